@@ -1,0 +1,185 @@
+//! One graph's triples, and the two orders in which they are searched.
+
+use std::sync::OnceLock;
+
+use super::TermId;
+
+/// Subject, property and object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Triple {
+    pub(crate) s: TermId,
+    pub(crate) p: TermId,
+    pub(crate) o: TermId,
+}
+
+impl Triple {
+    #[inline]
+    pub(crate) fn reversed(self) -> Self {
+        Self { s: self.o, p: self.p, o: self.s }
+    }
+}
+
+/// Triples in the order (s, p, o), with the place where each subject's run starts.
+#[derive(Clone, Default)]
+pub(crate) struct Sorted {
+    triples: Vec<Triple>,
+    starts: Vec<u32>,
+}
+
+impl Sorted {
+    /// A counting sort on the subject, then a sort of each subject's few arcs.
+    fn fill(&mut self, source: impl ExactSizeIterator<Item = Triple> + Clone) {
+        let Self { triples, starts } = self;
+        let subjects = source.clone().map(|t| t.s.index() + 1).max().unwrap_or(0);
+        starts.clear();
+        starts.resize(subjects + 2, 0);
+        source.clone().for_each(|t| starts[t.s.index() + 2] += 1);
+        for subject in 2..starts.len() {
+            starts[subject] += starts[subject - 1];
+        }
+        triples.clear();
+        triples.resize(source.len(), Triple { s: TermId::THIS, p: TermId::THIS, o: TermId::THIS });
+        for triple in source {
+            let next = &mut starts[triple.s.index() + 1];
+            triples[*next as usize] = triple;
+            *next += 1;
+        }
+        starts.pop();
+
+        let (mut kept, mut start) = (0, 0);
+        for end in &mut starts[1..] {
+            let run = start..*end as usize;
+            start = run.end;
+            if run.len() > 1 {
+                triples[run.clone()].sort_unstable_by_key(|t| u64::from(t.p.0) << 32 | u64::from(t.o.0));
+            }
+            for at in run.clone() {
+                if at == run.start || triples[at] != triples[kept - 1] {
+                    triples[kept] = triples[at];
+                    kept += 1;
+                }
+            }
+            *end = kept as u32;
+        }
+        triples.truncate(kept);
+    }
+
+    #[inline]
+    pub(crate) fn all(&self) -> &[Triple] {
+        &self.triples
+    }
+
+    /// The arcs that leave `s`, ordered by property and object.
+    #[inline]
+    pub(crate) fn from(&self, s: TermId) -> &[Triple] {
+        match self.starts.get(s.index()..s.index() + 2) {
+            Some(&[start, end]) => &self.triples[start as usize..end as usize],
+            _ => &[],
+        }
+    }
+
+    /// The arcs that leave `s` by `p`, ordered by object.
+    #[inline]
+    pub(crate) fn along(&self, s: TermId, p: TermId) -> &[Triple] {
+        let run = self.from(s);
+        let run = &run[run.partition_point(|t| t.p < p)..];
+        &run[..run.partition_point(|t| t.p == p)]
+    }
+
+    #[inline]
+    pub(crate) fn contains(&self, triple: Triple) -> bool {
+        self.from(triple.s).binary_search(&triple).is_ok()
+    }
+}
+
+/// The triples of one graph. They are pushed in any order, then sealed, then searched.
+#[derive(Clone, Default)]
+pub(crate) struct Arcs {
+    pushed: Vec<Triple>,
+    sealed: bool,
+    forward: Sorted,
+    /// Few patterns walk an arc backwards, so this order is made when one first does.
+    backward: OnceLock<Sorted>,
+}
+
+impl Arcs {
+    pub(crate) fn clear(&mut self) {
+        self.truncate(0);
+    }
+
+    #[inline]
+    pub(crate) fn push(&mut self, triple: Triple) {
+        self.pushed.push(triple);
+        self.sealed = false;
+    }
+
+    /// Every triple in the order in which it was pushed, repeats included.
+    #[inline]
+    pub(crate) fn pushed(&self) -> &[Triple] {
+        &self.pushed
+    }
+
+    /// Forgets all but the first `len` triples that were pushed.
+    pub(crate) fn truncate(&mut self, len: usize) {
+        self.pushed.truncate(len);
+        self.sealed = false;
+    }
+
+    /// Makes what was pushed searchable, as a set.
+    pub(crate) fn seal(&mut self) {
+        if !self.sealed {
+            self.forward.fill(self.pushed.iter().copied());
+            self.backward.take();
+            self.sealed = true;
+        }
+    }
+
+    #[inline]
+    pub(crate) fn forward(&self) -> &Sorted {
+        debug_assert!(self.sealed, "a graph is sealed before it is searched");
+        &self.forward
+    }
+
+    /// The same triples, each [reversed](Triple::reversed).
+    pub(crate) fn backward(&self) -> &Sorted {
+        self.backward.get_or_init(|| {
+            let mut sorted = Sorted::default();
+            sorted.fill(self.forward().all().iter().map(|triple| triple.reversed()));
+            sorted
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use rand::rngs::StdRng;
+    use rand::{Rng, SeedableRng};
+
+    use super::*;
+
+    #[test]
+    fn searches_agree_with_a_scan_of_a_set() {
+        let mut rng = StdRng::seed_from_u64(1);
+        let mut arcs = Arcs::default();
+        for size in 0..60 {
+            let mut id = || TermId(rng.random_range(0..5));
+            let triples: Vec<_> = (0..size).map(|_| Triple { s: id(), p: id(), o: id() }).collect();
+            arcs.clear();
+            triples.iter().for_each(|&triple| arcs.push(triple));
+            arcs.seal();
+
+            let set: BTreeSet<_> = triples.iter().copied().collect();
+            let reversed: BTreeSet<_> = triples.iter().map(|t| t.reversed()).collect();
+            for (sorted, set) in [(arcs.forward(), set), (arcs.backward(), reversed)] {
+                assert!(sorted.all().iter().eq(&set));
+                for (s, p) in (0..49).map(|n| (TermId(n / 7), TermId(n % 7))) {
+                    assert!(sorted.along(s, p).iter().eq(set.iter().filter(|t| t.s == s && t.p == p)));
+                    let triple = Triple { s, p, o: TermId(2) };
+                    assert_eq!(sorted.contains(triple), set.contains(&triple));
+                }
+            }
+        }
+    }
+}
