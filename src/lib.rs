@@ -3,3 +3,7 @@
 mod graph;
 
 mod ontology;
+pub use ontology::{Ontology, OntologyBuilder, OntologyError};
+
+mod pattern;
+pub use pattern::{Pattern, Subscription, SubscriptionError};

@@ -3,6 +3,7 @@
 mod arcs;
 mod term;
 mod terms;
+pub(crate) mod topic;
 pub(crate) mod value;
 pub(crate) mod vocab;
 

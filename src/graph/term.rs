@@ -72,8 +72,13 @@ impl Kind {
     }
 
     #[inline]
+    pub(crate) fn is_resource(self) -> bool {
+        matches!(self, Self::Iri | Self::Blank)
+    }
+
+    #[inline]
     pub(crate) fn is_literal(self) -> bool {
-        !matches!(self, Self::Iri | Self::Blank)
+        !self.is_resource()
     }
 }
 

@@ -1,0 +1,100 @@
+//! Topics such as `/orders/eu`, and filters on them with MQTT's `+` and `#`.
+
+/// The longest topic or filter, in bytes.
+const MAX_LENGTH: usize = 1024;
+
+/// The segments of a topic or filter. The root, `/`, has none.
+pub(crate) fn segments(topic: &str) -> impl Iterator<Item = &str> + Clone {
+    topic.split('/').filter(|segment| !segment.is_empty())
+}
+
+/// Whether `filter` covers `topic`. As in MQTT, `/a/#` covers `/a` too.
+pub(crate) fn topic_matches(filter: &str, topic: &str) -> bool {
+    let mut actual = segments(topic);
+    for wanted in segments(filter) {
+        if wanted == "#" {
+            return true;
+        }
+        if !actual.next().is_some_and(|segment| wanted == "+" || wanted == segment) {
+            return false;
+        }
+    }
+    actual.next().is_none()
+}
+
+pub(crate) fn has_wildcard(filter: &str) -> bool {
+    segments(filter).any(|segment| matches!(segment, "+" | "#"))
+}
+
+/// A topic in its one spelling: a slash before each segment, and none after the last.
+pub(crate) fn normalize_topic(topic: &str) -> Result<String, String> {
+    if has_wildcard(topic) {
+        return Err(format!("the topic {topic:?} has a wildcard, which only a filter may have"));
+    }
+    normalize(topic)
+}
+
+/// A filter in its one spelling, as for [`normalize_topic`].
+pub(crate) fn normalize_filter(filter: &str) -> Result<String, String> {
+    let filter = normalize(filter)?;
+    if filter.contains("/#/") {
+        return Err(format!("in the topic filter {filter:?}, `#` must be the last segment"));
+    }
+    Ok(filter)
+}
+
+fn normalize(topic: &str) -> Result<String, String> {
+    if topic.is_empty() {
+        return Err("the topic is empty; write a path such as \"/orders/eu\"".to_owned());
+    }
+    if topic.len() > MAX_LENGTH {
+        return Err(format!("the topic has {} bytes, and the limit is {MAX_LENGTH}", topic.len()));
+    }
+    if topic.contains(char::is_control) {
+        return Err(format!("the topic {topic:?} has a control character"));
+    }
+    let mut normal = String::with_capacity(topic.len() + 1);
+    for segment in segments(topic) {
+        if segment.len() > 1 && segment.contains(['+', '#']) {
+            return Err(format!("in the topic {topic:?}, `+` and `#` must each be a whole segment"));
+        }
+        normal.push('/');
+        normal.push_str(segment);
+    }
+    if normal.is_empty() {
+        normal.push('/');
+    }
+    Ok(normal)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn filters_cover_what_mqtt_says() {
+        for (filter, topic, covered) in [
+            ("/a", "/a", true),
+            ("/a", "/a/b", false),
+            ("/a/b", "/a", false),
+            ("/a/#", "/a", true),
+            ("/a/#", "/a/b/c", true),
+            ("/a/#", "/ab", false),
+            ("/a/+", "/a", false),
+            ("/+/b", "/a/b", true),
+            ("/+", "/a/b", false),
+            ("/#", "/", true),
+        ] {
+            assert_eq!(topic_matches(filter, topic), covered, "{filter} on {topic}");
+        }
+    }
+
+    #[test]
+    fn spellings_are_made_one_and_misplaced_wildcards_refused() {
+        assert_eq!(normalize_topic("orders//eu/").unwrap(), "/orders/eu");
+        assert_eq!(normalize_filter("#").unwrap(), "/#");
+        assert!(normalize_topic("/a/+").is_err());
+        assert!(normalize_filter("/a/#/b").is_err());
+        assert!(normalize_filter("/orders#").is_err());
+    }
+}

@@ -1,0 +1,164 @@
+//! Walks over SPARQL algebra.
+
+use std::mem;
+
+use oxrdf::Literal;
+use spargebra::algebra::{
+    AggregateExpression, Expression, GraphPattern, OrderExpression, PropertyPathExpression as Path,
+};
+
+/// Any part of a query that can hold other parts.
+pub(super) enum Part<'a> {
+    Pattern(&'a mut GraphPattern),
+    Expression(&'a mut Expression),
+    Path(&'a mut Path),
+}
+
+impl<'a> Part<'a> {
+    /// Calls `each` on the parts that this one holds directly.
+    pub(super) fn children(self, each: &mut impl FnMut(Part<'a>)) {
+        match self {
+            Self::Pattern(pattern) => pattern_children(pattern, each),
+            Self::Expression(expression) => expression_children(expression, each),
+            Self::Path(path) => match path {
+                Path::NamedNode(_) | Path::NegatedPropertySet(_) => {}
+                Path::Reverse(a) | Path::ZeroOrMore(a) | Path::OneOrMore(a) | Path::ZeroOrOne(a) => {
+                    each(Part::Path(a));
+                }
+                Path::Sequence(a, b) | Path::Alternative(a, b) => {
+                    [a, b].into_iter().for_each(|p| each(Part::Path(p)))
+                }
+            },
+        }
+    }
+}
+
+fn pattern_children<'a>(pattern: &'a mut GraphPattern, each: &mut impl FnMut(Part<'a>)) {
+    use GraphPattern as P;
+    match pattern {
+        P::Bgp { .. } | P::Values { .. } => {}
+        P::Path { path, .. } => each(Part::Path(path)),
+        P::Join { left, right } | P::Union { left, right } | P::Minus { left, right } => {
+            each(Part::Pattern(left));
+            each(Part::Pattern(right));
+        }
+        P::LeftJoin { left, right, expression } => {
+            each(Part::Pattern(left));
+            each(Part::Pattern(right));
+            expression.iter_mut().for_each(|expression| each(Part::Expression(expression)));
+        }
+        P::Filter { inner, expr: expression } | P::Extend { inner, expression, .. } => {
+            each(Part::Pattern(inner));
+            each(Part::Expression(expression));
+        }
+        P::OrderBy { inner, expression } => {
+            each(Part::Pattern(inner));
+            for OrderExpression::Asc(key) | OrderExpression::Desc(key) in expression {
+                each(Part::Expression(key));
+            }
+        }
+        P::Group { inner, aggregates, .. } => {
+            each(Part::Pattern(inner));
+            for (_, aggregate) in aggregates {
+                if let AggregateExpression::FunctionCall { expr, .. } = aggregate {
+                    each(Part::Expression(expr));
+                }
+            }
+        }
+        P::Graph { inner, .. }
+        | P::Project { inner, .. }
+        | P::Distinct { inner }
+        | P::Reduced { inner }
+        | P::Slice { inner, .. }
+        | P::Service { inner, .. } => each(Part::Pattern(inner)),
+    }
+}
+
+fn expression_children<'a>(expression: &'a mut Expression, each: &mut impl FnMut(Part<'a>)) {
+    use Expression as E;
+    let mut visit = |expression| each(Part::Expression(expression));
+    match expression {
+        E::NamedNode(_) | E::Literal(_) | E::Variable(_) | E::Bound(_) => {}
+        E::UnaryPlus(a) | E::UnaryMinus(a) | E::Not(a) => visit(a),
+        E::Or(a, b)
+        | E::And(a, b)
+        | E::Equal(a, b)
+        | E::SameTerm(a, b)
+        | E::Greater(a, b)
+        | E::GreaterOrEqual(a, b)
+        | E::Less(a, b)
+        | E::LessOrEqual(a, b)
+        | E::Add(a, b)
+        | E::Subtract(a, b)
+        | E::Multiply(a, b)
+        | E::Divide(a, b) => [a, b].into_iter().for_each(|operand| visit(operand)),
+        E::If(a, b, c) => [a, b, c].into_iter().for_each(|operand| visit(operand)),
+        E::In(a, list) => std::iter::once(&mut **a).chain(list).for_each(visit),
+        E::Coalesce(list) | E::FunctionCall(_, list) => list.iter_mut().for_each(visit),
+        E::Exists(pattern) => each(Part::Pattern(pattern)),
+    }
+}
+
+/// Chains up to this long stay as they were parsed.
+const SHORT_CHAIN: usize = 8;
+
+/// The parser nests `a || b || c …` to the left, as deep as it is long. This gives a long chain of
+/// `||`, `&&` or `UNION` a logarithmic depth, and the same meaning.
+pub(super) fn balance(part: &mut Part<'_>) {
+    let nothing = || Expression::Literal(Literal::from(true));
+    match part {
+        Part::Expression(chain @ Expression::Or(..)) => rebuild(
+            &mut **chain,
+            |e| if let Expression::Or(a, b) = e { Some((a, b)) } else { None },
+            Expression::Or,
+            nothing,
+        ),
+        Part::Expression(chain @ Expression::And(..)) => rebuild(
+            &mut **chain,
+            |e| if let Expression::And(a, b) = e { Some((a, b)) } else { None },
+            Expression::And,
+            nothing,
+        ),
+        Part::Pattern(chain @ GraphPattern::Union { .. }) => rebuild(
+            &mut **chain,
+            |p| if let GraphPattern::Union { left, right } = p { Some((left, right)) } else { None },
+            |left, right| GraphPattern::Union { left, right },
+            GraphPattern::default,
+        ),
+        _ => {}
+    }
+}
+
+type Split<T> = for<'a> fn(&'a mut T) -> Option<(&'a mut T, &'a mut T)>;
+
+fn rebuild<T>(chain: &mut T, split: Split<T>, join: fn(Box<T>, Box<T>) -> T, nothing: fn() -> T) {
+    // A chain that was balanced already has a link as its right side.
+    let (mut length, mut link) = (0, &mut *chain);
+    while let Some((left, right)) = split(link) {
+        if split(right).is_none() {
+            length += 1;
+        }
+        link = left;
+    }
+    if length <= SHORT_CHAIN {
+        return;
+    }
+    let mut operands = Vec::with_capacity(length + 1);
+    let mut rest = mem::replace(chain, nothing());
+    while let Some((left, right)) = split(&mut rest) {
+        operands.push(mem::replace(right, nothing()));
+        rest = mem::replace(left, nothing());
+    }
+    operands.push(rest);
+    operands.reverse();
+    while operands.len() > 1 {
+        let mut round = mem::take(&mut operands).into_iter();
+        while let Some(a) = round.next() {
+            operands.push(match round.next() {
+                Some(b) => join(Box::new(a), Box::new(b)),
+                None => a,
+            });
+        }
+    }
+    *chain = operands.swap_remove(0);
+}

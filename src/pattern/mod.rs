@@ -1,0 +1,42 @@
+//! Subscriptions, and the one pattern form that they compile to.
+
+mod algebra;
+pub(crate) mod regex;
+mod scan;
+mod sparql;
+mod subscription;
+mod survey;
+
+use std::sync::Arc;
+
+pub(crate) use sparql::Query;
+pub use subscription::{Subscription, SubscriptionError};
+pub(crate) use survey::function;
+
+/// What a [`Subscription`] asks of an event, checked and parsed.
+#[derive(Clone, Debug)]
+pub struct Pattern {
+    topic: Option<String>,
+    query: Option<Arc<Query>>,
+    warnings: Vec<String>,
+}
+
+impl Pattern {
+    /// What is legal in the pattern but unlikely to be meant.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// Whether a match has more to tell: the rows of a `SELECT`, or the graph of a `CONSTRUCT`.
+    pub fn has_answer(&self) -> bool {
+        self.query.as_ref().is_some_and(|query| !query.is_ask())
+    }
+
+    pub(crate) fn topic(&self) -> Option<&str> {
+        self.topic.as_deref()
+    }
+
+    pub(crate) fn query(&self) -> Option<&Arc<Query>> {
+        self.query.as_ref()
+    }
+}

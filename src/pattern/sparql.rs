@@ -1,0 +1,133 @@
+//! Parsing a SPARQL query, and refusing what a subscription cannot be.
+
+use std::sync::LazyLock;
+
+use spargebra::SparqlParser;
+use spargebra::algebra::GraphPattern;
+
+use super::scan::scan;
+use super::survey::Survey;
+use crate::graph::vocab;
+
+/// Stack that the evaluator's largest frames take at each level, in a build without optimisation.
+const STACK_FOR_A_LEVEL: usize = if cfg!(debug_assertions) { 96 << 10 } else { 16 << 10 };
+
+/// A query that has been checked, and rewritten for the evaluator.
+#[derive(Debug)]
+pub(crate) struct Query {
+    pub(crate) text: Box<str>,
+    pub(crate) algebra: spargebra::Query,
+    /// Which of the event's graphs it reads, by `GraphName`.
+    pub(crate) graphs: [bool; 3],
+    pub(crate) reads_ontology: bool,
+    depth: usize,
+}
+
+impl Query {
+    pub(super) fn parse(text: &str, warnings: &mut Vec<String>) -> Result<Self, String> {
+        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+        let tokens = scan(text).map_err(|(offset, cause)| {
+            let before = text.get(..offset).unwrap_or_default();
+            let line = before.rsplit('\n').next().unwrap_or_default();
+            at(before.matches('\n').count() + 1, line.chars().count() + 1, &cause)
+        })?;
+        // Until its chains are balanced, the parsed tree is as deep as the text is long.
+        let stack = (256 << 10) + tokens.min(64) * STACK_FOR_A_LEVEL / 4 + tokens * STACK_FOR_A_LEVEL / 96;
+        stacker::maybe_grow(stack, 2 * stack, || Self::parse_scanned(text, warnings))
+    }
+
+    fn parse_scanned(text: &str, warnings: &mut Vec<String>) -> Result<Self, String> {
+        let mut algebra =
+            parser(text).parse_query(text).map_err(|error| syntax_error(text, &error.to_string()))?;
+        let (dataset, pattern) = match &mut algebra {
+            spargebra::Query::Ask { dataset, pattern, .. }
+            | spargebra::Query::Select { dataset, pattern, .. }
+            | spargebra::Query::Construct { dataset, pattern, .. } => (dataset, pattern),
+            spargebra::Query::Describe { .. } => {
+                return Err("DESCRIBE cannot be a subscription; use ASK, SELECT or CONSTRUCT".into());
+            }
+        };
+        if dataset.is_some() {
+            return Err(
+                "FROM cannot be used: a subscription is matched against each event's own dataset".into()
+            );
+        }
+        let mut survey = Survey::default();
+        survey.run(pattern)?;
+        warnings.append(&mut survey.warnings);
+        let Survey { graphs, reads_ontology, depth, .. } = survey;
+        Ok(Self { text: text.into(), algebra, graphs, reads_ontology, depth })
+    }
+
+    pub(crate) fn is_ask(&self) -> bool {
+        matches!(self.algebra, spargebra::Query::Ask { .. })
+    }
+
+    pub(crate) fn pattern(&self) -> &GraphPattern {
+        match &self.algebra {
+            spargebra::Query::Ask { pattern, .. }
+            | spargebra::Query::Select { pattern, .. }
+            | spargebra::Query::Construct { pattern, .. }
+            | spargebra::Query::Describe { pattern, .. } => pattern,
+        }
+    }
+
+    /// Runs work that recurses over the query, on a stack that is deep enough for it.
+    pub(crate) fn with_stack<T>(&self, work: impl FnOnce() -> T) -> T {
+        let stack = (128 << 10) + self.depth * STACK_FOR_A_LEVEL;
+        stacker::maybe_grow(stack, 2 * stack, work)
+    }
+}
+
+/// A parser that knows those of the standard prefixes that the text could use.
+fn parser(text: &str) -> SparqlParser {
+    static BASE: LazyLock<SparqlParser> =
+        LazyLock::new(|| SparqlParser::new().with_base_iri(vocab::tw::THIS).expect("tw:this is an IRI"));
+    let mut unused = [true; vocab::PREFIXES.len()];
+    let mut parser = BASE.clone();
+    for colon in memchr::memchr_iter(b':', text.as_bytes()) {
+        for ((name, iri), unused) in vocab::PREFIXES.iter().zip(&mut unused) {
+            if *unused && text.as_bytes()[..colon].ends_with(name.as_bytes()) {
+                parser = parser.with_prefix(*name, *iri).expect("the standard prefixes are IRIs");
+                *unused = false;
+            }
+        }
+    }
+    parser
+}
+
+fn at(line: usize, column: usize, cause: &str) -> String {
+    format!("in `sparql` at line {line}, column {column}: {cause}")
+}
+
+/// Rewords "error at 1:20: expected one of …", whose list is mostly character classes.
+fn syntax_error(text: &str, message: &str) -> String {
+    if parser(text).parse_update(text).is_ok_and(|update| !update.operations.is_empty()) {
+        return "an update cannot be a subscription; use ASK, SELECT or CONSTRUCT".into();
+    }
+    let located = message.strip_prefix("error at ").and_then(|rest| {
+        let (place, expected) = rest.split_once(": expected ")?;
+        let (line, column) = place.split_once(':')?;
+        Some((line.parse::<usize>().ok()?, column.parse::<usize>().ok()?, expected))
+    });
+    let Some((line, column, expected)) = located else { return format!("in `sparql`: {message}") };
+    let row = text.split('\n').nth(line.saturating_sub(1)).unwrap_or_default();
+    let split = row.char_indices().nth(column.saturating_sub(1)).map_or(row.len(), |(offset, _)| offset);
+    let (before, after) = row.split_at(split);
+
+    let is_name = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-' | ':');
+    let word = &before[before.trim_end_matches(is_name).len()..];
+    if let Some((prefix, _)) = word.split_once(':')
+        && expected.contains("Prefix not found")
+    {
+        let cause = format!("the prefix `{prefix}:` is not declared; add PREFIX {prefix}: <…>");
+        return at(line, column - word.chars().count(), &cause);
+    }
+    // The parser's own explanations are the only choices that are several words long.
+    let mut choices = expected.trim_start_matches("one of ").split(", ");
+    let explanation = choices.find(|choice| choice.contains(' ') && choice.starts_with(char::is_alphabetic));
+    let tail =
+        |text: &str| text.chars().rev().take(24).collect::<Vec<_>>().into_iter().rev().collect::<String>();
+    let near = format!("{}▸{}", tail(before), after.trim_end().chars().take(24).collect::<String>());
+    at(line, column, &format!("{}, near `{near}`", explanation.unwrap_or("syntax error")))
+}

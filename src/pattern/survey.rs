@@ -1,0 +1,218 @@
+//! One pass over a query's algebra that checks it, notes what it reads, and rewrites it.
+
+use hashbrown::HashSet;
+use oxrdf::vocab::xsd;
+use oxrdf::{Dataset, Literal, NamedNode, Variable};
+use spareval::QueryEvaluator;
+use spargebra::algebra::{Expression, Function, GraphPattern};
+use spargebra::term::{NamedNodePattern, TermPattern};
+
+use super::algebra::{Part, balance};
+use crate::graph::value::Value;
+use crate::graph::{GraphName, OwnedTerm, vocab};
+
+/// Calls that a query is rewritten to make, where `spareval`'s own function would not do.
+pub(crate) mod function {
+    /// `STR(?v)`. `spareval` gives a number's canonical form, and SPARQL the form as written.
+    pub(crate) const STR: &str = "urn:triplewire:function:str";
+    /// `DATATYPE(?v)`. `spareval` gives `xsd:integer` for `xsd:int` and its like.
+    pub(crate) const DATATYPE: &str = "urn:triplewire:function:datatype";
+    /// `NOW()`, which is the event's time, so that bindings come out the same whenever they are read.
+    pub(crate) const NOW: &str = "urn:triplewire:function:now";
+}
+
+/// The most triple patterns and operators that may hang on one another.
+const MAX_DEPTH: usize = 1000;
+
+#[derive(Default)]
+pub(super) struct Survey {
+    pub(super) graphs: [bool; 3],
+    pub(super) reads_ontology: bool,
+    pub(super) depth: usize,
+    pub(super) warnings: Vec<String>,
+    bound: HashSet<Variable>,
+    tested: Vec<Variable>,
+}
+
+impl Survey {
+    pub(super) fn run(&mut self, pattern: &mut GraphPattern) -> Result<(), String> {
+        let mut pending = vec![(Part::Pattern(pattern), 1, true)];
+        while let Some((mut part, depth, mut in_default_graph)) = pending.pop() {
+            balance(&mut part);
+            let mut own_depth = depth;
+            match &mut part {
+                Part::Pattern(pattern) => own_depth += self.pattern(pattern, &mut in_default_graph)?,
+                Part::Expression(expression) => self.expression(expression)?,
+                Part::Path(_) => {}
+            }
+            self.depth = self.depth.max(own_depth);
+            if self.depth > MAX_DEPTH {
+                return Err(format!(
+                    "the query chains more than the limit of {MAX_DEPTH} triple patterns or operators"
+                ));
+            }
+            part.children(&mut |child| pending.push((child, depth + 1, in_default_graph)));
+        }
+        self.tested.sort_unstable();
+        self.tested.dedup();
+        for variable in self.tested.iter().filter(|variable| !self.bound.contains(*variable)) {
+            self.warnings.push(format!("{variable} is used in an expression, but nothing gives it a value"));
+        }
+        Ok(())
+    }
+
+    /// Gives the depth that the pattern has beyond its own level.
+    fn pattern(&mut self, pattern: &GraphPattern, in_default_graph: &mut bool) -> Result<usize, String> {
+        let reads = matches!(pattern, GraphPattern::Bgp { .. } | GraphPattern::Path { .. });
+        self.graphs[GraphName::Default as usize] |= reads && *in_default_graph;
+        match pattern {
+            GraphPattern::Service { .. } => {
+                return Err("SERVICE cannot be used: matching makes no network request".into());
+            }
+            GraphPattern::Graph { name, .. } => {
+                *in_default_graph = false;
+                self.graph(name);
+            }
+            GraphPattern::Bgp { patterns } => {
+                for triple in patterns {
+                    self.terms([&triple.subject, &triple.object]);
+                    if let NamedNodePattern::Variable(variable) = &triple.predicate {
+                        self.bind(variable);
+                    }
+                }
+                return Ok(patterns.len());
+            }
+            GraphPattern::Path { subject, object, .. } => self.terms([subject, object]),
+            GraphPattern::Extend { variable, .. } => self.bind(variable),
+            GraphPattern::Values { variables, .. } => {
+                variables.iter().for_each(|variable| self.bind(variable))
+            }
+            GraphPattern::Group { aggregates, .. } => {
+                aggregates.iter().for_each(|(variable, _)| self.bind(variable))
+            }
+            _ => {}
+        }
+        Ok(0)
+    }
+
+    fn bind(&mut self, variable: &Variable) {
+        if !self.bound.contains(variable) {
+            self.bound.insert(variable.clone());
+        }
+    }
+
+    fn terms(&mut self, terms: [&TermPattern; 2]) {
+        for term in terms {
+            match term {
+                TermPattern::Variable(variable) => self.bind(variable),
+                TermPattern::Literal(literal) => self.literal(literal),
+                _ => {}
+            }
+        }
+    }
+
+    fn graph(&mut self, name: &NamedNodePattern) {
+        const NAMES: &str = "tw:source, tw:envelope and tw:ontology";
+        match name {
+            NamedNodePattern::NamedNode(iri) if iri.as_str() == vocab::tw::ONTOLOGY => {
+                self.reads_ontology = true
+            }
+            NamedNodePattern::NamedNode(iri) => match GraphName::named(iri.as_str()) {
+                Some(graph) => self.graphs[graph as usize] = true,
+                None => {
+                    self.warnings.push(format!("GRAPH {iri} matches nothing: an event's graphs are {NAMES}"))
+                }
+            },
+            NamedNodePattern::Variable(variable) => {
+                self.bind(variable);
+                self.warnings
+                    .push(format!("GRAPH {variable} matches nothing: {NAMES} are reached by name alone"));
+            }
+        }
+    }
+
+    fn literal(&mut self, literal: &Literal) {
+        let datatype = literal.datatype();
+        if ![xsd::DATE_TIME, xsd::DATE, xsd::DECIMAL, xsd::INTEGER, xsd::DOUBLE, xsd::BOOLEAN]
+            .contains(&datatype)
+        {
+            return;
+        }
+        match Value::of(OwnedTerm::from(literal.as_ref()).as_term()) {
+            Value::DateTime(time) if time.timezone().is_none() => self.warnings.push(format!(
+                "the time {:?} has no zone, so it never equals a time that has one, and has no order within \
+                 14 hours of it; add Z or an offset",
+                literal.value()
+            )),
+            Value::Unknown => {
+                self.warnings.push(format!(
+                    "{literal} is not a valid value of its datatype, so it compares with nothing"
+                ));
+            }
+            _ => {}
+        }
+    }
+
+    fn expression(&mut self, expression: &mut Expression) -> Result<(), String> {
+        let custom = |iri: &str| Function::Custom(NamedNode::new_unchecked(iri));
+        match expression {
+            Expression::Variable(variable) => self.tested.push(variable.clone()),
+            Expression::Literal(literal) => self.literal(literal),
+            Expression::FunctionCall(called, arguments) => match (&*called, arguments.as_slice()) {
+                (Function::Custom(iri), _) => check_function(iri, arguments.len())?,
+                (Function::Str, [Expression::Variable(_)]) => *called = custom(function::STR),
+                (Function::Str, [Expression::Literal(literal)]) => {
+                    *expression = Literal::from(literal.value()).into();
+                }
+                (Function::Datatype, [Expression::Variable(_)]) => *called = custom(function::DATATYPE),
+                (Function::Datatype, [Expression::Literal(literal)]) => {
+                    *expression = literal.datatype().into_owned().into();
+                }
+                (Function::Now, _) => {
+                    *called = custom(function::NOW);
+                    self.graphs[GraphName::Envelope as usize] = true;
+                }
+                (Function::Regex, [_, pattern, flags @ ..])
+                | (Function::Replace, [_, pattern, _, flags @ ..]) => {
+                    self.regex(pattern, flags.first());
+                }
+                _ => {}
+            },
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn regex(&mut self, pattern: &Expression, flags: Option<&Expression>) {
+        let (Expression::Literal(pattern), Some(flags)) = (pattern, constant_flags(flags)) else { return };
+        if let Err(cause) = super::regex::parse(pattern.value(), flags) {
+            self.warnings.push(format!("the regular expression {pattern} matches nothing: {cause}"));
+        }
+    }
+}
+
+/// The flags of a `REGEX`, if they are absent or a constant.
+pub(super) fn constant_flags(flags: Option<&Expression>) -> Option<&str> {
+    match flags {
+        None => Some(""),
+        Some(Expression::Literal(flags)) if flags.datatype() == xsd::STRING => Some(flags.value()),
+        Some(_) => None,
+    }
+}
+
+/// The evaluator finds an unknown function only when it runs, so it is run on nothing.
+fn check_function(iri: &NamedNode, arity: usize) -> Result<(), String> {
+    let arguments = vec![Variable::new_unchecked("v").into(); arity];
+    let pattern = GraphPattern::Filter {
+        expr: Expression::FunctionCall(Function::Custom(iri.clone()), arguments),
+        inner: Box::default(),
+    };
+    let query = spargebra::Query::Ask { dataset: None, pattern, base_iri: None };
+    match QueryEvaluator::new().without_optimizations().prepare(&query).execute(&Dataset::new()) {
+        Ok(_) => Ok(()),
+        Err(spareval::QueryEvaluationError::UnsupportedCustomFunction(_)) => {
+            Err(format!("in `sparql`: the function {iri} is not supported"))
+        }
+        Err(error) => Err(format!("in `sparql`: {error}")),
+    }
+}
