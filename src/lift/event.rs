@@ -1,0 +1,288 @@
+//! One event: its body, its envelope and its graphs.
+
+use std::fmt;
+use std::time::SystemTime;
+
+use encoding_rs::{Encoding, UTF_8};
+
+use super::envelope::{Envelope, Slot};
+use super::format::Format;
+use super::frozen::{self, Decoder};
+use super::{Document, LiftError, LiftErrorKind, Limits, body, fingerprint};
+use crate::graph::{Graph, GraphName, TermId, Triple};
+use crate::ontology::Ontology;
+
+/// The first byte of what [`Event::freeze`] returns.
+const FROZEN_VERSION: u8 = 1;
+
+/// Where the asserted graph came from. The numbers are stored with events.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Origin {
+    #[default]
+    Body = 0,
+    Mapping = 1,
+    /// A mapping that split the document.
+    Item = 2,
+}
+
+/// How to read a body without looking at its labels again.
+#[derive(Clone, Copy)]
+pub(super) struct Reading {
+    pub(super) format: Format,
+    pub(super) encoding: &'static Encoding,
+}
+
+impl Reading {
+    pub(super) fn utf8(format: Format) -> Self {
+        Self { format, encoding: UTF_8 }
+    }
+}
+
+impl Default for Reading {
+    fn default() -> Self {
+        Self::utf8(Format::Opaque)
+    }
+}
+
+/// An event, as [`Batch::lift`](super::Batch::lift) fills it in. It keeps its memory from one event
+/// to the next, so keep one for each thread.
+#[derive(Clone, Default)]
+pub struct Event {
+    pub(super) graph: Graph,
+    pub(super) body: Vec<u8>,
+    pub(super) warnings: Vec<String>,
+    /// For readers to put text together in.
+    pub(super) scratch: String,
+    envelope: Envelope,
+    reading: Reading,
+    origin: Origin,
+    mapping: Slot,
+    /// The properties that lead from an item to the document around it.
+    context: Vec<TermId>,
+    /// How many terms and default triples are the event's own. Entailment adds more of both.
+    asserted_terms: usize,
+    asserted_triples: usize,
+    /// The identity of the ontology that the default graph was entailed with, or 0.
+    entailed_with: u64,
+    has_source: bool,
+    has_envelope: bool,
+}
+
+impl Event {
+    /// The item's own id, else the document's.
+    pub fn id(&self) -> Option<&str> {
+        self.envelope.id.get()
+    }
+
+    /// The document's bytes or, where it held many events, this one's standalone fragment.
+    pub fn body(&self) -> &[u8] {
+        &self.body
+    }
+
+    /// The body's media type: the publisher's, unless that was generic or wrong.
+    pub fn content_type(&self) -> &str {
+        &self.envelope.content_type
+    }
+
+    /// The name of the mapping that made the graph.
+    pub fn mapping(&self) -> Option<&str> {
+        self.mapping.get()
+    }
+
+    /// What was left out of this event, or guessed.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// The topic that it was published to.
+    pub fn topic(&self) -> Option<&str> {
+        self.envelope.topic.get()
+    }
+
+    /// When it was published.
+    pub fn time(&self) -> Option<SystemTime> {
+        self.envelope.time
+    }
+
+    /// Who published it.
+    pub fn publisher(&self) -> Option<&str> {
+        self.envelope.publisher.get()
+    }
+
+    /// The publisher's headers.
+    pub fn headers(&self) -> &[(String, String)] {
+        &self.envelope.headers
+    }
+
+    pub(crate) fn set_id(&mut self, id: &str) {
+        self.envelope.id.set(Some(id));
+        self.has_envelope = false;
+    }
+
+    pub(crate) fn graph(&self) -> &Graph {
+        &self.graph
+    }
+
+    /// The default graph before entailment, in the order in which it was read. Triples may repeat.
+    pub(crate) fn asserted(&self) -> &[Triple] {
+        &self.graph.arcs(GraphName::Default).pushed()[..self.asserted_triples]
+    }
+
+    /// Equal for two events with the same headers and the same body or, for items that a mapping
+    /// split off, the same graph apart from what it says of the document around them.
+    pub(crate) fn fingerprint(&self) -> [u8; 32] {
+        fingerprint::with_headers(self.content_digest(), self.headers())
+    }
+
+    pub(super) fn content_digest(&self) -> [u8; 32] {
+        match self.origin {
+            Origin::Item => fingerprint::of_graph(&self.graph.terms, self.asserted(), &self.context),
+            Origin::Body | Origin::Mapping => fingerprint::of_body(&self.body),
+        }
+    }
+
+    /// Makes the graphs that are asked for, indexed by [`GraphName`], ready to be searched.
+    #[inline]
+    pub(crate) fn prepare(&mut self, ontology: &Ontology, graphs: [bool; 3]) -> Result<(), LiftError> {
+        // The source comes first, so that the numbers of its blank nodes depend on nothing else.
+        if graphs[GraphName::Source as usize] && !self.has_source {
+            self.build_source()?;
+        }
+        if graphs[GraphName::Default as usize] && self.entailed_with != ontology.identity() {
+            self.entailed_with = 0;
+            let (terms, arcs) = self.graph.split_mut(GraphName::Default);
+            arcs.truncate(self.asserted_triples);
+            ontology.entail(terms, arcs).map_err(|error| LiftError::new(LiftErrorKind::Limit, error.to_string()))?;
+            arcs.seal();
+            self.entailed_with = ontology.identity();
+        }
+        if graphs[GraphName::Envelope as usize] && !self.has_envelope {
+            self.graph.arcs_mut(GraphName::Envelope).clear();
+            self.envelope.write(&mut self.graph);
+            self.graph.arcs_mut(GraphName::Envelope).seal();
+            self.has_envelope = true;
+        }
+        Ok(())
+    }
+
+    fn build_source(&mut self) -> Result<(), LiftError> {
+        self.graph.arcs_mut(GraphName::Source).clear();
+        let format = match self.reading.format {
+            Format::RdfXml => Format::Xml,
+            Format::JsonLd => Format::Json,
+            format => format,
+        };
+        if self.origin == Origin::Body && format == self.reading.format {
+            for at in 0..self.asserted_triples {
+                let Triple { s, p, o } = self.asserted()[at];
+                self.graph.add(GraphName::Source, s, p, o);
+            }
+        } else {
+            self.read_body(format, GraphName::Source)?;
+        }
+        self.graph.arcs_mut(GraphName::Source).seal();
+        self.has_source = true;
+        Ok(())
+    }
+
+    fn read_body(&mut self, format: Format, graph: GraphName) -> Result<(), LiftError> {
+        if format == Format::Opaque {
+            return Ok(());
+        }
+        let text = self.reading.encoding.decode_with_bom_removal(&self.body).0;
+        let (terms, arcs) = self.graph.split_mut(graph);
+        body::read(format, &text, &Limits::WIDEST, &mut self.scratch, terms, arcs)
+    }
+
+    /// What [`Event::thaw`] needs, beside the body and the envelope, to give the same asserted graph
+    /// with no mapping at hand.
+    ///
+    /// ```text
+    /// version format encoding origin [mapping count context* graph]
+    /// ```
+    pub(crate) fn freeze(&self) -> Vec<u8> {
+        let mut out = vec![FROZEN_VERSION, self.reading.format as u8];
+        let Reading { encoding, .. } = self.reading;
+        frozen::write_text(&mut out, if encoding == UTF_8 { "" } else { encoding.name() });
+        out.push(self.origin as u8);
+        if let Some(mapping) = self.mapping() {
+            frozen::write_text(&mut out, mapping);
+            frozen::write_number(&mut out, self.context.len());
+            self.context.iter().for_each(|property| frozen::write_number(&mut out, property.index()));
+            frozen::write_graph(&mut out, &self.graph.terms, self.asserted_terms, self.asserted());
+        }
+        out
+    }
+
+    /// Becomes the event that gave `frozen`, and whose body and envelope are in `document`.
+    pub(crate) fn thaw(&mut self, frozen: &[u8], document: &Document<'_>) -> Result<(), LiftError> {
+        let mut decoder = Decoder(frozen);
+        if decoder.byte()? != FROZEN_VERSION {
+            return Err(frozen::damaged());
+        }
+        let format = Format::of_number(decoder.byte()?).ok_or_else(frozen::damaged)?;
+        let encoding = match decoder.text()? {
+            "" => UTF_8,
+            name => Encoding::for_label(name.as_bytes()).ok_or_else(frozen::damaged)?,
+        };
+        let content_type = document.content_type.unwrap_or(format.media_type());
+        self.begin(document, Reading { format, encoding }, content_type, document.bytes);
+        let origins = [Origin::Body, Origin::Mapping, Origin::Item];
+        self.origin = *origins.get(usize::from(decoder.byte()?)).ok_or_else(frozen::damaged)?;
+        if self.origin == Origin::Body {
+            self.read_body(format, GraphName::Default)?;
+        } else {
+            self.mapping.set(Some(decoder.text()?));
+            for _ in 0..decoder.number()? {
+                self.context.push(TermId(u32::try_from(decoder.number()?).map_err(|_| frozen::damaged())?));
+            }
+            let (terms, arcs) = self.graph.split_mut(GraphName::Default);
+            decoder.graph(terms, arcs)?;
+        }
+        self.finish(&Limits::WIDEST)
+    }
+
+    /// Starts a new event with an empty graph.
+    #[inline]
+    pub(super) fn begin(&mut self, document: &Document<'_>, reading: Reading, content_type: &str, body: &[u8]) {
+        self.graph.clear();
+        self.body.clear();
+        self.body.extend_from_slice(body);
+        self.warnings.clear();
+        self.envelope.fill(document, content_type);
+        self.reading = reading;
+        self.origin = Origin::Body;
+        self.mapping.set(None);
+        self.context.clear();
+        (self.asserted_terms, self.asserted_triples, self.entailed_with) = (1, 0, 0);
+        (self.has_source, self.has_envelope) = (false, false);
+    }
+
+    /// Records that a mapping made the graph. `context` is given if the mapping split the document.
+    pub(super) fn set_mapping(&mut self, name: &str, context: Option<&[String]>) {
+        self.mapping.set(Some(name));
+        self.origin = if context.is_some() { Origin::Item } else { Origin::Mapping };
+        let find = |iri: &String| self.graph.terms.find(crate::graph::Term::iri(iri));
+        self.context.extend(context.unwrap_or_default().iter().filter_map(find));
+    }
+
+    /// Takes what is in the default graph now as what the event asserts.
+    #[inline]
+    pub(super) fn finish(&mut self, limits: &Limits) -> Result<(), LiftError> {
+        let triples = self.graph.arcs(GraphName::Default).pushed().len();
+        limits.check_triples(triples)?;
+        (self.asserted_terms, self.asserted_triples) = (self.graph.terms.len(), triples);
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Event")
+            .field("id", &self.id())
+            .field("topic", &self.topic())
+            .field("content_type", &self.content_type())
+            .field("mapping", &self.mapping())
+            .finish_non_exhaustive()
+    }
+}

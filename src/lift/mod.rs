@@ -1,0 +1,23 @@
+//! Bytes to graphs: telling a document's format, cutting it into events, and mapping them.
+
+mod batch;
+mod body;
+mod document;
+mod envelope;
+mod error;
+mod event;
+mod fingerprint;
+mod format;
+mod frozen;
+mod functions;
+mod json;
+mod limits;
+mod mappings;
+mod names;
+
+pub use batch::Batch;
+pub use document::Document;
+pub use error::{LiftError, LiftErrorKind, MappingError, Position};
+pub use event::Event;
+pub use limits::Limits;
+pub use mappings::{Mappings, MappingsBuilder};
