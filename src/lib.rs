@@ -13,3 +13,11 @@ mod lift;
 pub use lift::{
     Batch, Document, Event, LiftError, LiftErrorKind, Limits, MappingError, Mappings, MappingsBuilder, Position,
 };
+
+mod matcher;
+pub use matcher::{Answer, Bindings, Engine, EvaluationError, Matcher, Matches};
+
+// The binary's own code, which is no part of the library's interface.
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;

@@ -1,3 +1,5 @@
 //! The `triplewire` program.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    triplewire::cli::main()
+}

@@ -1,0 +1,226 @@
+//! An event's dataset, in the form that `spareval` reads.
+
+use std::cell::{Cell, RefCell};
+use std::convert::Infallible;
+use std::rc::Rc;
+
+use oxrdf::{BlankNode, Term, TermRef};
+use spareval::{ExpressionTerm, InternalQuad, QueryableDataset};
+
+use crate::graph::{Arcs, Graph, GraphName, Kind, OwnedTerm, TermId, Triple, vocab};
+
+/// The payload with which an evaluation unwinds when its steps run out.
+pub(super) struct OutOfSteps;
+
+/// Making a term for the evaluator allocates, and a result keeps it, so it counts for more than a read.
+const STEPS_FOR_A_TERM: u64 = 8;
+
+thread_local! {
+    static STEPS_LEFT: Cell<u64> = const { Cell::new(u64::MAX) };
+    static LAST_OPERAND: RefCell<Option<Term>> = const { RefCell::new(None) };
+}
+
+pub(super) fn set_steps(steps: u64) {
+    STEPS_LEFT.set(steps);
+}
+
+/// The evaluator can join rows for ever without reading the dataset, where alone it takes errors.
+/// But it copies a [`Vertex`] for every row, and unwinding from there stops it wherever it is.
+#[inline]
+fn spend(steps: u64) {
+    match STEPS_LEFT.get().checked_sub(steps) {
+        Some(left) => STEPS_LEFT.set(left),
+        None if cfg!(panic = "unwind") => std::panic::resume_unwind(Box::new(OutOfSteps)),
+        None => {}
+    }
+}
+
+/// The variable's term that the evaluator last took as an operand, before it became a value.
+/// A function of one variable is called right after that, and can so see the term as it was written.
+pub(super) fn last_operand() -> Option<Term> {
+    LAST_OPERAND.take()
+}
+
+/// A term, in the first of these forms that it has, so that equal terms are equal vertices.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) enum Vertex {
+    Event(TermId),
+    Ontology(TermId),
+    Other(Rc<Term>),
+}
+
+impl Clone for Vertex {
+    fn clone(&self) -> Self {
+        spend(1);
+        match self {
+            Self::Event(id) => Self::Event(*id),
+            Self::Ontology(id) => Self::Ontology(*id),
+            Self::Other(term) => Self::Other(Rc::clone(term)),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Dataset<'a> {
+    pub(super) event: &'a Graph,
+    /// Absent if the query does not read it.
+    pub(super) ontology: Option<&'a Graph>,
+}
+
+/// One graph of the dataset.
+#[derive(Clone, Copy)]
+enum Source {
+    Event(GraphName),
+    Ontology,
+}
+
+impl<'a> Dataset<'a> {
+    fn source(self, name: Option<&Vertex>) -> Option<Source> {
+        let Some(name) = name else { return Some(Source::Event(GraphName::Default)) };
+        let Term::NamedNode(iri) = self.term(name) else { return None };
+        match iri.as_str() {
+            vocab::tw::ONTOLOGY => self.ontology.map(|_| Source::Ontology),
+            iri => GraphName::named(iri).map(Source::Event),
+        }
+    }
+
+    fn term(self, vertex: &Vertex) -> Term {
+        match (vertex, self.ontology) {
+            (Vertex::Event(id), _) => self.event.terms.to_rdf(*id),
+            (Vertex::Ontology(id), Some(ontology)) if ontology.terms.kind(*id) != Kind::Blank => {
+                ontology.terms.to_rdf(*id)
+            }
+            (Vertex::Ontology(id), _) => BlankNode::new_unchecked(format!("o{}", id.0)).into(),
+            (Vertex::Other(term), _) => Term::clone(term),
+        }
+    }
+
+    fn vertex(self, term: TermRef<'_>) -> Option<Vertex> {
+        let TermRef::BlankNode(node) = term else {
+            let term = OwnedTerm::from(term);
+            let in_ontology = || self.ontology?.terms.find(term.as_term()).map(Vertex::Ontology);
+            return self.event.terms.find(term.as_term()).map(Vertex::Event).or_else(in_ontology);
+        };
+        let numbered = |letter: char, graph: &Graph| {
+            let id = TermId(node.as_str().strip_prefix(letter)?.parse().ok()?);
+            (id.index() < graph.terms.len() && graph.terms.kind(id) == Kind::Blank).then_some(id)
+        };
+        numbered('n', self.event)
+            .map(Vertex::Event)
+            .or_else(|| numbered('o', self.ontology?).map(Vertex::Ontology))
+    }
+
+    /// The vertex's id in the terms of a graph.
+    fn id_in(self, source: Source, vertex: &Vertex) -> Option<TermId> {
+        match (source, vertex) {
+            (Source::Event(_), Vertex::Event(id)) | (Source::Ontology, Vertex::Ontology(id)) => Some(*id),
+            (Source::Ontology, Vertex::Event(id)) => find_in(self.ontology?, self.event, *id),
+            _ => None,
+        }
+    }
+
+    fn vertex_of(self, source: Source, id: TermId) -> Vertex {
+        match (source, self.ontology) {
+            (Source::Ontology, Some(ontology)) => {
+                find_in(self.event, ontology, id).map_or(Vertex::Ontology(id), Vertex::Event)
+            }
+            _ => Vertex::Event(id),
+        }
+    }
+
+    fn triples(
+        self,
+        source: Source,
+        wanted: [Option<&Vertex>; 3],
+    ) -> Option<impl Iterator<Item = Triple> + use<'a>> {
+        let mut ids = [None; 3];
+        for (id, vertex) in ids.iter_mut().zip(wanted) {
+            if let Some(vertex) = vertex {
+                *id = Some(self.id_in(source, vertex)?);
+            }
+        }
+        let arcs = match source {
+            Source::Event(name) => self.event.arcs(name),
+            Source::Ontology => self.ontology?.arcs(GraphName::Default),
+        };
+        Some(search(arcs, ids))
+    }
+}
+
+/// The id in `graph` of a term of `other`. Two graphs share no blank node.
+fn find_in(graph: &Graph, other: &Graph, id: TermId) -> Option<TermId> {
+    let term = other.terms.get(id);
+    (term.kind != Kind::Blank).then(|| graph.terms.find_hashed(term, other.terms.hash(id)))?
+}
+
+fn search(arcs: &Arcs, [s, p, o]: [Option<TermId>; 3]) -> impl Iterator<Item = Triple> + use<'_> {
+    let (sorted, start) = match (s, o) {
+        (None, Some(o)) => (arcs.backward(), Some(o)),
+        _ => (arcs.forward(), s),
+    };
+    let mut run = match (start, p) {
+        (Some(start), Some(p)) => sorted.along(start, p),
+        (Some(start), None) => sorted.from(start),
+        (None, _) => sorted.all(),
+    };
+    if let (Some(s), Some(p), Some(o)) = (s, p, o) {
+        run = run.binary_search(&Triple { s, p, o }).map_or(&[], |at| &run[at..=at]);
+    }
+    let is_backward = s.is_none() && o.is_some();
+    run.iter()
+        .inspect(|_| spend(1))
+        .map(move |triple| if is_backward { triple.reversed() } else { *triple })
+        .filter(move |triple| p.is_none_or(|p| triple.p == p) && o.is_none_or(|o| triple.o == o))
+}
+
+impl<'a> QueryableDataset<'a> for Dataset<'a> {
+    type InternalTerm = Vertex;
+    type Error = Infallible;
+
+    fn internal_quads_for_pattern(
+        &self,
+        subject: Option<&Vertex>,
+        predicate: Option<&Vertex>,
+        object: Option<&Vertex>,
+        graph_name: Option<Option<&Vertex>>,
+    ) -> impl Iterator<Item = Result<InternalQuad<Vertex>, Infallible>> + use<'a> {
+        spend(1);
+        let dataset = *self;
+        // No name at all asks for every named graph, and those are reached by name alone.
+        let source = graph_name.and_then(|name| dataset.source(name));
+        let graph_name = graph_name.flatten().cloned();
+        let triples =
+            source.and_then(|source| Some((source, dataset.triples(source, [subject, predicate, object])?)));
+        triples.into_iter().flat_map(|(source, triples)| triples.map(move |triple| (source, triple))).map(
+            move |(source, Triple { s, p, o })| {
+                let [subject, predicate, object] = [s, p, o].map(|id| dataset.vertex_of(source, id));
+                Ok(InternalQuad { subject, predicate, object, graph_name: graph_name.clone() })
+            },
+        )
+    }
+
+    fn contains_internal_graph_name(&self, name: &Vertex) -> Result<bool, Infallible> {
+        Ok(self.source(Some(name)).is_some())
+    }
+
+    fn internalize_term(&self, term: Term) -> Result<Vertex, Infallible> {
+        if let Term::Literal(literal) = &term {
+            // A query can double a string at each step, so its length is paid for.
+            spend(literal.value().len() as u64 / 16);
+        }
+        Ok(self.vertex(term.as_ref()).unwrap_or_else(|| Vertex::Other(Rc::new(term))))
+    }
+
+    fn externalize_term(&self, vertex: Vertex) -> Result<Term, Infallible> {
+        spend(STEPS_FOR_A_TERM);
+        Ok(self.term(&vertex))
+    }
+
+    fn externalize_expression_term(&self, vertex: Vertex) -> Result<ExpressionTerm, Infallible> {
+        let term = self.externalize_term(vertex)?;
+        let may_be_rewritten = matches!(&term, Term::Literal(literal)
+            if literal.language().is_none() && literal.datatype() != oxrdf::vocab::xsd::STRING);
+        LAST_OPERAND.set(may_be_rewritten.then(|| term.clone()));
+        Ok(term.into())
+    }
+}

@@ -1,0 +1,200 @@
+//! Running a whole query on one event with `spareval`: for the remainder, for bindings, and as the
+//! reference that the index is tested against.
+
+use std::cell::RefCell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::LazyLock;
+
+use hashbrown::HashMap;
+use oxrdf::{BlankNode, Literal, NamedNode, NamedOrBlankNode, Term, Triple};
+use oxsdatatypes::DateTime;
+use spareval::{QueryEvaluationError, QueryEvaluator, QueryResults};
+use spargebra::algebra::GraphPattern;
+
+use super::answer::{Answer, Bindings};
+use super::dataset::{self, Dataset, OutOfSteps};
+use crate::graph::{self, Graph, GraphName, TermId, vocab};
+use crate::ontology::Ontology;
+use crate::pattern::{Query, function};
+
+/// The steps that one pattern may take on one event, unless the matcher is given another number.
+pub(super) const DEFAULT_STEP_BUDGET: u64 = 20_000_000;
+/// Steps that are added to the budget for each triple, so that a large event alone never exhausts it.
+const STEPS_FOR_A_TRIPLE: u64 = 200;
+
+/// A pattern that could not be decided on an event. It neither matched nor missed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct EvaluationError(String);
+
+impl EvaluationError {
+    pub(super) fn over_budget(steps: u64) -> Self {
+        Self(format!(
+            "the pattern went over its budget of {steps} steps on this event; \
+             look for triple patterns that share no variable"
+        ))
+    }
+
+    pub(super) fn from_cause(cause: impl ToString) -> Self {
+        Self(cause.to_string())
+    }
+}
+
+/// The steps that one pattern may take on this event.
+pub(super) fn steps_for(graph: &Graph, budget: u64) -> u64 {
+    let triples: usize = GraphName::ALL.iter().map(|&name| graph.arcs(name).pushed().len()).sum();
+    budget.saturating_add(triples as u64 * STEPS_FOR_A_TRIPLE)
+}
+
+thread_local!(static EVENT_TIME: RefCell<Option<Term>> = const { RefCell::new(None) });
+
+static EVALUATOR: LazyLock<QueryEvaluator> = LazyLock::new(|| {
+    let as_written = |arguments: &[Term]| dataset::last_operand().or_else(|| arguments.first().cloned());
+    QueryEvaluator::new()
+        .with_custom_function(NamedNode::new_unchecked(function::STR), move |arguments| {
+            lexical_form(&as_written(arguments)?)
+        })
+        .with_custom_function(NamedNode::new_unchecked(function::DATATYPE), move |arguments| {
+            datatype(&as_written(arguments)?)
+        })
+        .with_custom_function(NamedNode::new_unchecked(function::NOW), |_| {
+            EVENT_TIME.with_borrow_mut(|time| {
+                Some(time.get_or_insert_with(|| Literal::from(DateTime::now()).into()).clone())
+            })
+        })
+});
+
+/// SPARQL's `STR`.
+pub(super) fn lexical_form(term: &Term) -> Option<Term> {
+    match term {
+        Term::NamedNode(iri) => Some(Literal::from(iri.as_str()).into()),
+        Term::Literal(literal) => Some(Literal::from(literal.value()).into()),
+        Term::BlankNode(_) => None,
+    }
+}
+
+/// SPARQL's `DATATYPE`.
+pub(super) fn datatype(term: &Term) -> Option<Term> {
+    let Term::Literal(literal) = term else { return None };
+    Some(literal.datatype().into_owned().into())
+}
+
+/// A query, ready to run on an event whose graphs were prepared for it.
+pub(super) struct Evaluation<'a> {
+    pub(super) query: &'a Query,
+    pub(super) event: &'a Graph,
+    pub(super) ontology: &'a Ontology,
+    pub(super) budget: u64,
+}
+
+impl Evaluation<'_> {
+    /// Whether the query has a solution. A `CONSTRUCT` may have one and still build no triple.
+    pub(super) fn holds(&self) -> Result<bool, EvaluationError> {
+        self.query.with_stack(|| {
+            let as_ask;
+            let algebra = match &self.query.algebra {
+                spargebra::Query::Construct { pattern, base_iri, .. } => {
+                    as_ask = spargebra::Query::Ask {
+                        dataset: None,
+                        pattern: pattern.clone(),
+                        base_iri: base_iri.clone(),
+                    };
+                    &as_ask
+                }
+                algebra => algebra,
+            };
+            self.run(algebra, |results| match results {
+                QueryResults::Boolean(holds) => Ok(holds),
+                QueryResults::Solutions(mut rows) => Ok(rows.next().transpose()?.is_some()),
+                QueryResults::Graph(mut triples) => Ok(triples.next().transpose()?.is_some()),
+            })
+        })
+    }
+
+    pub(super) fn answer(&self) -> Result<Answer, EvaluationError> {
+        self.query.with_stack(|| self.answer_to(&self.query.algebra, is_ordered(self.query.pattern())))
+    }
+
+    /// The answer to a part of the query, or to all of it.
+    pub(super) fn answer_to(
+        &self,
+        algebra: &spargebra::Query,
+        keep_order: bool,
+    ) -> Result<Answer, EvaluationError> {
+        self.run(algebra, |results| match results {
+            QueryResults::Boolean(holds) => Ok(Answer::Boolean(holds)),
+            QueryResults::Solutions(solutions) => {
+                let variables = solutions.variables().to_vec();
+                let rows = solutions
+                    .map(|row| Ok(row?.values().to_vec()))
+                    .collect::<Result<_, QueryEvaluationError>>()?;
+                let mut bindings = Bindings { variables, rows };
+                if !keep_order {
+                    bindings.sort();
+                }
+                Ok(Answer::Rows(bindings))
+            }
+            QueryResults::Graph(triples) => Ok(Answer::Graph(n_triples(triples.collect::<Result<_, _>>()?))),
+        })
+    }
+
+    fn run<T>(
+        &self,
+        algebra: &spargebra::Query,
+        read: impl FnOnce(QueryResults<'_>) -> Result<T, QueryEvaluationError>,
+    ) -> Result<T, EvaluationError> {
+        let ontology = self.query.reads_ontology.then(|| self.ontology.closed()).transpose();
+        let dataset = Dataset { event: self.event, ontology: ontology.map_err(EvaluationError::from_cause)? };
+        let steps =
+            steps_for(self.event, self.budget) + dataset.ontology.map_or(0, |graph| steps_for(graph, 0));
+        EVENT_TIME.set(self.event_time());
+        dataset::set_steps(steps);
+        let outcome = catch_unwind(AssertUnwindSafe(|| read(EVALUATOR.prepare(algebra).execute(dataset)?)));
+        match outcome {
+            Ok(result) => result.map_err(EvaluationError::from_cause),
+            Err(payload) if payload.is::<OutOfSteps>() => Err(EvaluationError::over_budget(steps)),
+            Err(_) => {
+                Err(EvaluationError::from_cause("the SPARQL evaluator failed on this pattern and event"))
+            }
+        }
+    }
+
+    fn event_time(&self) -> Option<Term> {
+        let time = self.event.terms.find(graph::Term::iri(vocab::tw::TIME))?;
+        let mut envelope = self.event.arcs(GraphName::Envelope).pushed().iter();
+        envelope.find(|arc| (arc.s, arc.p) == (TermId::THIS, time)).map(|arc| self.event.terms.to_rdf(arc.o))
+    }
+}
+
+fn is_ordered(pattern: &GraphPattern) -> bool {
+    match pattern {
+        GraphPattern::OrderBy { .. } => true,
+        GraphPattern::Slice { inner, .. }
+        | GraphPattern::Distinct { inner }
+        | GraphPattern::Reduced { inner } => is_ordered(inner),
+        GraphPattern::Project { inner, .. } => matches!(**inner, GraphPattern::OrderBy { .. }),
+        _ => false,
+    }
+}
+
+/// Sorted lines, with blank nodes numbered as they come, since the evaluator labels new ones at random.
+fn n_triples(triples: Vec<Triple>) -> String {
+    let mut labels: HashMap<BlankNode, usize> = HashMap::new();
+    let mut relabel = |node: &mut BlankNode| {
+        let next = labels.len();
+        *node = BlankNode::new_unchecked(format!("n{}", labels.entry(node.clone()).or_insert(next)));
+    };
+    let mut lines = Vec::with_capacity(triples.len());
+    for mut triple in triples {
+        if let NamedOrBlankNode::BlankNode(node) = &mut triple.subject {
+            relabel(node);
+        }
+        if let Term::BlankNode(node) = &mut triple.object {
+            relabel(node);
+        }
+        lines.push(format!("{triple} .\n"));
+    }
+    lines.sort_unstable();
+    lines.dedup();
+    lines.concat()
+}
