@@ -1,7 +1,10 @@
 //! A document that has been cut into events.
 
+use super::detect::{self, Detected};
 use super::event::Reading;
 use super::format::Format;
+use super::lines::{self, Span};
+use super::rdf::nquads;
 use super::{Document, Event, LiftError, Mappings, body};
 use crate::graph::GraphName;
 
@@ -9,24 +12,38 @@ use crate::graph::GraphName;
 pub struct Batch<'a> {
     mappings: &'a Mappings,
     document: Document<'a>,
-    format: Format,
-    texts: Vec<&'a str>,
+    detected: Detected<'a>,
+    parts: Parts,
+    warnings: Vec<String>,
+}
+
+enum Parts {
+    /// The document is one event, with no mapping.
+    Whole,
+    JsonLines(Vec<Span>),
+    NQuads(nquads::Graphs),
 }
 
 impl<'a> Batch<'a> {
     pub(super) fn read(mappings: &'a Mappings, document: &Document<'a>) -> Result<Self, LiftError> {
-        let text = str::from_utf8(document.bytes).map_err(|error| LiftError::syntax(error.to_string()))?;
-        let labelled = document.content_type.and_then(Format::of_media_type);
-        let (format, texts) = match labelled.or_else(|| document.file_name.and_then(Format::of_file_name)) {
-            Some(Format::JsonLines) => (Format::JsonLines, text.lines().collect()),
-            _ => (Format::Json, vec![text]),
+        let mut warnings = Vec::new();
+        let detected = detect::detect(document, &mut warnings)?;
+        let text = &*detected.text.content;
+        let parts = match detected.format {
+            Format::JsonLines => Parts::JsonLines(lines::filled(text).collect()),
+            Format::NQuads | Format::NTriples => nquads::cut(text).map_or(Parts::Whole, Parts::NQuads),
+            _ => Parts::Whole,
         };
-        Ok(Self { mappings, document: *document, format, texts })
+        Ok(Self { mappings, document: *document, detected, parts, warnings })
     }
 
     /// The number of events, those that cannot be read included.
     pub fn len(&self) -> usize {
-        self.texts.len()
+        match &self.parts {
+            Parts::Whole => 1,
+            Parts::JsonLines(lines) => lines.len(),
+            Parts::NQuads(graphs) => graphs.len(),
+        }
     }
 
     /// Whether the document holds no event, as a feed with no items does.
@@ -36,12 +53,12 @@ impl<'a> Batch<'a> {
 
     /// Whether the events are parts of the document (lines, rows, graphs or items), not the whole of it.
     pub fn is_split(&self) -> bool {
-        self.format == Format::JsonLines
+        !matches!(self.parts, Parts::Whole)
     }
 
     /// What was guessed about the document as a whole.
     pub fn warnings(&self) -> &[String] {
-        &[]
+        &self.warnings
     }
 
     /// Fills in `event` with the one at `index`. An error concerns that event alone.
@@ -49,11 +66,71 @@ impl<'a> Batch<'a> {
     /// # Panics
     /// If `index` is not less than [`Batch::len`].
     pub fn lift(&self, index: usize, event: &mut Event) -> Result<(), LiftError> {
-        let (text, limits) = (self.texts[index], &self.mappings.limits);
-        limits.check_body(text.len())?;
-        event.begin(&self.document, Reading::utf8(Format::Json), Format::Json.media_type(), text.as_bytes());
-        let (terms, arcs) = event.graph.split_mut(GraphName::Default);
-        body::read(Format::Json, text, limits, &mut event.scratch, terms, arcs)?;
+        assert!(index < self.len(), "there is no event {index} in a batch of {}", self.len());
+        match &self.parts {
+            Parts::Whole => self.whole(event),
+            Parts::JsonLines(lines) => self.json_line(&lines[index], event),
+            Parts::NQuads(graphs) => self.graph(&graphs[index], event),
+        }?;
+        if let Some(id) = self.document.id.filter(|_| self.is_split() && !event.has_own_id) {
+            event.set_id(&format!("{id}#{}", index + 1));
+        }
+        Ok(())
+    }
+
+    fn whole(&self, event: &mut Event) -> Result<(), LiftError> {
+        let (Detected { format, text, content_type }, limits) = (&self.detected, &self.mappings.limits);
+        limits.check_body(self.document.bytes.len())?;
+        event.begin(&self.document, self.detected.reading(), content_type, self.document.bytes);
+        if *format != Format::Opaque {
+            text.check(0..text.content.len())?;
+            self.structure(*format, &text.content, event)?;
+        }
         event.finish(limits)
+    }
+
+    fn json_line(&self, span: &Span, event: &mut Event) -> Result<(), LiftError> {
+        let (line, limits) = (self.text_of(span)?, &self.mappings.limits);
+        let mut lift = || {
+            limits.check_body(line.len())?;
+            event.begin(
+                &self.document,
+                Reading::utf8(Format::Json),
+                Format::Json.media_type(),
+                line.as_bytes(),
+            );
+            self.structure(Format::Json, line, event)?;
+            event.finish(limits)
+        };
+        lift().map_err(|error| error.from_line(span.line))
+    }
+
+    fn graph(&self, graph: &nquads::GraphLines, event: &mut Event) -> Result<(), LiftError> {
+        let limits = &self.mappings.limits;
+        let size = graph.runs.iter().map(|run| run.bytes.len() + 1).sum();
+        limits.check_body(size).map_err(|error| error.from_line(graph.runs[0].line))?;
+        event.begin(&self.document, Reading::utf8(Format::NQuads), Format::NQuads.media_type(), &[]);
+        for run in &graph.runs {
+            let lines = self.text_of(run)?;
+            event.body.extend_from_slice(lines.as_bytes());
+            event.body.push(b'\n');
+            self.structure(Format::NQuads, lines, event).map_err(|error| error.from_line(run.line))?;
+        }
+        if let Some(name) = graph.name(&self.detected.text.content) {
+            event.set_id(&name);
+        }
+        event.finish(limits)
+    }
+
+    #[inline]
+    fn text_of(&self, span: &Span) -> Result<&str, LiftError> {
+        self.detected.text.check_from_line(span.bytes.clone(), span.line)?;
+        Ok(&self.detected.text.content[span.bytes.clone()])
+    }
+
+    #[inline]
+    fn structure(&self, format: Format, text: &str, event: &mut Event) -> Result<(), LiftError> {
+        let (terms, arcs) = event.graph.split_mut(GraphName::Default);
+        body::read(format, text, &self.mappings.limits, &mut event.scratch, terms, arcs)
     }
 }

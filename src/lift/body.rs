@@ -2,7 +2,8 @@
 
 use super::format::Format;
 use super::json::{self, Place, Structure};
-use super::{LiftError, LiftErrorKind, Limits};
+use super::rdf::nquads;
+use super::{LiftError, LiftErrorKind, Limits, form};
 use crate::graph::{Arcs, Terms};
 
 #[inline]
@@ -16,6 +17,11 @@ pub(super) fn read(
 ) -> Result<(), LiftError> {
     match format {
         Format::Json => json::read(text, limits, scratch, &mut Structure { terms, arcs }, Place::ROOT),
+        Format::NQuads | Format::NTriples => nquads::read(text, limits, scratch, terms, arcs),
+        Format::Form => {
+            form::read(text, &mut Structure { terms, arcs }, Place::ROOT);
+            Ok(())
+        }
         _ => Err(LiftError::new(LiftErrorKind::Unsupported, format!("{} is not read", format.name()))),
     }
 }

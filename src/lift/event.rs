@@ -3,8 +3,7 @@
 use std::fmt;
 use std::time::SystemTime;
 
-use encoding_rs::{Encoding, UTF_8};
-
+use super::decode::Charset;
 use super::envelope::{Envelope, Slot};
 use super::format::Format;
 use super::frozen::{self, Decoder};
@@ -29,12 +28,12 @@ enum Origin {
 #[derive(Clone, Copy)]
 pub(super) struct Reading {
     pub(super) format: Format,
-    pub(super) encoding: &'static Encoding,
+    pub(super) charset: Charset,
 }
 
 impl Reading {
     pub(super) fn utf8(format: Format) -> Self {
-        Self { format, encoding: UTF_8 }
+        Self { format, charset: Charset::UTF_8 }
     }
 }
 
@@ -53,6 +52,8 @@ pub struct Event {
     pub(super) warnings: Vec<String>,
     /// For readers to put text together in.
     pub(super) scratch: String,
+    /// Whether the id was set after the document's was taken.
+    pub(super) has_own_id: bool,
     envelope: Envelope,
     reading: Reading,
     origin: Origin,
@@ -116,6 +117,7 @@ impl Event {
 
     pub(crate) fn set_id(&mut self, id: &str) {
         self.envelope.id.set(Some(id));
+        self.has_own_id = true;
         self.has_envelope = false;
     }
 
@@ -152,7 +154,9 @@ impl Event {
             self.entailed_with = 0;
             let (terms, arcs) = self.graph.split_mut(GraphName::Default);
             arcs.truncate(self.asserted_triples);
-            ontology.entail(terms, arcs).map_err(|error| LiftError::new(LiftErrorKind::Limit, error.to_string()))?;
+            ontology
+                .entail(terms, arcs)
+                .map_err(|error| LiftError::new(LiftErrorKind::Limit, error.to_string()))?;
             arcs.seal();
             self.entailed_with = ontology.identity();
         }
@@ -189,7 +193,7 @@ impl Event {
         if format == Format::Opaque {
             return Ok(());
         }
-        let text = self.reading.encoding.decode_with_bom_removal(&self.body).0;
+        let text = self.reading.charset.decode(&self.body).content;
         let (terms, arcs) = self.graph.split_mut(graph);
         body::read(format, &text, &Limits::WIDEST, &mut self.scratch, terms, arcs)
     }
@@ -202,8 +206,8 @@ impl Event {
     /// ```
     pub(crate) fn freeze(&self) -> Vec<u8> {
         let mut out = vec![FROZEN_VERSION, self.reading.format as u8];
-        let Reading { encoding, .. } = self.reading;
-        frozen::write_text(&mut out, if encoding == UTF_8 { "" } else { encoding.name() });
+        let Reading { charset, .. } = self.reading;
+        frozen::write_text(&mut out, if charset == Charset::UTF_8 { "" } else { charset.name() });
         out.push(self.origin as u8);
         if let Some(mapping) = self.mapping() {
             frozen::write_text(&mut out, mapping);
@@ -221,12 +225,12 @@ impl Event {
             return Err(frozen::damaged());
         }
         let format = Format::of_number(decoder.byte()?).ok_or_else(frozen::damaged)?;
-        let encoding = match decoder.text()? {
-            "" => UTF_8,
-            name => Encoding::for_label(name.as_bytes()).ok_or_else(frozen::damaged)?,
+        let charset = match decoder.text()? {
+            "" => Charset::UTF_8,
+            name => Charset::of_name(name).ok_or_else(frozen::damaged)?,
         };
         let content_type = document.content_type.unwrap_or(format.media_type());
-        self.begin(document, Reading { format, encoding }, content_type, document.bytes);
+        self.begin(document, Reading { format, charset }, content_type, document.bytes);
         let origins = [Origin::Body, Origin::Mapping, Origin::Item];
         self.origin = *origins.get(usize::from(decoder.byte()?)).ok_or_else(frozen::damaged)?;
         if self.origin == Origin::Body {
@@ -244,12 +248,19 @@ impl Event {
 
     /// Starts a new event with an empty graph.
     #[inline]
-    pub(super) fn begin(&mut self, document: &Document<'_>, reading: Reading, content_type: &str, body: &[u8]) {
+    pub(super) fn begin(
+        &mut self,
+        document: &Document<'_>,
+        reading: Reading,
+        content_type: &str,
+        body: &[u8],
+    ) {
         self.graph.clear();
         self.body.clear();
         self.body.extend_from_slice(body);
         self.warnings.clear();
         self.envelope.fill(document, content_type);
+        self.has_own_id = false;
         self.reading = reading;
         self.origin = Origin::Body;
         self.mapping.set(None);

@@ -2,18 +2,24 @@
 
 mod batch;
 mod body;
+mod decode;
+mod detect;
 mod document;
 mod envelope;
 mod error;
 mod event;
 mod fingerprint;
+mod form;
 mod format;
 mod frozen;
 mod functions;
 mod json;
 mod limits;
+mod lines;
 mod mappings;
 mod names;
+mod rdf;
+mod sniff;
 
 pub use batch::Batch;
 pub use document::Document;

@@ -1,7 +1,9 @@
 //! JSON: its reader, and what is made from the values that it finds.
 
+mod probe;
 mod reader;
 mod structure;
 
+pub(super) use probe::{has_many_lines, is_valid};
 pub(super) use reader::{Sink, read};
 pub(super) use structure::{Place, Structure};

@@ -1,0 +1,3 @@
+//! Bodies that are RDF already.
+
+pub(super) mod nquads;
