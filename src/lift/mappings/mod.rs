@@ -1,19 +1,35 @@
 //! The set of mappings: loading them, and choosing one for a document.
 
+mod choice;
+pub(super) mod files;
+pub(super) mod manifest;
+mod mapping;
+mod when;
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
+
+pub(super) use files::Files;
+pub(super) use mapping::{Mapping, Method};
 
 use super::{Batch, Document, LiftError, Limits, MappingError};
+
+const MANIFEST: &str = "mapping.toml";
 
 /// Everything that is needed to read documents: the mappings, and the limits.
 #[derive(Default)]
 pub struct Mappings {
     pub(super) limits: Limits,
+    /// Highest rank first.
+    ranked: Vec<Mapping>,
 }
 
 impl Mappings {
     /// Starts with the built-in mappings and the default limits.
     pub fn builder() -> MappingsBuilder {
-        MappingsBuilder { builtin: true, limits: Limits::default() }
+        MappingsBuilder { builtin: true, limits: Limits::default(), trees: Vec::new() }
     }
 
     /// Tells the document's format and encoding, chooses its mapping, and cuts it into events.
@@ -26,6 +42,7 @@ impl Mappings {
 pub struct MappingsBuilder {
     builtin: bool,
     limits: Limits,
+    trees: Vec<Arc<Files>>,
 }
 
 impl MappingsBuilder {
@@ -39,13 +56,60 @@ impl MappingsBuilder {
         Self { limits, ..self }
     }
 
-    /// Adds one mapping's folder, or every mapping in the folders under `folder`.
+    /// Adds one mapping's folder, or every mapping in the folders under `folder`. A mapping is named
+    /// after its folder, and replaces a built-in one of that name.
     pub fn folder(self, folder: impl AsRef<Path>) -> Result<Self, MappingError> {
-        Err(MappingError::new(folder.as_ref().display(), None, "no mapping can be loaded"))
+        self.tree(Files::read(folder.as_ref())?)
+    }
+
+    /// As [`folder`](Self::folder), for a folder called `name` that is held in memory: each file's path
+    /// in it, with `/` between the parts, and its bytes.
+    pub fn files(
+        self,
+        name: &str,
+        files: impl IntoIterator<Item = (impl AsRef<str>, impl Into<Vec<u8>>)>,
+    ) -> Result<Self, MappingError> {
+        self.tree(Files::in_memory(name, files)?)
+    }
+
+    fn tree(mut self, files: Files) -> Result<Self, MappingError> {
+        if files.mappings().next().is_none() {
+            let cause = format!("there is no {MANIFEST} in this folder or under it");
+            return Err(MappingError::new(files.display(""), None, cause));
+        }
+        self.trees.push(Arc::new(files));
+        Ok(self)
     }
 
     /// Compiles the mappings.
     pub fn build(self) -> Result<Mappings, MappingError> {
-        Ok(Mappings { limits: self.limits })
+        let builtin = self.builtin.then(|| Arc::new(Files::builtin()));
+        let mut places = by_name(builtin.as_slice(), false)?;
+        places.extend(by_name(&self.trees, true)?);
+        let load =
+            |(name, place): (_, Place<'_>)| Mapping::load(place.files, name, place.folder, place.is_users);
+        let mut ranked = places.into_iter().map(load).collect::<Result<Vec<_>, _>>()?;
+        ranked.sort_by_key(|mapping| Reverse(mapping.rank));
+        Ok(Mappings { limits: self.limits, ranked })
     }
+}
+
+/// Where a mapping lies.
+struct Place<'a> {
+    files: &'a Arc<Files>,
+    folder: &'a str,
+    is_users: bool,
+}
+
+fn by_name(trees: &[Arc<Files>], is_users: bool) -> Result<BTreeMap<&str, Place<'_>>, MappingError> {
+    let mut places = BTreeMap::new();
+    for files in trees {
+        for (name, folder) in files.mappings() {
+            if let Some(other) = places.insert(name, Place { files, folder, is_users }) {
+                let cause = format!("{} is also a mapping named `{name}`", other.files.display(other.folder));
+                return Err(MappingError::new(files.display(folder), None, cause));
+            }
+        }
+    }
+    Ok(places)
 }
