@@ -17,6 +17,9 @@ pub use lift::{
 mod matcher;
 pub use matcher::{Answer, Bindings, Engine, EvaluationError, Matcher, Matches};
 
+#[cfg(feature = "server")]
+mod store;
+
 // The binary's own code, which is no part of the library's interface.
 #[cfg(feature = "cli")]
 #[doc(hidden)]

@@ -1,0 +1,114 @@
+//! The durable log, behind one trait.
+//!
+//! A store has one kind of write, the atomic [`Record`]. Everything that it answers (subscriptions,
+//! sightings, journals, topics) is a fold over the records so far, so a back end needs nothing but
+//! an ordered, durable append.
+
+mod record;
+mod sqlite;
+mod uid;
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+pub(crate) use record::{
+    Change, Discard, Failure, MatchSet, Name, OntologyRevision, Position, Progress, Record, Revision,
+    RevisionId, Sighting, StoredEvent, StoredSubscription, Summary, Timestamp, Version,
+};
+pub(crate) use sqlite::SqliteStore;
+pub(crate) use uid::Uid;
+
+/// Every method may block. There is one writer at a time, and any number of readers, who see a
+/// record only once it is durable.
+pub(crate) trait Store: Send + Sync {
+    /// A random number, fixed when the store was made, by which cursors know it.
+    fn identity(&self) -> u64;
+
+    /// The position of the last event, or 0.
+    fn head(&self) -> Position;
+
+    /// The position up to which every event is gone, and journals may have forgotten their entries.
+    fn floor(&self) -> Result<Position, StoreError>;
+
+    /// Makes the records durable, in order; their events' positions follow [`Store::head`].
+    ///
+    /// After an error nobody knows which of them survive a restart (though each is whole or
+    /// absent), so the caller must not append again.
+    fn append(&self, records: &[Record]) -> Result<(), StoreError>;
+
+    /// The event at a position, unless it is gone.
+    fn event(&self, position: Position) -> Result<Option<StoredEvent>, StoreError>;
+
+    fn event_by_uid(&self, uid: Uid) -> Result<Option<StoredEvent>, StoreError>;
+
+    /// The first `limit` events after a position, without their bodies.
+    fn summaries(&self, after: Position, limit: usize) -> Result<Vec<Summary>, StoreError>;
+
+    /// Whether any sighting is older than `time`.
+    fn has_sightings_before(&self, time: Timestamp) -> Result<bool, StoreError>;
+
+    /// The first `limit` positions in `range` whose match sets name the revision, in log order.
+    fn journal(
+        &self,
+        revision: RevisionId,
+        range: Range<Position>,
+        limit: usize,
+    ) -> Result<Vec<Position>, StoreError>;
+
+    /// How many positions [`Store::journal`] would give with no limit.
+    fn journal_len(&self, revision: RevisionId, range: Range<Position>) -> Result<u64, StoreError>;
+
+    /// The last sighting of each (topic, id). For the writer: it waits for an append in progress.
+    fn sightings(&self, keys: &[(&str, &str)]) -> Result<Vec<Option<Sighting>>, StoreError>;
+
+    /// The subscription that each name stands for now.
+    fn subscriptions(&self, names: &[&Name]) -> Result<Vec<Option<StoredSubscription>>, StoreError>;
+
+    /// An owner's subscriptions whose ids come after `after`, in the order of their ids' bytes.
+    fn list_subscriptions(
+        &self,
+        owner: &str,
+        after: &str,
+        limit: usize,
+    ) -> Result<Vec<StoredSubscription>, StoreError>;
+
+    /// Shows `visit` the number and definition of each revision in force.
+    fn revisions_in_force(&self, visit: &mut dyn FnMut(RevisionId, &str)) -> Result<(), StoreError>;
+
+    /// The highest revision number that any record has named, or 0.
+    fn last_revision(&self) -> Result<RevisionId, StoreError>;
+
+    /// The replaced revisions of a journal that were in force at some position after `after`,
+    /// oldest first.
+    fn replaced_revisions(&self, journal: RevisionId, after: Position) -> Result<Vec<Revision>, StoreError>;
+
+    /// The journal that a revision belongs to, if any, and the position acknowledged in it.
+    fn journal_of(&self, revision: RevisionId) -> Result<Option<(RevisionId, Position)>, StoreError>;
+
+    fn ontology(&self, revision: OntologyRevision) -> Result<Option<String>, StoreError>;
+
+    /// Whether anything was published to the topic or below it.
+    fn has_topic(&self, topic: &str) -> Result<bool, StoreError>;
+
+    /// The topics one level below `topic` that come after `after`, in the order of their bytes.
+    fn subtopics(&self, topic: &str, after: &str, limit: usize) -> Result<Vec<String>, StoreError>;
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum StoreError {
+    #[error("cannot use {}: {cause}", path.display())]
+    Folder { path: PathBuf, cause: std::io::Error },
+    #[error("another broker is using the data folder {}", .0.display())]
+    InUse(PathBuf),
+    #[error(
+        "the data folder {} has format {found}, and this version of Triplewire reads formats up to {known}",
+        path.display()
+    )]
+    NewerFormat { path: PathBuf, found: u32, known: u32 },
+    #[error("{} is not a Triplewire store", .0.display())]
+    NotAStore(PathBuf),
+    #[error("the store is damaged: {0}")]
+    Damaged(String),
+    #[error("SQLite: {0}")]
+    Sqlite(#[from] rusqlite::Error),
+}

@@ -1,0 +1,181 @@
+//! What is written to a store, and what is read back.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::Uid;
+
+/// An event's place in the log. The first is 1.
+pub(crate) type Position = u64;
+
+/// The number of one revision of one subscription. No number is ever used twice.
+pub(crate) type RevisionId = u64;
+
+/// A digest of an ontology's snapshot, so that equal ontologies are stored once.
+pub(crate) type OntologyRevision = i64;
+
+/// Milliseconds since 1970, UTC.
+pub(crate) type Timestamp = i64;
+
+/// The revisions that an event matched.
+pub(crate) type MatchSet = roaring::RoaringTreemap;
+
+/// The one kind of write: all of it becomes durable, or none. Its parts apply in the order of the
+/// fields.
+#[derive(Default)]
+pub(crate) struct Record {
+    /// Snapshots of the ontologies that this record's events, or later ones, name.
+    pub(crate) ontologies: Vec<(OntologyRevision, String)>,
+    pub(crate) changes: Vec<Change>,
+    pub(crate) events: Vec<Arc<StoredEvent>>,
+    pub(crate) sightings: Vec<Sighting>,
+    pub(crate) failures: Vec<(RevisionId, Failure)>,
+    /// By journal: all that is acknowledged.
+    pub(crate) progress: Vec<(RevisionId, Progress)>,
+    pub(crate) discard: Option<Discard>,
+}
+
+impl Record {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.ontologies.is_empty()
+            && self.changes.is_empty()
+            && self.events.is_empty()
+            && self.sightings.is_empty()
+            && self.failures.is_empty()
+            && self.progress.is_empty()
+            && self.discard.is_none()
+    }
+}
+
+/// What retention lets go.
+#[derive(Default)]
+pub(crate) struct Discard {
+    /// In log order. Journals go on naming them until the floor passes, so readers see the gaps.
+    pub(crate) events: Vec<Position>,
+    /// No event is left at or before this position.
+    pub(crate) floor: Position,
+    /// By journal: those of the events that it still owed.
+    pub(crate) losses: Vec<(RevisionId, Progress)>,
+    /// Sightings from before this time may be forgotten.
+    pub(crate) sightings_before: Timestamp,
+}
+
+/// What retention needs to know of an event.
+pub(crate) struct Summary {
+    pub(crate) position: Position,
+    pub(crate) time: Timestamp,
+    pub(crate) expires: Option<Timestamp>,
+    pub(crate) matches: Arc<MatchSet>,
+}
+
+/// One version of an event, with all that is needed to rebuild its dataset whatever has changed
+/// since.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct StoredEvent {
+    pub(crate) position: Position,
+    pub(crate) uid: Uid,
+    pub(crate) topic: String,
+    pub(crate) id: String,
+    pub(crate) time: Timestamp,
+    pub(crate) expires: Option<Timestamp>,
+    /// Who published it; none for an anonymous publisher.
+    pub(crate) publisher: Option<String>,
+    /// The broker where it was first published; none for this one.
+    pub(crate) origin: Option<String>,
+    /// How many routes, rules and peers it has passed through.
+    pub(crate) hops: u8,
+    pub(crate) headers: Vec<(String, String)>,
+    pub(crate) content_type: String,
+    pub(crate) body: Vec<u8>,
+    pub(crate) mapping: Option<String>,
+    /// The asserted graph as the lifter froze it, which stands for the mapping's revision.
+    pub(crate) graph: Vec<u8>,
+    pub(crate) ontology: OntologyRevision,
+    pub(crate) matches: Arc<MatchSet>,
+}
+
+impl StoredEvent {
+    /// About how much memory it takes.
+    pub(crate) fn size(&self) -> usize {
+        let headers: usize = self.headers.iter().map(|(name, value)| name.len() + value.len()).sum();
+        size_of::<Self>()
+            + self.topic.len()
+            + self.id.len()
+            + headers
+            + self.body.len()
+            + self.graph.len()
+            + self.matches.serialized_size()
+    }
+
+    pub(crate) fn has_expired(&self, now: Timestamp) -> bool {
+        self.expires.is_some_and(|expires| expires <= now)
+    }
+}
+
+/// What tells a duplicate from a new version. It outlives the events that it names.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Sighting {
+    pub(crate) topic: String,
+    pub(crate) id: String,
+    pub(crate) time: Timestamp,
+    /// The versions that one publish gave this id, in order. The last is the current one.
+    pub(crate) versions: Vec<Version>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Version {
+    pub(crate) fingerprint: [u8; 32],
+    pub(crate) uid: Uid,
+}
+
+/// Subscription ids are for each owner.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Name {
+    /// Empty for the anonymous owner.
+    pub(crate) owner: String,
+    pub(crate) id: String,
+}
+
+/// A change to the subscriptions, which holds for every later event in the log. A journal has the
+/// number of its subscription's first revision.
+pub(crate) enum Change {
+    Create { name: Name, revision: RevisionId, definition: String },
+    Replace { journal: RevisionId, revision: RevisionId, definition: String },
+    Delete { journal: RevisionId },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Revision {
+    pub(crate) id: RevisionId,
+    /// The positions of the events that were, or will be, matched against it.
+    pub(crate) in_force: Range<Position>,
+    /// The subscription as JSON.
+    pub(crate) definition: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct StoredSubscription {
+    pub(crate) name: Name,
+    pub(crate) journal: RevisionId,
+    pub(crate) revision: Revision,
+    pub(crate) acknowledged: Progress,
+    /// The entries that were discarded before they were acknowledged.
+    pub(crate) lost: Progress,
+    pub(crate) last_error: Option<Failure>,
+}
+
+/// Some entries of a journal. Neither field of a stored one ever goes back.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Progress {
+    /// None of them is after this position.
+    pub(crate) position: Position,
+    pub(crate) count: u64,
+}
+
+/// An event on which a subscription could not be evaluated.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Failure {
+    pub(crate) uid: Uid,
+    pub(crate) time: Timestamp,
+    pub(crate) detail: String,
+}

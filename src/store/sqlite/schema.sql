@@ -1,0 +1,82 @@
+-- Format 1. docs/storage.md describes each table.
+
+CREATE TABLE store (
+    identity      INTEGER NOT NULL,
+    head          INTEGER NOT NULL,  -- the last position given out, even if that event is gone
+    floor         INTEGER NOT NULL,  -- every event up to this position is gone
+    indexed       INTEGER NOT NULL,  -- `journals` covers the events up to this position
+    last_revision INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE events (
+    position     INTEGER PRIMARY KEY,
+    uid          BLOB NOT NULL,
+    topic        TEXT NOT NULL,
+    id           TEXT NOT NULL,
+    time         INTEGER NOT NULL,
+    expires      INTEGER,
+    publisher    TEXT,
+    origin       TEXT,
+    hops         INTEGER NOT NULL,
+    headers      TEXT,               -- JSON: [[name, value], ...]
+    content_type TEXT NOT NULL,
+    mapping      TEXT,
+    ontology     INTEGER NOT NULL,
+    matches      BLOB,               -- a 64-bit roaring bitmap, in the portable format
+    graph        BLOB NOT NULL,
+    body         BLOB NOT NULL
+) STRICT;
+CREATE INDEX events_by_uid ON events (uid);
+
+-- The id comes first in the key because generated ids ascend, whatever their topics.
+CREATE TABLE sightings (
+    id       TEXT NOT NULL,
+    topic    TEXT NOT NULL,
+    time     INTEGER NOT NULL,
+    versions BLOB NOT NULL,          -- 32 bytes of fingerprint and 20 of uid for each
+    PRIMARY KEY (id, topic)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX sightings_by_time ON sightings (time);
+
+CREATE TABLE subscriptions (
+    journal            INTEGER PRIMARY KEY,
+    owner              TEXT NOT NULL,
+    id                 TEXT NOT NULL,
+    revision           INTEGER NOT NULL,
+    acknowledged       INTEGER NOT NULL,
+    acknowledged_count INTEGER NOT NULL,
+    lost               INTEGER NOT NULL,  -- the last entry that was discarded unacknowledged
+    lost_count         INTEGER NOT NULL,
+    error_uid          BLOB,
+    error_time         INTEGER,
+    error_detail       TEXT,
+    UNIQUE (owner, id)
+) STRICT;
+
+CREATE TABLE revisions (
+    revision   INTEGER PRIMARY KEY,
+    journal    INTEGER NOT NULL,
+    since      INTEGER NOT NULL,     -- in force from this position
+    until      INTEGER,              -- up to, but not at, this one
+    definition TEXT NOT NULL
+) STRICT;
+CREATE INDEX replaced_revisions ON revisions (journal, until) WHERE until IS NOT NULL;
+
+CREATE TABLE journals (
+    block   INTEGER NOT NULL,
+    first   INTEGER NOT NULL,
+    last    INTEGER NOT NULL,
+    entries BLOB NOT NULL,           -- a 32-bit roaring bitmap, in the portable format
+    UNIQUE (block, last)
+) STRICT;
+
+CREATE TABLE ontologies (
+    revision INTEGER PRIMARY KEY,
+    snapshot TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE topics (
+    parent TEXT NOT NULL,
+    path   TEXT NOT NULL,
+    PRIMARY KEY (parent, path)
+) STRICT, WITHOUT ROWID;

@@ -1,0 +1,186 @@
+use std::sync::Arc;
+
+use rand::rngs::StdRng;
+use rand::{Rng, SeedableRng};
+
+use super::*;
+use crate::store::{Change, Discard, MatchSet, Version};
+
+fn event(position: Position, matches: MatchSet) -> StoredEvent {
+    StoredEvent {
+        position,
+        uid: Uid::generate(1),
+        topic: "/t".into(),
+        id: position.to_string(),
+        time: 1,
+        expires: None,
+        publisher: None,
+        origin: None,
+        hops: 0,
+        headers: Vec::new(),
+        content_type: "text/plain".into(),
+        body: Vec::new(),
+        mapping: None,
+        graph: Vec::new(),
+        ontology: 0,
+        matches: Arc::new(matches),
+    }
+}
+
+fn record(events: impl IntoIterator<Item = StoredEvent>) -> Record {
+    Record { events: events.into_iter().map(Arc::new).collect(), ..Record::default() }
+}
+
+/// Revisions at the edges of slots, of blocks and of the bitmaps' 32-bit halves.
+const REVISIONS: [RevisionId; 9] = [1, 2, 15, 16, 1023, 1024, 70_000, (1 << 32) - 1, 1 << 32];
+
+fn random_matches(random: &mut StdRng) -> MatchSet {
+    let mut matches: MatchSet = (REVISIONS.iter().zip(1..))
+        .filter(|(_, rarity)| random.random_ratio(1, rarity * rarity))
+        .map(|(r, _)| *r)
+        .collect();
+    if random.random_ratio(1, 1500) {
+        matches.insert_range(1000..100_000);
+    }
+    matches
+}
+
+fn assert_journals_agree(store: &SqliteStore, log: &[StoredEvent], random: &mut StdRng) {
+    for revision in REVISIONS {
+        let bound = store.head() + 3;
+        let range = match random.random_range(0..3) {
+            0 => 0..Position::MAX,
+            _ => random.random_range(0..bound)..random.random_range(0..bound),
+        };
+        let limit = [1, 7, 5000, usize::MAX][random.random_range(0..4)];
+        let scanned: Vec<Position> = (log.iter())
+            .filter(|event| range.contains(&event.position) && event.matches.contains(revision))
+            .map(|event| event.position)
+            .collect();
+        assert_eq!(store.journal_len(revision, range.clone()).unwrap(), scanned.len() as u64);
+        let found = store.journal(revision, range.clone(), limit).unwrap();
+        assert_eq!(found, scanned[..limit.min(scanned.len())], "revision {revision} in {range:?}");
+    }
+}
+
+#[test]
+fn journals_agree_with_a_scan_of_the_log_across_restarts_and_rebuilds() {
+    for seed in 0..2 {
+        let random = &mut StdRng::seed_from_u64(seed);
+        let folder = tempfile::tempdir().unwrap();
+        let mut store = SqliteStore::open(folder.path()).unwrap();
+        let mut log: Vec<StoredEvent> = Vec::new();
+        for step in 0..24 {
+            let count = if step == 10 { 9000 } else { [1, 30, 900][random.random_range(0..3)] };
+            let events: Vec<_> =
+                (1..=count).map(|n| event(store.head() + n, random_matches(random))).collect();
+            log.extend(events.clone());
+            store.append(&[record(events)]).unwrap();
+            assert_journals_agree(&store, &log, random);
+
+            if step % 12 == 11 {
+                store
+                    .writer
+                    .lock()
+                    .execute_batch("DELETE FROM journals; UPDATE store SET indexed = 0")
+                    .unwrap();
+            }
+            if step % 4 == 3 {
+                drop(store);
+                store = SqliteStore::open(folder.path()).unwrap();
+                assert_journals_agree(&store, &log, random);
+            }
+        }
+        let indexed: Position =
+            store.read_one("SELECT indexed FROM store", [], |row| row.get(0)).unwrap().unwrap();
+        assert!(store.head() - indexed <= 4096, "the tail stays within one segment");
+    }
+}
+
+#[test]
+fn every_field_of_an_event_and_a_sighting_comes_back() {
+    let folder = tempfile::tempdir().unwrap();
+    let full = StoredEvent {
+        expires: Some(9),
+        publisher: Some("ops".into()),
+        origin: Some("peer".into()),
+        hops: 3,
+        headers: vec![("a".into(), "\"é\n".into()), ("a".into(), String::new())],
+        body: vec![0, 255],
+        mapping: Some("cap".into()),
+        graph: vec![1, 2],
+        ontology: -5,
+        ..event(1, [4, 1 << 40].into_iter().collect())
+    };
+    let versions = [1, 2].map(|n| Version { fingerprint: [n; 32], uid: Uid::generate(n.into()) }).to_vec();
+    let sighting = Sighting { topic: "/t".into(), id: "1".into(), time: 8, versions };
+    let written = Record { sightings: vec![sighting.clone()], ..record([full.clone()]) };
+    SqliteStore::open(folder.path()).unwrap().append(&[written]).unwrap();
+
+    let store = SqliteStore::open(folder.path()).unwrap();
+    assert_eq!(store.event(1).unwrap().as_ref(), Some(&full));
+    assert_eq!(store.event_by_uid(full.uid).unwrap(), Some(full));
+    assert_eq!(store.sightings(&[("/t", "1"), ("/u", "1")]).unwrap(), [Some(sighting), None]);
+}
+
+#[test]
+fn a_failed_append_leaves_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = SqliteStore::open(folder.path()).unwrap();
+    let twice = [1, 1].map(|position| event(position, [7].into_iter().collect()));
+    assert!(store.append(&[record(twice)]).is_err());
+    assert_eq!((store.head(), store.event(1).unwrap()), (0, None));
+    assert_eq!(store.journal_len(7, 0..9).unwrap(), 0);
+}
+
+#[test]
+fn a_deleted_subscription_s_number_is_not_given_out_again() {
+    let folder = tempfile::tempdir().unwrap();
+    let name = Name { owner: "ops".into(), id: "a".into() };
+    let changes = vec![
+        Change::Create { name, revision: 4, definition: "{}".into() },
+        Change::Replace { journal: 4, revision: 9, definition: "{}".into() },
+        Change::Delete { journal: 4 },
+    ];
+    SqliteStore::open(folder.path()).unwrap().append(&[Record { changes, ..Record::default() }]).unwrap();
+
+    let store = SqliteStore::open(folder.path()).unwrap();
+    assert_eq!(store.last_revision().unwrap(), 9);
+    store.revisions_in_force(&mut |revision, _| panic!("revision {revision} is still in force")).unwrap();
+}
+
+#[test]
+fn commits_are_synced() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = SqliteStore::open(folder.path()).unwrap();
+    let level: u8 = store.writer.lock().pragma_query_value(None, "synchronous", |row| row.get(0)).unwrap();
+    assert_eq!(level, 2, "FULL");
+}
+
+#[test]
+fn a_journal_names_a_discarded_event_even_after_a_restart() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = SqliteStore::open(folder.path()).unwrap();
+    store.append(&[record((1..=3).map(|position| event(position, [7].into_iter().collect())))]).unwrap();
+    let discard = Discard { events: vec![2], ..Discard::default() };
+    store.append(&[Record { discard: Some(discard), ..Record::default() }]).unwrap();
+    drop(store);
+
+    let store = SqliteStore::open(folder.path()).unwrap();
+    assert_eq!(store.event(2).unwrap(), None);
+    assert_eq!(store.journal(7, 0..9, 9).unwrap(), [1, 2, 3]);
+    assert_eq!(store.last_revision().unwrap(), 7);
+}
+
+#[test]
+fn discarding_shrinks_the_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let size = || std::fs::metadata(folder.path().join("triplewire.db")).unwrap().len();
+    let large = |position| StoredEvent { body: vec![7; 100_000], ..event(position, MatchSet::new()) };
+    SqliteStore::open(folder.path()).unwrap().append(&[record((1..=40).map(large))]).unwrap();
+    let full = size();
+    let discard = Discard { events: (1..=40).collect(), floor: 40, ..Discard::default() };
+    let record = Record { discard: Some(discard), ..Record::default() };
+    SqliteStore::open(folder.path()).unwrap().append(&[record]).unwrap();
+    assert!(size() < full / 3, "{} of {full} bytes are left", size());
+}

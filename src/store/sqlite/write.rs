@@ -1,0 +1,173 @@
+//! Folds records into the tables, inside the caller's transaction.
+
+use foldhash::HashSet;
+use rusqlite::{Connection, Result, params};
+
+use super::rows;
+use crate::store::{Change, Discard, Position, Record, RevisionId, StoredEvent};
+
+/// Bound how long one discard holds up the writes behind it. The rest waits for the next.
+const SIGHTINGS_IN_A_DISCARD: usize = 8192;
+const PAGES_IN_A_DISCARD: u64 = 2048;
+
+/// Writes the records after `head`, and returns the new head.
+pub(super) fn apply(connection: &Connection, records: &[Record], mut head: Position) -> Result<Position> {
+    let mut insert_event = connection
+        .prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
+    let mut insert_sighting =
+        connection.prepare_cached("INSERT OR REPLACE INTO sightings VALUES (?, ?, ?, ?)")?;
+    let mut topics = HashSet::default();
+    let mut last_revision = 0;
+    for record in records {
+        for (revision, snapshot) in &record.ontologies {
+            connection
+                .execute("INSERT OR IGNORE INTO ontologies VALUES (?, ?)", params![revision, snapshot])?;
+        }
+        for change in &record.changes {
+            last_revision = last_revision.max(apply_change(connection, change, head)?);
+        }
+        for event in &record.events {
+            write_event(&mut insert_event, event)?;
+            head = event.position;
+            // A live stream has a number but no change, so only match sets name it.
+            last_revision = last_revision.max(event.matches.max().unwrap_or(0));
+            if topics.insert(event.topic.as_str()) {
+                add_topic(connection, &event.topic)?;
+            }
+        }
+        for sighting in &record.sightings {
+            let versions = rows::encode_versions(&sighting.versions);
+            insert_sighting.execute(params![sighting.id, sighting.topic, sighting.time, versions])?;
+        }
+        update_subscriptions(connection, record)?;
+        if let Some(discard) = &record.discard {
+            apply_discard(connection, discard)?;
+        }
+    }
+    connection
+        .prepare_cached("UPDATE store SET head = ?, last_revision = max(last_revision, ?)")?
+        .execute([head, last_revision])?;
+    Ok(head)
+}
+
+fn write_event(insert: &mut rusqlite::Statement, event: &StoredEvent) -> Result<usize> {
+    insert.execute(params![
+        event.position,
+        event.uid,
+        event.topic,
+        event.id,
+        event.time,
+        event.expires,
+        event.publisher,
+        event.origin,
+        event.hops,
+        rows::encode_headers(&event.headers),
+        event.content_type,
+        event.mapping,
+        event.ontology,
+        rows::encode_match_set(&event.matches),
+        event.graph,
+        event.body,
+    ])
+}
+
+fn add_topic(connection: &Connection, mut topic: &str) -> Result<()> {
+    let mut insert = connection.prepare_cached("INSERT OR IGNORE INTO topics VALUES (?, ?)")?;
+    while let Some(parent) = rows::parent_of(topic)
+        && insert.execute([parent, topic])? > 0
+    {
+        topic = parent;
+    }
+    Ok(())
+}
+
+/// Returns the highest revision that the change names.
+fn apply_change(connection: &Connection, change: &Change, head: Position) -> Result<RevisionId> {
+    let execute =
+        |sql, parameters: &[&dyn rusqlite::ToSql]| connection.prepare_cached(sql)?.execute(parameters);
+    let insert_revision = "INSERT INTO revisions VALUES (?, ?, ?, NULL, ?)";
+    let next = head + 1;
+    match change {
+        Change::Create { name, revision, definition } => {
+            execute(insert_revision, params![revision, revision, next, definition])?;
+            execute(
+                "INSERT INTO subscriptions VALUES (?1, ?2, ?3, ?1, ?4, 0, 0, 0, NULL, NULL, NULL)",
+                params![revision, name.owner, name.id, head],
+            )?;
+            Ok(*revision)
+        }
+        Change::Replace { journal, revision, definition } => {
+            execute(
+                "UPDATE revisions SET until = ?
+                 WHERE revision = (SELECT revision FROM subscriptions WHERE journal = ?)",
+                params![next, journal],
+            )?;
+            execute(insert_revision, params![revision, journal, next, definition])?;
+            execute("UPDATE subscriptions SET revision = ? WHERE journal = ?", params![revision, journal])?;
+            Ok(*revision)
+        }
+        Change::Delete { journal } => {
+            execute("DELETE FROM revisions WHERE journal = ? AND until IS NOT NULL", params![journal])?;
+            execute(
+                "DELETE FROM revisions WHERE revision = (SELECT revision FROM subscriptions WHERE journal = ?)",
+                params![journal],
+            )?;
+            execute("DELETE FROM subscriptions WHERE journal = ?", params![journal])?;
+            Ok(*journal)
+        }
+    }
+}
+
+fn update_subscriptions(connection: &Connection, record: &Record) -> Result<()> {
+    for (revision, failure) in &record.failures {
+        connection
+            .prepare_cached(
+                "UPDATE subscriptions SET error_uid = ?, error_time = ?, error_detail = ?
+                 WHERE journal = (SELECT journal FROM revisions WHERE revision = ?)",
+            )?
+            .execute(params![failure.uid, failure.time, failure.detail, revision])?;
+    }
+    for (journal, progress) in &record.progress {
+        connection
+            .prepare_cached(
+                "UPDATE subscriptions SET acknowledged = ?1, acknowledged_count = max(acknowledged_count, ?2)
+                 WHERE journal = ?3 AND acknowledged < ?1",
+            )?
+            .execute([progress.position, progress.count, *journal])?;
+    }
+    Ok(())
+}
+
+fn apply_discard(connection: &Connection, discard: &Discard) -> Result<()> {
+    let mut delete = connection.prepare_cached("DELETE FROM events WHERE position = ?")?;
+    for position in &discard.events {
+        delete.execute([position])?;
+    }
+    let mut lose = connection.prepare_cached(
+        "UPDATE subscriptions SET lost = max(lost, ?), lost_count = lost_count + ? WHERE journal = ?",
+    )?;
+    for (journal, lost) in &discard.losses {
+        lose.execute([lost.position, lost.count, *journal])?;
+    }
+    if connection.execute("UPDATE store SET floor = ?1 WHERE floor < ?1", [discard.floor])? > 0 {
+        connection.execute("DELETE FROM journals WHERE last <= ?", [discard.floor])?;
+        connection.execute(
+            "DELETE FROM revisions INDEXED BY replaced_revisions WHERE until IS NOT NULL AND until <= ? + 1",
+            [discard.floor],
+        )?;
+    }
+    connection.execute(
+        "DELETE FROM sightings WHERE (id, topic) IN (SELECT id, topic FROM sightings WHERE time < ? LIMIT ?)",
+        params![discard.sightings_before, SIGHTINGS_IN_A_DISCARD],
+    )?;
+    shrink(connection)
+}
+
+/// Gives free pages back to the file system, but for a quarter of the file that new events will use.
+fn shrink(connection: &Connection) -> Result<()> {
+    let count = |pragma| connection.pragma_query_value(None, pragma, |row| row.get::<_, u64>(0));
+    match count("freelist_count")?.saturating_sub(count("page_count")? / 4) {
+        0 => Ok(()),
+        spare => connection.pragma(None, "incremental_vacuum", spare.min(PAGES_IN_A_DISCARD), |_| Ok(())),
+    }
+}
