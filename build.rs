@@ -1,11 +1,37 @@
-//! Embeds the built-in mappings.
+//! Builds the shim over libxml2 and libxslt, and embeds the built-in mappings.
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::{env, fs, process};
 
 fn main() {
+    build_shim();
     embed_mappings();
+}
+
+/// Each library with the first version that has the limits on operations, dependents first.
+const LIBRARIES: [(&str, &str); 3] =
+    [("libexslt", "0.8.20"), ("libxslt", "1.1.34"), ("libxml-2.0", "2.9.11")];
+
+fn build_shim() {
+    const SHIM: &str = "src/lift/xslt/shim.c";
+    println!("cargo::rerun-if-changed={SHIM}");
+    let includes = LIBRARIES.into_iter().flat_map(|library| find(library, false).include_paths);
+    cc::Build::new().file(SHIM).includes(includes).flag("-Wno-unused-parameter").compile("triplewire_shim");
+    // The linker wants the libraries after the shim that uses them.
+    for library in LIBRARIES {
+        find(library, true);
+    }
+}
+
+fn find((name, version): (&str, &str), link: bool) -> pkg_config::Library {
+    pkg_config::Config::new().atleast_version(version).cargo_metadata(link).probe(name).unwrap_or_else(
+        |error| {
+            eprintln!("{error}\nTriplewire needs {name} {version} or later, with its headers.");
+            eprintln!("On Debian or Ubuntu: apt-get install pkg-config libxml2-dev libxslt1-dev");
+            process::exit(1)
+        },
+    )
 }
 
 /// Writes a list of every file under `mappings/`, so that adding a built-in mapping needs no Rust.

@@ -5,7 +5,7 @@ use super::event::Reading;
 use super::format::Format;
 use super::lines::{self, Span};
 use super::rdf::nquads;
-use super::{Document, Event, LiftError, Mappings, body};
+use super::{Document, Event, LiftError, Mappings, body, xml};
 use crate::graph::GraphName;
 
 /// The events of one document. Threads may share it, and lift its events in any order.
@@ -13,15 +13,16 @@ pub struct Batch<'a> {
     mappings: &'a Mappings,
     document: Document<'a>,
     detected: Detected<'a>,
-    parts: Parts,
+    parts: Parts<'a>,
     warnings: Vec<String>,
 }
 
-enum Parts {
+enum Parts<'a> {
     /// The document is one event, with no mapping.
     Whole,
     JsonLines(Vec<Span>),
     NQuads(nquads::Graphs),
+    MappedXml(xml::Items<'a>),
 }
 
 impl<'a> Batch<'a> {
@@ -32,6 +33,9 @@ impl<'a> Batch<'a> {
         let parts = match detected.format {
             Format::JsonLines => Parts::JsonLines(lines::filled(text).collect()),
             Format::NQuads | Format::NTriples => nquads::cut(text).map_or(Parts::Whole, Parts::NQuads),
+            Format::Xml | Format::RdfXml => {
+                xml::Items::read(mappings, document, &detected)?.map_or(Parts::Whole, Parts::MappedXml)
+            }
             _ => Parts::Whole,
         };
         Ok(Self { mappings, document: *document, detected, parts, warnings })
@@ -43,6 +47,7 @@ impl<'a> Batch<'a> {
             Parts::Whole => 1,
             Parts::JsonLines(lines) => lines.len(),
             Parts::NQuads(graphs) => graphs.len(),
+            Parts::MappedXml(items) => items.len(),
         }
     }
 
@@ -53,7 +58,11 @@ impl<'a> Batch<'a> {
 
     /// Whether the events are parts of the document (lines, rows, graphs or items), not the whole of it.
     pub fn is_split(&self) -> bool {
-        !matches!(self.parts, Parts::Whole)
+        match &self.parts {
+            Parts::Whole => false,
+            Parts::MappedXml(items) => items.is_split(),
+            _ => true,
+        }
     }
 
     /// What was guessed about the document as a whole.
@@ -71,6 +80,7 @@ impl<'a> Batch<'a> {
             Parts::Whole => self.whole(event),
             Parts::JsonLines(lines) => self.json_line(&lines[index], event),
             Parts::NQuads(graphs) => self.graph(&graphs[index], event),
+            Parts::MappedXml(items) => items.lift(index, &self.document, &self.detected, event),
         }?;
         if let Some(id) = self.document.id.filter(|_| self.is_split() && !event.has_own_id) {
             event.set_id(&format!("{id}#{}", index + 1));

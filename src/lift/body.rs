@@ -3,7 +3,7 @@
 use super::format::Format;
 use super::json::{self, Place, Structure};
 use super::rdf::nquads;
-use super::{LiftError, LiftErrorKind, Limits, form};
+use super::{LiftError, LiftErrorKind, Limits, form, xml};
 use crate::graph::{Arcs, Terms};
 
 #[inline]
@@ -18,6 +18,7 @@ pub(super) fn read(
     match format {
         Format::Json => json::read(text, limits, scratch, &mut Structure { terms, arcs }, Place::ROOT),
         Format::NQuads | Format::NTriples => nquads::read(text, limits, scratch, terms, arcs),
+        Format::Xml => xml::structure(text, limits, terms, arcs),
         Format::Form => {
             form::read(text, &mut Structure { terms, arcs }, Place::ROOT);
             Ok(())

@@ -20,6 +20,8 @@ mod mappings;
 mod names;
 mod rdf;
 mod sniff;
+mod xml;
+mod xslt;
 
 pub use batch::Batch;
 pub use document::Document;

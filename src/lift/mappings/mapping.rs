@@ -7,6 +7,7 @@ use super::when::When;
 use super::{Files, MANIFEST};
 use crate::lift::MappingError;
 use crate::lift::format::Format;
+use crate::lift::xml::XmlMapping;
 
 pub(in crate::lift) struct Mapping {
     pub(in crate::lift) name: String,
@@ -17,7 +18,7 @@ pub(in crate::lift) struct Mapping {
 
 /// How a mapping makes its graph.
 pub(in crate::lift) enum Method {
-    Xml,
+    Xml(XmlMapping),
     Map,
 }
 
@@ -40,7 +41,9 @@ impl Mapping {
         let source = Source::new(files.display(&path), files.get(&path).unwrap_or_default())?;
         let manifest = source.parse()?;
         let method = match (&manifest.xml, &manifest.map) {
-            (Some(_), None) => Method::Xml,
+            (Some(xml), None) => {
+                Method::Xml(XmlMapping::load(&manifest, xml.get_ref(), &source, files, folder)?)
+            }
             (None, Some(_)) => Method::Map,
             (Some(_), Some(map)) => {
                 return Err(source.error(map.span(), "a mapping has [xml] or [map], not both"));
@@ -54,7 +57,7 @@ impl Mapping {
     #[inline]
     pub(super) fn reads(&self, format: Format) -> bool {
         match self.method {
-            Method::Xml => format.is_xml(),
+            Method::Xml(_) => format.is_xml(),
             Method::Map => format.is_json() || matches!(format, Format::Form | Format::Csv),
         }
     }

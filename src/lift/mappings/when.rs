@@ -53,9 +53,11 @@ impl When {
         !self.is_empty && any_or_none(&self.topics, covers) && any_or_none(&self.media_types, names)
     }
 
-    pub(in crate::lift) fn admits_root(&self, namespace: &str, local: &str) -> bool {
+    /// `namespace` is `None` while it is not known.
+    pub(in crate::lift) fn admits_root(&self, namespace: Option<&str>, local: &str) -> bool {
         any_or_none(&self.roots, |root| {
-            root.local == local && root.namespace.as_ref().is_none_or(|wanted| wanted == namespace)
+            root.local == local
+                && root.namespace.as_ref().zip(namespace).is_none_or(|(wanted, actual)| wanted == actual)
         })
     }
 }

@@ -1,0 +1,13 @@
+//! XML to graphs: through a mapping's stylesheet, or else as its own structure.
+
+mod items;
+mod mapping;
+mod mend;
+mod parse;
+mod prolog;
+mod structure;
+mod triples;
+
+pub(super) use items::Items;
+pub(super) use mapping::XmlMapping;
+pub(super) use structure::structure;

@@ -1,0 +1,48 @@
+//! A safe binding to libxml2, libxslt and libexslt.
+//!
+//! The libraries reach no file and no network: all that they ask for comes from a mapping's files in
+//! memory. Depth and time are bounded here, but the memory of a stylesheet's run is not.
+
+#![allow(unsafe_code)]
+
+mod deadline;
+mod ffi;
+mod host;
+mod schema;
+mod stylesheet;
+mod tree;
+mod xpath;
+
+pub(super) use schema::Schema;
+pub(super) use stylesheet::Stylesheet;
+pub(super) use tree::{Element, Name, Start, Tree};
+pub(super) use xpath::XPath;
+
+use super::Position;
+
+/// Why a call to the libraries failed.
+#[derive(Debug)]
+pub(super) struct Fault {
+    pub(super) kind: FaultKind,
+    pub(super) cause: String,
+    /// The mapping's file that `position` is in. With none, it is in the document.
+    pub(super) file: Option<String>,
+    pub(super) position: Option<Position>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum FaultKind {
+    Invalid,
+    /// It asked for something that is no file of the mapping. The cause is that thing's name.
+    Refused,
+    /// Elements nest deeper than was allowed. There is no cause.
+    TooDeep,
+    /// Another limit was passed.
+    TooMuch,
+}
+
+impl Fault {
+    fn new(kind: FaultKind, cause: impl Into<String>) -> Self {
+        Self { kind, cause: cause.into(), file: None, position: None }
+    }
+}
