@@ -18,6 +18,8 @@ mod matcher;
 pub use matcher::{Answer, Bindings, Engine, EvaluationError, Matcher, Matches};
 
 #[cfg(feature = "server")]
+mod broker;
+#[cfg(feature = "server")]
 mod store;
 
 // The binary's own code, which is no part of the library's interface.

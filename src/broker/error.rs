@@ -1,0 +1,35 @@
+//! Why the broker refused a call.
+
+use crate::lift::LiftError;
+use crate::store::StoreError;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum BrokerError {
+    /// What the caller gave is wrong.
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{0}")]
+    TooLarge(String),
+    #[error("{0}")]
+    NotFound(String),
+    #[error("{0}")]
+    Conflict(String),
+    /// `place` says which event of a document that holds many.
+    #[error("{place}{error}")]
+    Lift { place: String, error: LiftError },
+    /// Nothing is written any more.
+    #[error("{0}")]
+    Unavailable(String),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+impl BrokerError {
+    pub(super) fn no_subscription(id: &str) -> Self {
+        Self::NotFound(format!("there is no subscription {id:?}"))
+    }
+
+    pub(super) fn damaged(what: impl std::fmt::Display, cause: impl std::fmt::Display) -> Self {
+        Self::Store(StoreError::Damaged(format!("{what}: {cause}")))
+    }
+}

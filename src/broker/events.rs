@@ -1,0 +1,66 @@
+//! Looking up what was published: an event by its uid, its graph, and the tree of topics.
+
+use std::sync::Arc;
+
+use super::{Broker, BrokerError, clock};
+use crate::graph::GraphName;
+use crate::lift::{Document, Event};
+use crate::ontology::Ontology;
+use crate::store::{StoredEvent, Uid};
+
+impl Broker {
+    pub(crate) fn event(&self, uid: &str) -> Result<StoredEvent, BrokerError> {
+        let found = uid.parse::<Uid>().ok().map(|uid| self.store.event_by_uid(uid)).transpose()?.flatten();
+        found.filter(|event| !event.has_expired(clock::now())).ok_or_else(|| {
+            BrokerError::NotFound(format!("there is no event with the uid {uid:?}, or it is no longer kept"))
+        })
+    }
+
+    /// The default graph that patterns saw, entailments included.
+    pub(crate) fn graph(&self, stored: &StoredEvent) -> Result<Vec<oxrdf::Triple>, BrokerError> {
+        let (mut event, ontology) = self.thaw(stored)?;
+        let wanted = GraphName::ALL.map(|name| name == GraphName::Default);
+        event
+            .prepare(&ontology, wanted)
+            .map_err(|error| BrokerError::Lift { place: String::new(), error })?;
+        let graph = event.graph();
+        Ok(graph
+            .arcs(GraphName::Default)
+            .forward()
+            .all()
+            .iter()
+            .filter_map(|&triple| graph.to_rdf(triple))
+            .collect())
+    }
+
+    /// The event as it was when it was matched, and the ontology of that time.
+    pub(super) fn thaw(&self, stored: &StoredEvent) -> Result<(Event, Arc<Ontology>), BrokerError> {
+        let document = Document::new(&stored.body)
+            .content_type(stored.content_type.as_str())
+            .topic(stored.topic.as_str())
+            .id(stored.id.as_str())
+            .time(clock::system_time(stored.time))
+            .publisher(stored.publisher.as_deref())
+            .headers(&stored.headers);
+        let mut event = Event::default();
+        event
+            .thaw(&stored.graph, &document)
+            .map_err(|error| BrokerError::damaged(format_args!("event {}", stored.uid), error))?;
+        Ok((event, self.ontologies.get(&*self.store, stored.ontology)?))
+    }
+
+    /// The topics one level below `topic` that come after `after`.
+    pub(crate) fn subtopics(
+        &self,
+        topic: &str,
+        after: &str,
+        limit: usize,
+    ) -> Result<Vec<String>, BrokerError> {
+        if !self.store.has_topic(topic)? {
+            return Err(BrokerError::NotFound(format!(
+                "nothing was published to the topic {topic:?} or below it"
+            )));
+        }
+        Ok(self.store.subtopics(topic, after, limit)?)
+    }
+}

@@ -1,0 +1,77 @@
+//! A subscription's journal across its revisions: its entries, its backlog, and acknowledging them.
+
+use std::ops::Range;
+
+use super::{Broker, BrokerError, Cursor};
+use crate::store::{Name, Position, Progress, Record, Revision, RevisionId, StoredSubscription};
+
+impl Broker {
+    pub(super) fn cursor(&self, journal: RevisionId, position: Position) -> Cursor {
+        Cursor { store: self.store.identity(), journal, position }
+    }
+
+    /// The cursor of a subscription's last acknowledgement, or of its creation.
+    pub(crate) fn acknowledged(&self, subscription: &StoredSubscription) -> Cursor {
+        self.cursor(subscription.journal, subscription.acknowledged.position)
+    }
+
+    /// The position of a cursor, if it is one that this subscription gave out.
+    pub(super) fn resolve(&self, subscription: &StoredSubscription, cursor: &str) -> Option<Position> {
+        let end = self.store.head().max(subscription.acknowledged.position);
+        self.cursor(subscription.journal, end).resolve(cursor)
+    }
+
+    /// The revisions that were in force at some position after `after`, oldest first.
+    pub(super) fn revisions(
+        &self,
+        subscription: &StoredSubscription,
+        after: Position,
+    ) -> Result<Vec<Revision>, BrokerError> {
+        let current = &subscription.revision;
+        let mut revisions = Vec::new();
+        if after + 1 < current.in_force.start && current.id != subscription.journal {
+            revisions = self.store.replaced_revisions(subscription.journal, after)?;
+            // It may have been replaced again since it was read.
+            revisions.retain(|revision| revision.id < current.id);
+        }
+        revisions.push(current.clone());
+        Ok(revisions)
+    }
+
+    /// How many entries are not acknowledged.
+    pub(crate) fn backlog(&self, subscription: &StoredSubscription) -> Result<u64, BrokerError> {
+        self.unacknowledged(subscription, self.store.head())
+    }
+
+    fn unacknowledged(
+        &self,
+        subscription: &StoredSubscription,
+        through: Position,
+    ) -> Result<u64, BrokerError> {
+        let after = subscription.acknowledged.position.max(self.store.floor()?);
+        let count = |revision: &Revision| self.store.journal_len(revision.id, span(revision, after, through));
+        Ok(self.revisions(subscription, after)?.iter().map(count).sum::<Result<_, _>>()?)
+    }
+
+    /// Durably acknowledges everything up to a cursor. One that is already covered changes nothing.
+    pub(crate) fn acknowledge(&self, name: &Name, cursor: &str) -> Result<(), BrokerError> {
+        let subscription = self.subscription(name)?;
+        let position = self.resolve(&subscription, cursor).ok_or_else(|| {
+            BrokerError::Conflict(format!(
+                "the cursor is not one that this broker gave out for the subscription {:?}",
+                name.id
+            ))
+        })?;
+        if position <= subscription.acknowledged.position {
+            return Ok(());
+        }
+        let count = subscription.acknowledged.count + self.unacknowledged(&subscription, position)?;
+        let progress = vec![(subscription.journal, Progress { position, count })];
+        self.writer.submit(Record { progress, ..Record::default() }, Vec::new()).wait()
+    }
+}
+
+/// The positions after `after`, up to and including `through`, at which a revision was in force.
+pub(super) fn span(revision: &Revision, after: Position, through: Position) -> Range<Position> {
+    revision.in_force.start.max(after + 1)..revision.in_force.end.min(through + 1)
+}

@@ -1,0 +1,234 @@
+//! Reading a journal in log order, a page at a time.
+//!
+//! A live stream is a revision with no subscription. It shares the index, the match sets and this
+//! reader, so a slow one holds no memory: it only falls behind in the log.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::cursor::LIVE;
+use super::journal::span;
+use super::subscriptions::stored_pattern;
+use super::wakeups::Watch;
+use super::{Broker, BrokerError, Cursor, Notification, clock};
+use crate::pattern::{Pattern, Subscription};
+use crate::store::{Failure, Name, Position, Revision, RevisionId};
+
+/// A page takes no further notification once it is this large.
+const PAGE_BYTES: usize = 4 << 20;
+
+/// Why a reader may have missed events.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub(crate) struct Gap {
+    pub(crate) reason: &'static str,
+    detail: &'static str,
+}
+
+impl Gap {
+    const GONE: Self =
+        Self { reason: "gone", detail: "events after the cursor have expired or are no longer kept" };
+    const FOREIGN: Self = Self {
+        reason: "foreign_cursor",
+        detail: "the cursor is not one that this broker gave out for this subscription, so reading starts from the last acknowledged event",
+    };
+    const AWAY: Self = Self {
+        reason: "not_kept",
+        detail: "a live stream does not get what was published while it was away; a subscription does",
+    };
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Page {
+    pub(crate) events: Vec<Notification>,
+    /// Covers the page's events and its gap.
+    pub(crate) cursor: Cursor,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) gap: Option<Gap>,
+    /// An event, since the last page, on which the pattern could not be decided.
+    #[serde(skip)]
+    pub(crate) failure: Option<Failure>,
+    /// Whether the journal may hold more already.
+    #[serde(skip)]
+    pub(crate) is_full: bool,
+}
+
+enum Source {
+    Subscription(Name),
+    Live(Revision),
+}
+
+pub(crate) struct Reader {
+    broker: Arc<Broker>,
+    source: Source,
+    /// Of the last entry that was handed out.
+    cursor: Cursor,
+    /// The journal has no entry between the cursor and this position.
+    scanned: Position,
+    /// For the first page.
+    gap: Option<Gap>,
+    watch: Watch,
+    reported: Option<Failure>,
+    /// The last revision that was needed, and its pattern if a match has rows or a graph to show.
+    pattern: Option<(RevisionId, Option<Pattern>)>,
+}
+
+/// The entries that a page is made from.
+struct Entries {
+    revisions: Vec<Revision>,
+    /// Positions, each with the index of its revision.
+    found: Vec<(Position, usize)>,
+    /// The floor, if entries that this reader has not seen went under it.
+    skipped_to: Option<Position>,
+    head: Position,
+}
+
+impl Reader {
+    /// Reads a subscription from a cursor, else from its last acknowledged event.
+    pub(crate) fn subscription(
+        broker: Arc<Broker>,
+        name: Name,
+        after: Option<&str>,
+    ) -> Result<Self, BrokerError> {
+        let subscription = broker.subscription(&name)?;
+        let position = after.and_then(|cursor| broker.resolve(&subscription, cursor));
+        let gap = (after.is_some() && position.is_none()).then_some(Gap::FOREIGN);
+        let cursor =
+            broker.cursor(subscription.journal, position.unwrap_or(subscription.acknowledged.position));
+        Ok(Self::new(broker, Source::Subscription(name), subscription.revision.id, cursor, gap))
+    }
+
+    /// Reads what matches from now on. `after` is where an earlier live stream ended.
+    pub(crate) fn live(
+        broker: Arc<Broker>,
+        subscription: &Subscription,
+        after: Option<&str>,
+    ) -> Result<Self, BrokerError> {
+        let pattern = subscription.pattern().map_err(|error| BrokerError::Invalid(error.to_string()))?;
+        let (id, cursor) = (broker.new_revision(), broker.cursor(LIVE, broker.store.head()));
+        let revision = Revision { id, in_force: 0..Position::MAX, definition: subscription.to_json() };
+        let mut reader = Self::new(broker, Source::Live(revision), id, cursor, None);
+        reader.broker.matcher.insert(id, &pattern);
+        let head = reader.broker.store.head();
+        reader.gap = after.is_some_and(|after| cursor.resolve(after) != Some(head)).then_some(Gap::AWAY);
+        Ok(reader)
+    }
+
+    fn new(
+        broker: Arc<Broker>,
+        source: Source,
+        revision: RevisionId,
+        cursor: Cursor,
+        gap: Option<Gap>,
+    ) -> Self {
+        let mut watch = broker.wakeups.watch(revision);
+        let reported = watch.reset();
+        Self { broker, source, cursor, scanned: cursor.position, gap, watch, reported, pattern: None }
+    }
+
+    pub(crate) fn cursor(&self) -> Cursor {
+        self.cursor
+    }
+
+    /// Returns when there may be something after the last page.
+    pub(crate) async fn woken(&mut self) {
+        self.watch.woken().await;
+    }
+
+    pub(crate) fn next_page(&mut self, limit: usize) -> Result<Page, BrokerError> {
+        let failure = self.watch.reset().filter(|failure| self.reported.as_ref() != Some(failure));
+        if failure.is_some() {
+            self.reported.clone_from(&failure);
+        }
+        let Entries { revisions, found, skipped_to, head } = self.entries(limit)?;
+        let mut gap = self.gap.take();
+        if let Some(floor) = skipped_to {
+            self.cursor.position = floor;
+            gap.get_or_insert(Gap::GONE);
+        }
+        let (mut events, mut size, now) = (Vec::new(), 0, clock::now());
+        let mut is_full = found.len() == limit;
+        for (position, revision) in found {
+            if size >= PAGE_BYTES {
+                is_full = true;
+                break;
+            }
+            self.cursor.position = position;
+            let Some(event) = self.broker.store.event(position)?.filter(|event| !event.has_expired(now))
+            else {
+                gap.get_or_insert(Gap::GONE);
+                continue;
+            };
+            let Revision { id, definition, .. } = &revisions[revision];
+            if self.pattern.as_ref().is_none_or(|(parsed, _)| parsed != id) {
+                self.pattern =
+                    Some((*id, Some(stored_pattern(*id, definition)?).filter(Pattern::has_answer)));
+            }
+            let pattern = self.pattern.as_ref().and_then(|(_, pattern)| pattern.as_ref());
+            let subscription = match &self.source {
+                Source::Subscription(name) => Some(name.id.as_str()),
+                Source::Live(_) => None,
+            };
+            let notification = self.broker.notification(self.cursor, subscription, pattern, event)?;
+            size += notification.size();
+            events.push(notification);
+        }
+        self.scanned = if is_full { self.cursor.position } else { self.scanned.max(head) };
+        Ok(Page { events, cursor: self.cursor, gap, failure, is_full })
+    }
+
+    /// The order of the reads matters. The subscription is read after the head and the floor, so it
+    /// knows every revision up to the one and every loss under the other.
+    fn entries(&mut self, limit: usize) -> Result<Entries, BrokerError> {
+        let (broker, scanned) = (&self.broker, &self.scanned);
+        loop {
+            let floor = broker.store.floor()?;
+            let head = broker.store.head().max(floor);
+            let after = floor.max(*scanned);
+            let (revisions, may_be_lost) = match &self.source {
+                Source::Live(revision) => (vec![revision.clone()], floor),
+                Source::Subscription(name) => {
+                    let subscription = broker.subscription(name)?;
+                    if subscription.journal != self.cursor.journal {
+                        return Err(BrokerError::NotFound(format!(
+                            "the subscription {:?} was deleted",
+                            name.id
+                        )));
+                    }
+                    if subscription.revision.id != self.watch.revision {
+                        self.watch = broker.wakeups.watch(subscription.revision.id);
+                        continue;
+                    }
+                    // Nothing is recorded of acknowledged entries that have gone.
+                    let acknowledged = &subscription.acknowledged;
+                    let forgotten = if acknowledged.count > 0 { acknowledged.position } else { 0 };
+                    (broker.revisions(&subscription, after)?, forgotten.max(subscription.lost.position))
+                }
+            };
+            let mut found = Vec::new();
+            for (at, revision) in revisions.iter().enumerate() {
+                if found.len() < limit {
+                    let positions = broker.store.journal(
+                        revision.id,
+                        span(revision, after, head),
+                        limit - found.len(),
+                    )?;
+                    found.extend(positions.into_iter().map(|position| (position, at)));
+                }
+            }
+            // If the floor has risen past the start, the journal may have forgotten entries meanwhile.
+            if broker.store.floor()? <= after {
+                let skipped_to = (*scanned < floor.min(may_be_lost)).then_some(floor);
+                return Ok(Entries { revisions, found, skipped_to, head });
+            }
+        }
+    }
+}
+
+impl Drop for Reader {
+    fn drop(&mut self) {
+        if let Source::Live(revision) = &self.source {
+            self.broker.matcher.remove(revision.id);
+        }
+    }
+}
