@@ -7,7 +7,7 @@ pub(crate) mod topic;
 pub(crate) mod value;
 pub(crate) mod vocab;
 
-pub(crate) use arcs::{Arcs, Sorted, Triple};
+pub(crate) use arcs::{Arcs, Triple};
 pub(crate) use term::{Kind, OwnedTerm, Term, hash_bytes};
 pub(crate) use terms::{TermId, Terms};
 

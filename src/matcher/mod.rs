@@ -1,9 +1,17 @@
 //! Matching events against many patterns at once. No I/O, and no async.
 
 mod answer;
+mod compile;
 mod dataset;
 mod evaluate;
+mod index;
+mod indexed;
+mod key;
+mod leaf;
 mod reference;
+mod scale;
+
+mod tree;
 
 use std::fmt;
 use std::sync::Arc;
@@ -11,6 +19,7 @@ use std::sync::Arc;
 pub use answer::{Answer, Bindings};
 pub use evaluate::EvaluationError;
 use evaluate::{DEFAULT_STEP_BUDGET, Evaluation};
+use indexed::Indexed;
 use reference::Reference;
 
 use crate::lift::{Event, LiftError};
@@ -31,30 +40,41 @@ pub enum Engine {
 /// The outcome of matching one event. It keeps its memory, so keep one for each thread.
 #[derive(Default)]
 pub struct Matches {
-    ids: Vec<u64>,
-    failures: Vec<(u64, EvaluationError)>,
+    outcome: index::Outcome,
+    scratch: index::Scratch,
+    /// The graphs that the last event needed.
+    graphs: [bool; 3],
 }
 
 impl Matches {
     /// The numbers of the patterns that matched, each once, in no order.
     pub fn ids(&self) -> &[u64] {
-        &self.ids
+        &self.outcome.ids
     }
 
     /// The patterns that could not be decided on this event.
     pub fn failures(&self) -> &[(u64, EvaluationError)] {
-        &self.failures
+        &self.outcome.failures
     }
 }
 
 impl fmt::Debug for Matches {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Matches").field("ids", &self.ids).field("failures", &self.failures).finish()
+        f.debug_struct("Matches").field("ids", &self.ids()).field("failures", &self.failures()).finish()
     }
 }
 
 /// A pattern that is ready for [`Matcher::insert_compiled`].
-pub(crate) struct Compiled(Pattern);
+pub(crate) struct Compiled {
+    pattern: Pattern,
+    /// Absent if it was made for the reference engine.
+    plan: Option<compile::Plan>,
+}
+
+enum Backend {
+    Index(Box<Indexed>),
+    Reference(Reference),
+}
 
 /// A set of patterns, each under a number of the caller's choice.
 ///
@@ -63,7 +83,7 @@ pub(crate) struct Compiled(Pattern);
 pub struct Matcher {
     ontology: Arc<Ontology>,
     budget: u64,
-    reference: Reference,
+    backend: Backend,
 }
 
 impl Matcher {
@@ -73,8 +93,18 @@ impl Matcher {
     }
 
     /// An empty matcher on the given engine.
-    pub fn with_engine(ontology: impl Into<Arc<Ontology>>, _engine: Engine) -> Self {
-        Self { ontology: ontology.into(), budget: DEFAULT_STEP_BUDGET, reference: Reference::default() }
+    pub fn with_engine(ontology: impl Into<Arc<Ontology>>, engine: Engine) -> Self {
+        let backend = match engine {
+            Engine::Index => Backend::Index(Box::default()),
+            Engine::Reference => Backend::Reference(Reference::default()),
+        };
+        Self { ontology: ontology.into(), budget: DEFAULT_STEP_BUDGET, backend }
+    }
+
+    /// Sets the steps that one pattern may take on one event, beside 200 for each of its triples.
+    /// A pattern that needs more is among the [failures](Matches::failures). The default is 20 million.
+    pub fn step_budget(self, steps: u64) -> Self {
+        Self { budget: steps, ..self }
     }
 
     /// The ontology that events are entailed with.
@@ -84,7 +114,10 @@ impl Matcher {
 
     /// The number of patterns.
     pub fn len(&self) -> usize {
-        self.reference.len()
+        match &self.backend {
+            Backend::Index(index) => index.len(),
+            Backend::Reference(reference) => reference.len(),
+        }
     }
 
     /// Whether there is no pattern.
@@ -99,25 +132,38 @@ impl Matcher {
 
     /// The costly half of [`Matcher::insert`], which takes no lock.
     pub(crate) fn compile(&self, pattern: &Pattern) -> Compiled {
-        Compiled(pattern.clone())
+        let plan = matches!(self.backend, Backend::Index(_)).then(|| compile::compile(pattern));
+        Compiled { pattern: pattern.clone(), plan }
     }
 
     pub(crate) fn insert_compiled(&self, number: u64, compiled: Compiled) {
-        self.reference.insert(number, compiled.0);
+        let Compiled { pattern, plan } = compiled;
+        match &self.backend {
+            Backend::Index(index) => {
+                index.insert(number, &plan.unwrap_or_else(|| compile::compile(&pattern)), &self.ontology)
+            }
+            Backend::Reference(reference) => reference.insert(number, pattern),
+        }
     }
 
     /// Removes a pattern, and says whether it was there.
     pub fn remove(&self, number: u64) -> bool {
-        self.reference.remove(number)
+        match &self.backend {
+            Backend::Index(index) => index.remove(number),
+            Backend::Reference(reference) => reference.remove(number),
+        }
     }
 
     /// Fills in `matches` with the patterns that the event matches.
     ///
     /// It fails only if the event's entailments or its `tw:source` graph go past a limit.
     pub fn matches(&self, event: &mut Event, matches: &mut Matches) -> Result<(), LiftError> {
-        matches.ids.clear();
-        matches.failures.clear();
-        self.reference.matches(&self.ontology, self.budget, event, matches)
+        matches.outcome.ids.clear();
+        matches.outcome.failures.clear();
+        match &self.backend {
+            Backend::Index(index) => index.matches(&self.ontology, self.budget, event, matches),
+            Backend::Reference(reference) => reference.matches(&self.ontology, self.budget, event, matches),
+        }
     }
 
     /// What a pattern gives on an event: its rows, its graph, or whether it holds. Its topic is not tested.

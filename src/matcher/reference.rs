@@ -49,9 +49,9 @@ impl Reference {
                 None => Ok(true),
             };
             match holds {
-                Ok(true) => matches.ids.push(number),
+                Ok(true) => matches.outcome.ids.push(number),
                 Ok(false) => {}
-                Err(error) => matches.failures.push((number, error)),
+                Err(error) => matches.outcome.failures.push((number, error)),
             }
         }
         Ok(())

@@ -17,7 +17,7 @@ fn source<'a>(pattern: &'a str, flags: &str) -> Result<Cow<'a, str>, String> {
 }
 
 /// The expression's syntax tree, which is far cheaper than its automaton.
-pub(super) fn parse(pattern: &str, flags: &str) -> Result<Hir, String> {
+pub(crate) fn parse(pattern: &str, flags: &str) -> Result<Hir, String> {
     let mut parser = ParserBuilder::new();
     parser.dot_matches_new_line(flags.contains('s')).multi_line(flags.contains('m'));
     parser.case_insensitive(flags.contains('i')).ignore_whitespace(flags.contains('x'));

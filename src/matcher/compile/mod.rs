@@ -1,0 +1,81 @@
+//! From a pattern to what the index stores of it: algebra, then formula, then tree, then keys.
+
+mod filter;
+mod formula;
+mod keys;
+mod plan;
+mod translate;
+mod words;
+
+use std::sync::Arc;
+
+use super::key::{Anchor, Keys};
+use super::leaf::Test;
+use super::tree::{Step, Tree, is_home};
+use crate::graph::{GraphName, Term, vocab};
+use crate::pattern::{Pattern, Query};
+
+/// A pattern as the index takes it.
+pub(super) struct Plan {
+    pub(super) tree: Tree,
+    /// Whether the tree is tried on every subject of the event, or on `tw:this` alone.
+    pub(super) is_rooted_anywhere: bool,
+    pub(super) keys: Keys,
+    /// Which of the event's graphs it reads.
+    pub(super) graphs: [bool; 3],
+    /// The whole query, if the tree can hold where that has no solution.
+    pub(super) remainder: Option<Arc<Query>>,
+}
+
+pub(super) fn compile(pattern: &Pattern) -> Plan {
+    let (body, remainder) = match pattern.query() {
+        Some(query) => query.with_stack(|| {
+            let (formula, is_exact) = translate::Translator::query(query.pattern());
+            let (tree, is_whole) = plan::plan(&formula);
+            (tree, (!is_exact || !is_whole).then(|| Arc::clone(query)))
+        }),
+        None => (Tree::TRUE, None),
+    };
+    let mut parts = if let Tree::All(parts) = body { parts } else { vec![body] };
+    parts.extend(pattern.topic().map(topic_arc));
+    let is_rooted_anywhere = take_root(&mut parts);
+    let tree = Tree::all(parts);
+    let keys = keys::keys(&tree, if is_rooted_anywhere { Anchor::Root } else { Anchor::Home });
+    // A tree that leaves arcs out may still look for their subjects.
+    let mut graphs = remainder.as_ref().map_or([false; 3], |query| query.graphs);
+    note_graphs(&tree, &mut graphs);
+    Plan { tree, is_rooted_anywhere, keys, graphs, remainder }
+}
+
+fn note_graphs(tree: &Tree, graphs: &mut [bool; 3]) {
+    if let Tree::Arc(step, _) = tree {
+        graphs[step.graph as usize] = true;
+    }
+    tree.children().iter().for_each(|child| note_graphs(child, graphs));
+}
+
+fn topic_arc(filter: &str) -> Tree {
+    let property = Term::iri(vocab::tw::TOPIC).to_owned();
+    let step = Step { graph: GraphName::Envelope, property, is_backward: false };
+    let test = Tree::Test(Arc::new(Test::Topic(filter.into())), Vec::new());
+    Tree::at_home(Tree::Arc(step, Box::new(test)))
+}
+
+/// Makes the largest part that searches for its vertex into a condition on the root, if there is one.
+/// Its keys then share that vertex, which tells far more than each being somewhere.
+fn take_root(parts: &mut Vec<Tree>) -> bool {
+    fn size(tree: &Tree) -> usize {
+        1 + tree.children().iter().map(size).sum::<usize>()
+    }
+    let searches = |&at: &usize| match &parts[at] {
+        Tree::At(term, _) => !is_home(term),
+        part => matches!(part, Tree::Anywhere(_)),
+    };
+    let Some(at) = (0..parts.len()).filter(searches).max_by_key(|&at| size(&parts[at])) else { return false };
+    match parts.swap_remove(at) {
+        Tree::At(term, inner) => parts.extend([Tree::OneOf(vec![term]), *inner]),
+        Tree::Anywhere(inner) => parts.push(*inner),
+        part => parts.push(part),
+    }
+    true
+}

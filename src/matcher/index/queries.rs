@@ -1,0 +1,142 @@
+//! The distinct patterns, and the numbers under which callers inserted each.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
+
+use super::entry::Entries;
+use super::forest::NodeId;
+use super::slab::Slab;
+use crate::pattern;
+
+pub(super) type QueryId = u32;
+
+/// What matching reads of a query.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Head {
+    pub(super) tree: NodeId,
+    /// Whether it has one number and no remainder, so that [`Head::first`] is all there is to know.
+    pub(super) is_plain: bool,
+    pub(super) is_rooted_anywhere: bool,
+    pub(super) first: u64,
+}
+
+/// The rest of a query.
+pub(super) struct Body {
+    /// As they were given to the trie.
+    pub(super) entries: Entries,
+    /// Which of the event's graphs it reads.
+    pub(super) graphs: [bool; 3],
+    rare: Option<Box<Rare>>,
+}
+
+#[derive(Default)]
+struct Rare {
+    others: Vec<u64>,
+    remainder: Option<Arc<pattern::Query>>,
+}
+
+/// What makes two patterns one query.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Identity<'a> {
+    pub(super) tree: NodeId,
+    pub(super) is_rooted_anywhere: bool,
+    pub(super) remainder: Option<&'a str>,
+}
+
+#[derive(Default)]
+pub(super) struct Queries {
+    heads: Vec<Head>,
+    bodies: Slab<Body>,
+    ids: HashTable<QueryId>,
+    hasher: DefaultHashBuilder,
+    /// Each number's query, and its place among that query's numbers.
+    numbers: HashMap<u64, (QueryId, u32)>,
+}
+
+fn identity<'a>(heads: &[Head], bodies: &'a Slab<Body>, id: QueryId) -> Identity<'a> {
+    let Head { tree, is_rooted_anywhere, .. } = heads[id as usize];
+    let remainder = bodies[id].rare.as_ref().and_then(|rare| Some(&*rare.remainder.as_ref()?.text));
+    Identity { tree, is_rooted_anywhere, remainder }
+}
+
+impl Queries {
+    /// How many numbers there are.
+    pub(super) fn len(&self) -> usize {
+        self.numbers.len()
+    }
+
+    pub(super) fn bound(&self) -> usize {
+        self.heads.len()
+    }
+
+    #[inline]
+    pub(super) fn head(&self, id: QueryId) -> Head {
+        self.heads[id as usize]
+    }
+
+    pub(super) fn numbers(&self, id: QueryId) -> impl Iterator<Item = u64> {
+        let others = self.bodies[id].rare.iter().flat_map(|rare| &rare.others);
+        std::iter::once(self.head(id).first).chain(others.copied())
+    }
+
+    pub(super) fn remainder(&self, id: QueryId) -> Option<&Arc<pattern::Query>> {
+        self.bodies[id].rare.as_ref()?.remainder.as_ref()
+    }
+
+    pub(super) fn find(&self, wanted: Identity<'_>) -> Option<QueryId> {
+        self.ids
+            .find(self.hasher.hash_one(wanted), |&id| identity(&self.heads, &self.bodies, id) == wanted)
+            .copied()
+    }
+
+    /// Adds a query with its first number. `entries` makes its entries, given its id.
+    pub(super) fn add(
+        &mut self,
+        head: Head,
+        graphs: [bool; 3],
+        remainder: Option<Arc<pattern::Query>>,
+        entries: impl FnOnce(QueryId) -> Entries,
+    ) {
+        let rare = remainder.map(|query| Box::new(Rare { others: Vec::new(), remainder: Some(query) }));
+        let head = Head { is_plain: rare.is_none(), ..head };
+        let id = self.bodies.insert(Body { entries: Entries::default(), graphs, rare });
+        self.bodies[id].entries = entries(id);
+        self.heads.resize(self.bodies.bound(), Head::default());
+        self.heads[id as usize] = head;
+        let hash = |&id: &QueryId| self.hasher.hash_one(identity(&self.heads, &self.bodies, id));
+        self.ids.insert_unique(hash(&id), id, hash);
+        self.numbers.insert(head.first, (id, 0));
+    }
+
+    pub(super) fn add_number(&mut self, id: QueryId, number: u64) {
+        let others = &mut self.bodies[id].rare.get_or_insert_default().others;
+        others.push(number);
+        self.numbers.insert(number, (id, others.len() as u32));
+        self.heads[id as usize].is_plain = false;
+    }
+
+    /// None if there is no such number. Else its query, if that has no other.
+    pub(super) fn remove_number(&mut self, number: u64) -> Option<Option<(Head, Body)>> {
+        let (id, place) = self.numbers.remove(&number)?;
+        let (head, body) = (&mut self.heads[id as usize], &mut self.bodies[id]);
+        if let Some(rare) = &mut body.rare
+            && let Some(last) = rare.others.pop()
+        {
+            if last != number {
+                *place.checked_sub(1).map_or(&mut head.first, |at| &mut rare.others[at as usize]) = last;
+                self.numbers.insert(last, (id, place));
+            }
+            if rare.others.is_empty() && rare.remainder.is_none() {
+                (body.rare, head.is_plain) = (None, true);
+            }
+            return Some(None);
+        }
+        let hash = self.hasher.hash_one(identity(&self.heads, &self.bodies, id));
+        if let Ok(entry) = self.ids.find_entry(hash, |&other| other == id) {
+            entry.remove();
+        }
+        Some(Some((self.head(id), self.bodies.remove(id))))
+    }
+}
