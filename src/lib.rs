@@ -22,6 +22,11 @@ mod broker;
 #[cfg(feature = "server")]
 mod store;
 
+#[cfg(feature = "server")]
+mod http;
+#[cfg(feature = "server")]
+pub use http::{Server, ServerBuilder, ServerError};
+
 // The binary's own code, which is no part of the library's interface.
 #[cfg(feature = "cli")]
 #[doc(hidden)]

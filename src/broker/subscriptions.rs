@@ -28,11 +28,13 @@ pub(crate) enum IfExists {
     Replace,
 }
 
+#[derive(serde::Serialize)]
 pub(crate) struct Saved {
     pub(crate) id: String,
     /// The subscription as JSON, with its id.
+    #[serde(skip)]
     pub(crate) definition: String,
-    pub(crate) is_new: bool,
+    pub(crate) created: bool,
     pub(crate) warnings: Vec<String>,
 }
 
@@ -66,7 +68,7 @@ impl Broker {
         let mut saved = Vec::with_capacity(prepared.len());
         for ((prepared, name), old) in prepared.into_iter().zip(names).zip(existing) {
             let Prepared { id, definition, compiled, warnings } = prepared;
-            saved.push(Saved { id, definition: definition.clone(), is_new: old.is_none(), warnings });
+            saved.push(Saved { id, definition: definition.clone(), created: old.is_none(), warnings });
             if old.as_ref().is_some_and(|old| old.revision.definition == definition) {
                 continue;
             }

@@ -1,0 +1,50 @@
+//! What all requests share: the broker, and bounds on the threads and memory that they take.
+
+use std::sync::Arc;
+
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+use super::Problem;
+use crate::broker::Broker;
+
+/// Kinds of blocking work. Each has threads of its own, so that none can starve another.
+#[derive(Clone, Copy)]
+pub(super) enum Lane {
+    Publish,
+    Change,
+    Read,
+}
+
+const THREADS: [usize; 3] = [32, 8, 32];
+
+pub(super) struct App {
+    pub(super) broker: Arc<Broker>,
+    pub(super) stopping: CancellationToken,
+    /// One permit for each byte of the request bodies in memory.
+    pub(super) memory: Arc<Semaphore>,
+    lanes: [Arc<Semaphore>; 3],
+}
+
+impl App {
+    pub(super) fn new(broker: Arc<Broker>, stopping: CancellationToken) -> Self {
+        let memory = broker.settings.request_bytes.saturating_mul(2).clamp(64 << 20, Semaphore::MAX_PERMITS);
+        let lanes = THREADS.map(|threads| Arc::new(Semaphore::new(threads)));
+        Self { broker, stopping, memory: Arc::new(Semaphore::new(memory)), lanes }
+    }
+
+    /// Runs `work` to its end, even if the client leaves.
+    pub(super) async fn run<T: Send + 'static>(
+        &self,
+        lane: Lane,
+        work: impl FnOnce(&Arc<Broker>) -> Result<T, Problem> + Send + 'static,
+    ) -> Result<T, Problem> {
+        let permit = self.lanes[lane as usize].clone().acquire_owned().await.map_err(Problem::internal)?;
+        let broker = self.broker.clone();
+        let task = tokio::task::spawn_blocking(move || {
+            let _permit = permit;
+            work(&broker)
+        });
+        task.await.map_err(Problem::internal)?
+    }
+}

@@ -1,0 +1,57 @@
+//! Accepting connections, and letting them finish at shutdown.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use axum::Router;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+/// How long a connection may be idle, or take over a request's headers. It is longer than the 60
+/// seconds for which proxies keep theirs, so that they close first.
+const IDLE: Duration = Duration::from_secs(75);
+/// How long requests under way get at shutdown.
+const GRACE: Duration = Duration::from_secs(5);
+/// Accepting fails at once, again and again, while the process is out of file descriptors.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+/// Returns once `stopping` is cancelled and every connection is closed.
+pub(super) async fn serve(listener: TcpListener, router: Router, stopping: CancellationToken) {
+    let mut connections = JoinSet::new();
+    while let Some(accepted) = stopping.run_until_cancelled(listener.accept()).await {
+        while connections.try_join_next().is_some() {}
+        match accepted {
+            Ok((socket, _)) => drop(connections.spawn(converse(socket, router.clone(), stopping.clone()))),
+            Err(error) => {
+                tracing::warn!("cannot accept a connection: {error}");
+                tokio::time::sleep(ACCEPT_PAUSE).await;
+            }
+        }
+    }
+    drop(listener);
+    let _ = tokio::time::timeout(GRACE, async { while connections.join_next().await.is_some() {} }).await;
+    connections.shutdown().await;
+}
+
+async fn converse(socket: TcpStream, router: Router, stopping: CancellationToken) {
+    // Without it, a small notification can wait 40 ms for the peer's delayed acknowledgement.
+    let _ = socket.set_nodelay(true);
+    let mut builder = http1::Builder::new();
+    builder.timer(TokioTimer::new()).header_read_timeout(IDLE);
+    let mut connection =
+        pin!(builder.serve_connection(TokioIo::new(socket), TowerToHyperService::new(router)));
+    let outcome = match stopping.run_until_cancelled(connection.as_mut()).await {
+        Some(outcome) => outcome,
+        None => {
+            connection.as_mut().graceful_shutdown();
+            connection.await
+        }
+    };
+    if let Err(error) = outcome {
+        tracing::debug!("a connection ended: {error}");
+    }
+}

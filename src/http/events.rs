@@ -1,0 +1,74 @@
+//! `GET /v1/events/{uid}`: an event's original bytes, or its graph.
+
+use std::sync::Arc;
+
+use axum::extract::rejection::PathRejection;
+use axum::extract::{Path, State};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use oxrdfio::{JsonLdProfileSet, RdfFormat, RdfSerializer};
+
+use super::{App, Lane, Parameters, Problem, headers};
+
+const RDF: [(&str, RdfFormat); 6] = [
+    ("text/turtle", RdfFormat::Turtle),
+    ("application/n-triples", RdfFormat::NTriples),
+    ("application/n-quads", RdfFormat::NQuads),
+    ("application/trig", RdfFormat::TriG),
+    ("application/rdf+xml", RdfFormat::RdfXml),
+    ("application/ld+json", RdfFormat::JsonLd { profile: JsonLdProfileSet::empty() }),
+];
+
+/// The bytes are a publisher's, so a browser must not run them as a page of the broker's.
+const RESPONSE_HEADERS: [(&str, &str); 3] = [
+    ("content-security-policy", "sandbox; default-src 'none'"),
+    ("x-content-type-options", "nosniff"),
+    ("vary", "accept"),
+];
+
+pub(super) async fn get(
+    State(app): State<Arc<App>>,
+    uid: Result<Path<String>, PathRejection>,
+    parameters: Parameters,
+    given: HeaderMap,
+) -> Result<Response, Problem> {
+    parameters.finish()?;
+    let Path(uid) = uid?;
+    app.run(Lane::Read, move |broker| {
+        let event = broker.event(&uid)?;
+        let (content_type, body) =
+            match rdf_wanted(&headers::accepted(&given), &headers::essence(&event.content_type)) {
+                None => (event.content_type.as_str(), event.body),
+                Some((media_type, format)) => {
+                    let body = serialize(&broker.graph(&event)?, format).map_err(|error| {
+                        Problem::new(
+                            StatusCode::NOT_ACCEPTABLE,
+                            format_args!("the graph cannot be written as {format}: {error}"),
+                        )
+                    })?;
+                    (media_type, body)
+                }
+            };
+        let content_type = HeaderValue::from_str(content_type)
+            .unwrap_or(HeaderValue::from_static("application/octet-stream"));
+        Ok((RESPONSE_HEADERS, [(header::CONTENT_TYPE, content_type)], body).into_response())
+    })
+    .await
+}
+
+/// The RDF syntax that is preferred to the original bytes, if any.
+fn rdf_wanted(accepted: &[String], original: &str) -> Option<(&'static str, RdfFormat)> {
+    let covers_original = |range: &str| {
+        range == original
+            || range == "*/*"
+            || range.strip_suffix('*').is_some_and(|kind| original.starts_with(kind))
+    };
+    let mut preferred = accepted.iter().take_while(|range| !covers_original(range));
+    preferred.find_map(|range| RDF.into_iter().find(|(media_type, _)| media_type == range))
+}
+
+fn serialize(triples: &[oxrdf::Triple], format: RdfFormat) -> std::io::Result<Vec<u8>> {
+    let mut serializer = RdfSerializer::from_format(format).for_writer(Vec::new());
+    triples.iter().try_for_each(|triple| serializer.serialize_triple(triple))?;
+    serializer.finish()
+}

@@ -1,0 +1,90 @@
+//! The HTTP interface: each route turns a request into calls on the broker.
+
+mod app;
+mod body;
+mod connections;
+mod events;
+mod headers;
+mod journal;
+mod parameters;
+mod problem;
+mod publish;
+mod server;
+mod stream;
+mod subscriptions;
+mod topics;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::State;
+use axum::http::{Method, StatusCode, Uri};
+use axum::routing::{any, get, post};
+#[cfg(feature = "cli")]
+pub(crate) use server::may_listen;
+pub use server::{Server, ServerBuilder, ServerError};
+
+use self::app::{App, Lane};
+use self::body::Body;
+use self::parameters::Parameters;
+use self::problem::Problem;
+
+/// Routes that the interface reserves and this version lacks, with what each is for.
+const RESERVED: [(&[&str], &str); 10] = [
+    (&["/v1/events/{uid}/trace"], "traces"),
+    (&["/v1/events/{uid}/reply"], "request and reply"),
+    (&["/v1/lift"], "lifting over HTTP; run `triplewire lift`"),
+    (&["/v1/explain"], "explanations"),
+    (&["/v1/ontologies", "/v1/ontologies/{name}"], "ontologies over HTTP; start the broker with --ontology"),
+    (&["/v1/mappings", "/v1/mappings/{name}"], "mappings over HTTP; start the broker with --mappings"),
+    (&["/v1/mesh", "/v1/discovery"], "a mesh of brokers"),
+    (&["/kn", "/kn/", "/kn/{*path}"], "the KnowNow protocol"),
+    (&["/metrics", "/openapi.json"], "metrics or an OpenAPI description"),
+    (&["/"], "a console; the routes are under /v1/topics and /v1/subscriptions"),
+];
+
+fn router(app: Arc<App>) -> Router {
+    let topic =
+        get(topics::get).post(publish::publish).put(async || Problem::unsupported("settings for one topic"));
+    let all = get(subscriptions::list)
+        .post(subscriptions::save)
+        .put(subscriptions::save)
+        .delete(subscriptions::delete_many);
+    let one = get(subscriptions::get).put(subscriptions::put).delete(subscriptions::delete);
+    let mut router = Router::new()
+        .route("/v1/topics", topic.clone())
+        .route("/v1/topics/", topic.clone())
+        .route("/v1/topics/{*path}", topic)
+        .route("/v1/subscriptions", all)
+        .route("/v1/subscriptions/{id}", one)
+        .route("/v1/subscriptions/{id}/events", get(journal::events))
+        .route("/v1/subscriptions/{id}/ack", post(journal::acknowledge))
+        .route("/v1/events/{uid}", get(events::get))
+        .route("/healthz", get(health))
+        .route("/readyz", get(readiness))
+        .method_not_allowed_fallback(async |method: Method, uri: Uri| {
+            Problem::new(
+                StatusCode::METHOD_NOT_ALLOWED,
+                format_args!("{} does not take {method}", uri.path()),
+            )
+        })
+        .fallback(async |uri: Uri| {
+            Problem::new(StatusCode::NOT_FOUND, format_args!("there is no route {}", uri.path()))
+        });
+    for (paths, what) in RESERVED {
+        for path in paths {
+            router = router.route(path, any(move || async move { Problem::unsupported(what) }));
+        }
+    }
+    router.with_state(app)
+}
+
+async fn health(State(app): State<Arc<App>>) -> Result<&'static str, Problem> {
+    app.broker.check_alive()?;
+    Ok("ok\n")
+}
+
+async fn readiness(State(app): State<Arc<App>>) -> Result<&'static str, Problem> {
+    app.broker.check_ready()?;
+    Ok("ready\n")
+}

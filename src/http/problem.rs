@@ -1,0 +1,99 @@
+//! Errors, as RFC 9457 problem details.
+
+use std::fmt::Display;
+
+use axum::extract::rejection::PathRejection;
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use serde::Serialize;
+
+use crate::broker::BrokerError;
+use crate::lift::LiftErrorKind;
+
+#[derive(Debug, Serialize)]
+pub(super) struct Problem {
+    r#type: &'static str,
+    title: &'static str,
+    status: u16,
+    detail: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    line: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    column: Option<usize>,
+}
+
+impl Problem {
+    pub(super) fn new(status: StatusCode, detail: impl Display) -> Self {
+        Self {
+            r#type: "about:blank",
+            title: status.canonical_reason().unwrap_or_default(),
+            status: status.as_u16(),
+            detail: detail.to_string(),
+            line: None,
+            column: None,
+        }
+    }
+
+    pub(super) fn invalid(detail: impl Display) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, detail)
+    }
+
+    /// For what the interface reserves and this version lacks. To ignore it would break a promise.
+    pub(super) fn unsupported(what: impl Display) -> Self {
+        Self::new(StatusCode::NOT_IMPLEMENTED, format_args!("this version does not support {what}"))
+    }
+
+    pub(super) fn internal(detail: impl Display) -> Self {
+        tracing::error!("{detail}");
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, detail)
+    }
+
+    /// Says which line of the request's body is at fault.
+    pub(super) fn on_line(self, line: usize) -> Self {
+        Self { detail: format!("line {line}: {}", self.detail), line: Some(line), ..self }
+    }
+}
+
+impl From<BrokerError> for Problem {
+    fn from(error: BrokerError) -> Self {
+        let status = match &error {
+            BrokerError::Invalid(_) => StatusCode::BAD_REQUEST,
+            BrokerError::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
+            BrokerError::NotFound(_) => StatusCode::NOT_FOUND,
+            BrokerError::Conflict(_) => StatusCode::CONFLICT,
+            BrokerError::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
+            BrokerError::Store(_) => return Self::internal(error),
+            BrokerError::Lift { error: cause, .. } => {
+                let status = match cause.kind() {
+                    LiftErrorKind::Syntax => StatusCode::BAD_REQUEST,
+                    LiftErrorKind::Unsupported => StatusCode::UNSUPPORTED_MEDIA_TYPE,
+                    LiftErrorKind::Mapping | LiftErrorKind::Limit => StatusCode::UNPROCESSABLE_ENTITY,
+                    LiftErrorKind::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+                    LiftErrorKind::Damaged => return Self::internal(error),
+                };
+                let (line, column) = cause.position().map(|at| (at.line, at.column)).unzip();
+                return Self { line, column: column.flatten(), ..Self::new(status, error) };
+            }
+        };
+        Self::new(status, error)
+    }
+}
+
+impl From<PathRejection> for Problem {
+    fn from(_: PathRejection) -> Self {
+        Self::invalid("the path is not percent-encoded UTF-8")
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        let mut response = (status, axum::Json(self)).into_response();
+        let headers = response.headers_mut();
+        headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/problem+json"));
+        if status == StatusCode::SERVICE_UNAVAILABLE {
+            headers.insert(header::RETRY_AFTER, HeaderValue::from(1));
+        }
+        response
+    }
+}

@@ -1,0 +1,117 @@
+//! `POST /v1/topics/{path}`.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{FromRequest, Request, State};
+use axum::http::HeaderMap;
+use axum::response::{IntoResponse, Response};
+
+use super::topics::TopicPath;
+use super::{App, Body, Lane, Parameters, Problem, headers};
+use crate::broker::{Publication, clock};
+use crate::graph::topic::normalize_topic;
+use crate::store::Timestamp;
+
+const MAX_ID_BYTES: usize = 1024;
+/// A larger number of seconds is more likely meant as a Unix time.
+const MAX_LIFETIME: u32 = 999_999_999;
+
+pub(super) async fn publish(
+    State(app): State<Arc<App>>,
+    TopicPath(path): TopicPath,
+    mut parameters: Parameters,
+    request: Request,
+) -> Result<Response, Problem> {
+    match parameters.text("response")?.as_deref() {
+        None | Some("ack") => parameters.finish()?,
+        Some(kind @ ("none" | "result")) => {
+            return Err(Problem::unsupported(format_args!("`response={kind}`; it has `ack`")));
+        }
+        Some(other) => {
+            return Err(Problem::invalid(format_args!(
+                "the parameter `response` must be `ack`, not {other:?}"
+            )));
+        }
+    }
+    let publication = publication(normalize_topic(&path).map_err(Problem::invalid)?, request.headers())?;
+    let body = Body::from_request(request, &app).await?;
+    // The body counts against the memory limit until its events are written.
+    let (pending, _body) =
+        app.run(Lane::Publish, move |broker| Ok((broker.publish(&publication, body.bytes())?, body))).await?;
+    Ok(Json(pending.synced().await?).into_response())
+}
+
+fn publication(topic: String, given: &HeaderMap) -> Result<Publication, Problem> {
+    let mut publication = Publication {
+        topic,
+        content_type: headers::single(given, "Content-Type")?,
+        id: headers::single(given, "Event-Id")?,
+        expires: headers::single(given, "Event-Expires")?
+            .map(|text| expiry(&text, clock::now()))
+            .transpose()?,
+        mapping: headers::single(given, "Event-Mapping")?,
+        ..Publication::default()
+    };
+    if publication.id.as_ref().is_some_and(|id| id.len() > MAX_ID_BYTES) {
+        return Err(Problem::invalid(format_args!(
+            "Event-Id is longer than the limit of {MAX_ID_BYTES} bytes"
+        )));
+    }
+    let media_type = publication.content_type.as_deref().map(headers::essence).unwrap_or_default();
+    if media_type.starts_with("application/cloudevents") || given.contains_key("ce-specversion") {
+        return Err(Problem::unsupported(
+            "CloudEvents; publish the data with its own media type and an Event-Id",
+        ));
+    }
+    if given.contains_key("idempotency-key") {
+        return Err(Problem::unsupported("the header Idempotency-Key; an Event-Id makes a retry safe"));
+    }
+    for (name, value) in given {
+        match name.as_str().strip_prefix("event-") {
+            None | Some("id" | "expires" | "mapping") => {}
+            Some(rest) => {
+                let own = rest.strip_prefix("header-").filter(|own| !own.is_empty()).ok_or_else(|| {
+                    Problem::invalid(format_args!(
+                        "unknown header {name}; there are Event-Id, Event-Expires, Event-Mapping and Event-Header-<name>"
+                    ))
+                })?;
+                publication.headers.push((own.to_owned(), headers::text(value).into_owned()));
+            }
+        }
+    }
+    Ok(publication)
+}
+
+fn expiry(text: &str, now: Timestamp) -> Result<Timestamp, Problem> {
+    let lifetime = text.parse().ok().filter(|seconds| *seconds <= MAX_LIFETIME);
+    let time =
+        || text.parse().or_else(|_| jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text)).ok();
+    match lifetime
+        .map(|seconds: u32| now + Timestamp::from(seconds) * 1000)
+        .or_else(|| time().map(jiff::Timestamp::as_millisecond))
+    {
+        Some(expires) if expires > now => Ok(expires),
+        Some(_) => {
+            Err(Problem::invalid(format_args!("Event-Expires is {text:?}, so the event has expired already")))
+        }
+        None => Err(Problem::invalid(format_args!(
+            "Event-Expires must be a number of seconds from now, or a time such as 2040-01-31T12:00:00Z, not {text:?}"
+        ))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_expiry_is_a_lifetime_or_a_time_to_come() {
+        for text in ["59", "+59", "1970-01-01T01:01:00+01:00", "Thu, 01 Jan 1970 00:01:00 GMT"] {
+            assert_eq!(expiry(text, 1000).unwrap(), 60_000, "{text}");
+        }
+        for text in ["0", "-1", "1900000000", "soon", "2040-01-31T12:00:00", "1970-01-01T00:00:00Z"] {
+            assert!(expiry(text, 1000).is_err(), "{text}");
+        }
+    }
+}

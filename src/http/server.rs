@@ -1,0 +1,224 @@
+//! A whole broker, for a program to run.
+
+use std::fmt;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::task::spawn_blocking;
+use tokio_util::sync::CancellationToken;
+
+use super::{App, connections, router};
+use crate::broker::{Broker, BrokerError, Settings, clock};
+use crate::lift::Mappings;
+use crate::ontology::Ontology;
+use crate::store::SqliteStore;
+
+const DEFAULT_PORT: u16 = 7420;
+/// Thousands of streams come back at once after a restart.
+const ACCEPT_BACKLOG: u32 = 4096;
+
+/// Why a [`Server`] could not start, or had stopped writing by the time that it ended.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ServerError(String);
+
+impl ServerError {
+    fn new(cause: impl fmt::Display) -> Self {
+        Self(cause.to_string())
+    }
+}
+
+/// A broker that has its data folder and its address, and is ready to [run](Server::run).
+///
+/// ```no_run
+/// # async fn example() -> Result<(), triplewire::ServerError> {
+/// let server = triplewire::Server::builder("data").bind().await?;
+/// println!("listening on {}", server.address());
+/// server.run(std::future::pending()).await
+/// # }
+/// ```
+pub struct Server {
+    broker: Arc<Broker>,
+    listener: TcpListener,
+    address: SocketAddr,
+}
+
+/// The settings of a [`Server`].
+#[must_use]
+pub struct ServerBuilder {
+    data: PathBuf,
+    address: SocketAddr,
+    allow_anonymous: bool,
+    ontology: Option<Arc<Ontology>>,
+    mappings: Option<Mappings>,
+    settings: Settings,
+}
+
+impl Server {
+    /// Starts on a server that keeps its data in this folder, which is made if it is missing.
+    pub fn builder(data: impl Into<PathBuf>) -> ServerBuilder {
+        ServerBuilder {
+            data: data.into(),
+            address: (Ipv4Addr::LOCALHOST, DEFAULT_PORT).into(),
+            allow_anonymous: false,
+            ontology: None,
+            mappings: None,
+            settings: Settings::default(),
+        }
+    }
+
+    /// The address that it listens on, with the port that the system chose if that was 0.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Serves until `shutdown` completes. Then it ends the streams, gives requests under way five
+    /// seconds, and closes the store.
+    pub async fn run(self, shutdown: impl Future<Output = ()>) -> Result<(), ServerError> {
+        let Self { broker, listener, .. } = self;
+        let stopping = CancellationToken::new();
+        // If this future is dropped, a sweep that is under way ends too.
+        let guard = stopping.clone().drop_guard();
+        let app = Arc::new(App::new(broker.clone(), stopping.clone()));
+        let signal = async {
+            shutdown.await;
+            drop(guard);
+        };
+        tokio::join!(
+            signal,
+            connections::serve(listener, router(app), stopping.clone()),
+            sweep(&broker, &stopping)
+        );
+        spawn_blocking(move || broker.check_alive().map_err(ServerError::new))
+            .await
+            .map_err(ServerError::new)?
+    }
+}
+
+/// Applies retention from time to time, taking a twentieth of one core at most.
+async fn sweep(broker: &Arc<Broker>, stopping: &CancellationToken) {
+    let interval = (broker.settings.retention / 4).clamp(Duration::from_millis(250), Duration::from_mins(1));
+    let mut pause = interval;
+    while stopping.run_until_cancelled(tokio::time::sleep(pause)).await.is_some() {
+        let (broker, stopping, start) = (broker.clone(), stopping.clone(), Instant::now());
+        match spawn_blocking(move || broker.sweep(clock::now(), || !stopping.is_cancelled())).await {
+            Ok(Ok(()) | Err(BrokerError::Unavailable(_))) => {}
+            Ok(Err(error)) => tracing::error!("cannot apply retention: {error}"),
+            Err(error) => tracing::error!("cannot apply retention: {error}"),
+        }
+        pause = interval.max((start.elapsed() * 20).min(Duration::from_mins(5)));
+    }
+}
+
+impl ServerBuilder {
+    /// The address to listen on: `127.0.0.1:7420` by default. Port 0 takes any free one.
+    pub fn listen(self, address: SocketAddr) -> Self {
+        Self { address, ..self }
+    }
+
+    /// Allows an address other than loopback. Whoever can reach it can publish, read and delete.
+    pub fn allow_anonymous(self, allow_anonymous: bool) -> Self {
+        Self { allow_anonymous, ..self }
+    }
+
+    /// Replaces the built-in ontologies.
+    pub fn ontology(self, ontology: impl Into<Arc<Ontology>>) -> Self {
+        Self { ontology: Some(ontology.into()), ..self }
+    }
+
+    /// Replaces the built-in mappings, and the limits on one event that go with them.
+    pub fn mappings(self, mappings: Mappings) -> Self {
+        Self { mappings: Some(mappings), ..self }
+    }
+
+    /// How long every event is kept: one hour by default.
+    pub fn retention(mut self, time: Duration) -> Self {
+        self.settings.retention = time;
+        self
+    }
+
+    /// How long an event is kept while a subscription has not acknowledged it: seven days by default.
+    pub fn journal_limit(mut self, time: Duration) -> Self {
+        self.settings.journal_limit = time;
+        self
+    }
+
+    /// The size of one request's body: 256 MiB by default.
+    pub fn request_bytes(mut self, bytes: usize) -> Self {
+        self.settings.request_bytes = bytes;
+        self
+    }
+
+    /// Opens the data folder, loads its subscriptions, and takes the address.
+    pub async fn bind(self) -> Result<Server, ServerError> {
+        let Self { data, address, allow_anonymous, ontology, mappings, settings } = self;
+        if !may_listen(address, allow_anonymous) {
+            return Err(ServerError(format!(
+                "{address} is not a loopback address, and anonymous access is not allowed"
+            )));
+        }
+        let open = move || {
+            let mappings =
+                mappings.map_or_else(|| Mappings::builder().build(), Ok).map_err(ServerError::new)?;
+            let ontology = ontology.unwrap_or_else(|| Ontology::builder().build().into());
+            let store = SqliteStore::open(&data).map_err(ServerError::new)?;
+            Broker::open(Arc::new(store), ontology, mappings, settings).map_err(ServerError::new)
+        };
+        let broker = Arc::new(spawn_blocking(open).await.map_err(ServerError::new)??);
+        let (listener, address) =
+            listen(address).map_err(|error| ServerError(format!("cannot listen on {address}: {error}")))?;
+        Ok(Server { broker, listener, address })
+    }
+}
+
+pub(crate) fn may_listen(address: SocketAddr, allow_anonymous: bool) -> bool {
+    allow_anonymous || address.ip().to_canonical().is_loopback()
+}
+
+fn listen(address: SocketAddr) -> std::io::Result<(TcpListener, SocketAddr)> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    // On Unix this lets a restart take the port at once. On Windows it would let another program share it.
+    socket.set_reuseaddr(cfg!(unix))?;
+    socket.bind(address)?;
+    let address = socket.local_addr()?;
+    Ok((socket.listen(ACCEPT_BACKLOG)?, address))
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Server").field("address", &self.address).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for ServerBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ServerBuilder")
+            .field("data", &self.data)
+            .field("address", &self.address)
+            .finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_loopback_needs_no_leave() {
+        for (address, is_loopback) in [
+            ("127.0.0.1:1", true),
+            ("127.8.0.1:1", true),
+            ("[::1]:1", true),
+            ("[::ffff:127.0.0.1]:1", true),
+            ("0.0.0.0:1", false),
+            ("[::]:1", false),
+            ("192.0.2.1:1", false),
+        ] {
+            assert_eq!(may_listen(address.parse().unwrap(), false), is_loopback, "{address}");
+            assert!(may_listen(address.parse().unwrap(), true));
+        }
+    }
+}

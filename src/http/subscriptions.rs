@@ -1,0 +1,193 @@
+//! Creating, replacing, showing and deleting subscriptions.
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{FromRequestParts, Path, State};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, Method, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+
+use super::journal::describe_failure;
+use super::{App, Body, Lane, Parameters, Problem, headers};
+use crate::broker::{Broker, IfExists, Prepared, Saved};
+use crate::pattern::Subscription;
+use crate::store::{Name, StoredSubscription};
+
+/// The owner of every subscription while there are no users.
+const ANONYMOUS: &str = "";
+const JSON_LINES: [&str; 4] =
+    ["application/x-ndjson", "application/ndjson", "application/jsonl", "application/x-jsonlines"];
+/// A request with fewer subscriptions is parsed on one thread.
+const LINES_FOR_A_THREAD: usize = 256;
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+
+/// The subscription that a request's path names.
+pub(super) struct Named(pub(super) Name);
+
+impl<S: Send + Sync> FromRequestParts<S> for Named {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
+        let Path(id) = Path::from_request_parts(parts, state).await?;
+        Ok(Self(Name { owner: ANONYMOUS.into(), id }))
+    }
+}
+
+/// `POST` creates and `PUT` creates or replaces: one subscription, or one a line.
+pub(super) async fn save(
+    State(app): State<Arc<App>>,
+    method: Method,
+    parameters: Parameters,
+    given: HeaderMap,
+    body: Body,
+) -> Result<Response, Problem> {
+    parameters.finish()?;
+    let if_exists = if method == Method::PUT { IfExists::Replace } else { IfExists::Refuse };
+    let is_bulk = headers::single(&given, "Content-Type")?
+        .is_some_and(|given| JSON_LINES.contains(&&*headers::essence(&given)));
+    app.run(Lane::Change, move |broker| {
+        let text = body.text()?;
+        if !is_bulk {
+            return save_one(broker, parse_one(&text)?, if_exists);
+        }
+        let saved = broker.subscribe(ANONYMOUS, prepare_lines(broker, &text)?, if_exists)?;
+        let status = if if_exists == IfExists::Refuse { StatusCode::CREATED } else { StatusCode::OK };
+        #[derive(serde::Serialize)]
+        struct Many {
+            subscriptions: Vec<Saved>,
+        }
+        Ok((status, Json(Many { subscriptions: saved })).into_response())
+    })
+    .await
+}
+
+pub(super) async fn put(
+    State(app): State<Arc<App>>,
+    Named(name): Named,
+    parameters: Parameters,
+    body: Body,
+) -> Result<Response, Problem> {
+    parameters.finish()?;
+    app.run(Lane::Change, move |broker| {
+        let subscription = parse_one(&body.text()?)?;
+        if let Some(id) = subscription.id().filter(|id| *id != name.id) {
+            return Err(Problem::invalid(format_args!(
+                "the body has the id {id:?}, and the path {:?}",
+                name.id
+            )));
+        }
+        save_one(broker, subscription.with_id(name.id), IfExists::Replace)
+    })
+    .await
+}
+
+fn parse_one(text: &str) -> Result<Subscription, Problem> {
+    Subscription::from_json(text.as_bytes()).map_err(|error| {
+        let objects = serde_json::Deserializer::from_str(text).into_iter::<serde::de::IgnoredAny>();
+        match objects.take(2).flatten().count() {
+            2 => Problem::invalid(
+                "the body holds several subscriptions; send it to /v1/subscriptions as application/x-ndjson",
+            ),
+            _ => Problem::invalid(error),
+        }
+    })
+}
+
+fn save_one(broker: &Broker, subscription: Subscription, if_exists: IfExists) -> Result<Response, Problem> {
+    let prepared = broker.prepare(subscription).map_err(Problem::invalid)?;
+    let Saved { id, definition, created, warnings } =
+        broker.subscribe(ANONYMOUS, vec![prepared], if_exists)?.remove(0);
+    let mut answer = parse_stored(&definition)?;
+    answer["warnings"] = warnings.into();
+    if !created {
+        return Ok(Json(answer).into_response());
+    }
+    let location = format!("/v1/subscriptions/{}", utf8_percent_encode(&id, ESCAPED));
+    Ok((StatusCode::CREATED, [(header::LOCATION, location)], Json(answer)).into_response())
+}
+
+fn prepare_lines(broker: &Broker, text: &str) -> Result<Vec<Prepared>, Problem> {
+    let line_end = if text.contains('\n') { '\n' } else { '\r' };
+    let lines: Vec<_> = (1..).zip(text.split(line_end)).filter(|(_, line)| !line.trim().is_empty()).collect();
+    let prepare = |&(number, line): &(usize, &str)| {
+        let prepared = Subscription::from_json(line.as_bytes()).and_then(|read| broker.prepare(read));
+        prepared.map_err(|error| Problem::invalid(error).on_line(number))
+    };
+    let threads = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+    std::thread::scope(|scope| {
+        let shares = lines.chunks(lines.len().div_ceil(threads).max(LINES_FOR_A_THREAD));
+        let workers: Vec<_> = shares
+            .map(|share| scope.spawn(|| share.iter().map(prepare).collect::<Result<Vec<_>, _>>()))
+            .collect();
+        let mut prepared = Vec::new();
+        for worker in workers {
+            prepared.extend(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+        }
+        Ok(prepared)
+    })
+}
+
+fn parse_stored(definition: &str) -> Result<Value, Problem> {
+    serde_json::from_str(definition).map(Value::Object).map_err(Problem::internal)
+}
+
+pub(super) async fn list(
+    State(app): State<Arc<App>>,
+    mut parameters: Parameters,
+) -> Result<Json<Value>, Problem> {
+    let (after, limit) = (parameters.text("after")?.unwrap_or_default(), parameters.limit()?);
+    parameters.finish()?;
+    app.run(Lane::Read, move |broker| {
+        let found = broker.subscriptions(ANONYMOUS, &after, limit + 1)?;
+        let next = (found.len() > limit).then(|| &found[limit - 1].name.id);
+        let page = found.iter().take(limit).map(|found| parse_stored(&found.revision.definition));
+        Ok(Json(json!({"subscriptions": page.collect::<Result<Vec<_>, _>>()?, "next": next})))
+    })
+    .await
+}
+
+pub(super) async fn get(
+    State(app): State<Arc<App>>,
+    Named(name): Named,
+    parameters: Parameters,
+) -> Result<Json<Value>, Problem> {
+    parameters.finish()?;
+    app.run(Lane::Read, move |broker| {
+        let subscription = broker.subscription(&name)?;
+        let StoredSubscription { revision, acknowledged, lost, last_error, .. } = &subscription;
+        let mut answer = parse_stored(&revision.definition)?;
+        answer["cursor"] = json!(broker.acknowledged(&subscription));
+        answer["backlog"] = json!(broker.backlog(&subscription)?);
+        answer["counts"] = json!({"acknowledged": acknowledged.count, "lost": lost.count});
+        answer["last_error"] = json!(last_error.as_ref().map(describe_failure));
+        Ok(Json(answer))
+    })
+    .await
+}
+
+pub(super) async fn delete(
+    State(app): State<Arc<App>>,
+    Named(name): Named,
+    parameters: Parameters,
+) -> Result<StatusCode, Problem> {
+    parameters.finish()?;
+    app.run(Lane::Change, move |broker| Ok(broker.unsubscribe(&name.owner, &[name.id])?)).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+pub(super) async fn delete_many(
+    State(app): State<Arc<App>>,
+    mut parameters: Parameters,
+) -> Result<StatusCode, Problem> {
+    let ids = parameters.all("id");
+    parameters.finish()?;
+    if ids.is_empty() {
+        return Err(Problem::invalid("name the subscriptions to delete, as in ?id=a&id=b"));
+    }
+    app.run(Lane::Change, move |broker| Ok(broker.unsubscribe(ANONYMOUS, &ids)?)).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

@@ -1,0 +1,73 @@
+//! `GET /v1/topics/{path}`: a topic's description, or its live stream.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{FromRequestParts, Path, State};
+use axum::http::HeaderMap;
+use axum::http::request::Parts;
+use axum::response::{IntoResponse, Response};
+use serde_json::{Map, json};
+
+use super::{App, Lane, Parameters, Problem, headers, stream};
+use crate::broker::Reader;
+use crate::graph::topic::normalize_topic;
+use crate::pattern::Subscription;
+
+/// The topic or filter in a request's path, as it was spelled.
+pub(super) struct TopicPath(pub(super) String);
+
+impl<S: Send + Sync> FromRequestParts<S> for TopicPath {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
+        let path = Option::<Path<String>>::from_request_parts(parts, state).await?;
+        Ok(Self(format!("/{}", path.map(|path| path.0).unwrap_or_default())))
+    }
+}
+
+pub(super) async fn get(
+    State(app): State<Arc<App>>,
+    TopicPath(path): TopicPath,
+    mut parameters: Parameters,
+    given: HeaderMap,
+) -> Result<Response, Problem> {
+    let after = parameters.text("after")?;
+    if headers::wants_stream(&given)? {
+        let after = headers::single(&given, "Last-Event-ID")?.or(after);
+        let subscription = live_subscription(path, parameters)?;
+        let open =
+            move |broker: &Arc<_>| Ok(Reader::live(Arc::clone(broker), &subscription, after.as_deref())?);
+        let reader = app.run(Lane::Read, open).await?;
+        return Ok(stream::respond(app, reader));
+    }
+    let limit = parameters.limit()?;
+    parameters.finish()?;
+    let topic = normalize_topic(&path).map_err(Problem::invalid)?;
+    app.run(Lane::Read, move |broker| {
+        let mut subtopics = broker.subtopics(&topic, &after.unwrap_or_default(), limit + 1)?;
+        let next = (subtopics.len() > limit).then(|| subtopics[limit - 1].clone());
+        subtopics.truncate(limit);
+        let settings = json!({"retention": broker.settings.retention.as_secs(), "durability": "persistent", "kind": "broadcast"});
+        Ok(Json(json!({"topic": topic, "settings": settings, "subtopics": subtopics, "next": next})).into_response())
+    })
+    .await
+}
+
+/// The query string holds the keys of a subscription, and is refused in the same words.
+fn live_subscription(filter: String, parameters: Parameters) -> Result<Subscription, Problem> {
+    let mut keys = Map::new();
+    for (key, value) in parameters.rest() {
+        if matches!(key.as_str(), "id" | "topic") {
+            return Err(Problem::invalid(format_args!(
+                "a live stream takes no `{key}`; its path names the topic"
+            )));
+        }
+        if keys.insert(key.clone(), value.into()).is_some() {
+            return Err(Problem::invalid(format_args!("the parameter {key:?} is given twice")));
+        }
+    }
+    let subscription =
+        Subscription::from_json(json!(keys).to_string().as_bytes()).map_err(Problem::invalid)?;
+    Ok(subscription.with_topic(filter))
+}
