@@ -4,8 +4,8 @@ use super::detect::{self, Detected};
 use super::event::Reading;
 use super::format::Format;
 use super::lines::{self, Span};
-use super::rdf::nquads;
-use super::{Document, Event, LiftError, Mappings, body, xml};
+use super::rdf::{nquads, turtle};
+use super::{Document, Event, LiftError, Mappings, body, csv, xml};
 use crate::graph::GraphName;
 
 /// The events of one document. Threads may share it, and lift its events in any order.
@@ -21,8 +21,10 @@ enum Parts<'a> {
     /// The document is one event, with no mapping.
     Whole,
     JsonLines(Vec<Span>),
+    Rows(csv::Table),
     NQuads(nquads::Graphs),
     MappedXml(xml::Items<'a>),
+    TriG(Vec<turtle::NamedGraph>),
 }
 
 impl<'a> Batch<'a> {
@@ -36,6 +38,11 @@ impl<'a> Batch<'a> {
             Format::Xml | Format::RdfXml => {
                 xml::Items::read(mappings, document, &detected)?.map_or(Parts::Whole, Parts::MappedXml)
             }
+            Format::Csv => Parts::Rows(csv::Table::read(text, &mut warnings)?),
+            Format::Turtle | Format::TriG => {
+                detected.text.check(0..text.len())?;
+                turtle::cut(text)?.map_or(Parts::Whole, Parts::TriG)
+            }
             _ => Parts::Whole,
         };
         Ok(Self { mappings, document: *document, detected, parts, warnings })
@@ -46,8 +53,10 @@ impl<'a> Batch<'a> {
         match &self.parts {
             Parts::Whole => 1,
             Parts::JsonLines(lines) => lines.len(),
+            Parts::Rows(table) => table.rows.len(),
             Parts::NQuads(graphs) => graphs.len(),
             Parts::MappedXml(items) => items.len(),
+            Parts::TriG(graphs) => graphs.len(),
         }
     }
 
@@ -79,8 +88,10 @@ impl<'a> Batch<'a> {
         match &self.parts {
             Parts::Whole => self.whole(event),
             Parts::JsonLines(lines) => self.json_line(&lines[index], event),
+            Parts::Rows(table) => self.row(table, &table.rows[index], event),
             Parts::NQuads(graphs) => self.graph(&graphs[index], event),
             Parts::MappedXml(items) => items.lift(index, &self.document, &self.detected, event),
+            Parts::TriG(graphs) => self.trig_graph(&graphs[index], event),
         }?;
         if let Some(id) = self.document.id.filter(|_| self.is_split() && !event.has_own_id) {
             event.set_id(&format!("{id}#{}", index + 1));
@@ -100,19 +111,32 @@ impl<'a> Batch<'a> {
     }
 
     fn json_line(&self, span: &Span, event: &mut Event) -> Result<(), LiftError> {
-        let (line, limits) = (self.text_of(span)?, &self.mappings.limits);
-        let mut lift = || {
-            limits.check_body(line.len())?;
-            event.begin(
-                &self.document,
-                Reading::utf8(Format::Json),
-                Format::Json.media_type(),
-                line.as_bytes(),
-            );
-            self.structure(Format::Json, line, event)?;
-            event.finish(limits)
-        };
-        lift().map_err(|error| error.from_line(span.line))
+        self.fragment(Format::Json, self.text_of(span)?, event).map_err(|error| error.from_line(span.line))
+    }
+
+    fn row(&self, table: &csv::Table, span: &Span, event: &mut Event) -> Result<(), LiftError> {
+        let mut warnings = Vec::new();
+        let fragment = table.fragment(self.text_of(span)?, &mut warnings);
+        fragment
+            .and_then(|text| self.fragment(Format::Csv, &text, event))
+            .map_err(|error| error.from_line(span.line))?;
+        event.warnings.append(&mut warnings);
+        Ok(())
+    }
+
+    fn trig_graph(&self, graph: &turtle::NamedGraph, event: &mut Event) -> Result<(), LiftError> {
+        self.fragment(Format::NQuads, graph.quads.as_ref().map_err(Clone::clone)?, event)?;
+        graph.name.iter().for_each(|name| event.set_id(name));
+        Ok(())
+    }
+
+    /// Lifts a part of the document that is a document itself.
+    #[inline]
+    fn fragment(&self, format: Format, text: &str, event: &mut Event) -> Result<(), LiftError> {
+        self.mappings.limits.check_body(text.len())?;
+        event.begin(&self.document, Reading::utf8(format), format.media_type(), text.as_bytes());
+        self.structure(format, text, event)?;
+        event.finish(&self.mappings.limits)
     }
 
     fn graph(&self, graph: &nquads::GraphLines, event: &mut Event) -> Result<(), LiftError> {

@@ -1,9 +1,8 @@
 //! The graph of one event's body with no mapping.
 
 use super::format::Format;
-use super::json::{self, Place, Structure};
-use super::rdf::nquads;
-use super::{LiftError, LiftErrorKind, Limits, form, xml};
+use super::json::{self, Place, Sink, Structure};
+use super::{LiftError, Limits, csv, form, rdf, xml};
 use crate::graph::{Arcs, Terms};
 
 #[inline]
@@ -16,13 +15,32 @@ pub(super) fn read(
     arcs: &mut Arcs,
 ) -> Result<(), LiftError> {
     match format {
-        Format::Json => json::read(text, limits, scratch, &mut Structure { terms, arcs }, Place::ROOT),
-        Format::NQuads | Format::NTriples => nquads::read(text, limits, scratch, terms, arcs),
-        Format::Xml => xml::structure(text, limits, terms, arcs),
-        Format::Form => {
-            form::read(text, &mut Structure { terms, arcs }, Place::ROOT);
-            Ok(())
+        Format::Json | Format::JsonLines | Format::Form | Format::Csv => {
+            values(format, text, limits, scratch, &mut Structure { terms, arcs }, Place::ROOT)
         }
-        _ => Err(LiftError::new(LiftErrorKind::Unsupported, format!("{} is not read", format.name()))),
+        Format::NQuads | Format::NTriples => rdf::nquads::read(text, limits, scratch, terms, arcs),
+        Format::Turtle | Format::TriG => rdf::turtle::read(text, limits, terms, arcs),
+        Format::RdfXml => rdf::xml::read(text, limits, terms, arcs),
+        Format::JsonLd => rdf::json_ld::read(text, limits, terms, arcs),
+        Format::Xml => xml::structure(text, limits, terms, arcs),
+        Format::Opaque => Ok(()),
     }
+}
+
+/// Hands a form, a table's row or a JSON text to `sink`, all as JSON values.
+#[inline]
+pub(super) fn values<S: Sink>(
+    format: Format,
+    text: &str,
+    limits: &Limits,
+    scratch: &mut String,
+    sink: &mut S,
+    root: S::Place,
+) -> Result<(), LiftError> {
+    match format {
+        Format::Form => form::read(text, sink, root),
+        Format::Csv => csv::read(text, sink, root),
+        _ => return json::read(text, limits, scratch, sink, root),
+    }
+    Ok(())
 }

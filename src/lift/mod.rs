@@ -2,6 +2,7 @@
 
 mod batch;
 mod body;
+mod csv;
 mod decode;
 mod detect;
 mod document;

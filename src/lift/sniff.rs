@@ -7,8 +7,9 @@ use quick_xml::name::{Namespace, ResolveResult};
 
 use super::detect::Label;
 use super::format::Format;
+use super::rdf::json_ld;
 use super::rdf::nquads::{self, Shape};
-use super::{json, lines, names};
+use super::{csv, json, lines, names};
 
 #[inline]
 pub(super) fn format(text: &str, label: Label) -> Format {
@@ -22,6 +23,7 @@ pub(super) fn format(text: &str, label: Label) -> Format {
     found.unwrap_or_else(|| match label {
         Label::Text => Format::Opaque,
         _ if is_form(text.trim_ascii(), label) => Format::Form,
+        _ if csv::is_table(text) => Format::Csv,
         _ => Format::Opaque,
     })
 }
@@ -32,12 +34,16 @@ fn bracketed(text: &str, label: Label) -> Option<Format> {
     let is_json = match (text.as_bytes()[0], inside.as_bytes().first()) {
         (b'{', Some(b'"')) | (b'[', Some(b'{')) => true,
         _ if starts_as_rdf(inside.trim_start_matches([']', ' '])) || inside.starts_with("a <") => {
-            return Some(Format::TriG);
+            return Some(rdf(text));
         }
         (b'{', _) if label != Label::Text => true,
         _ => json::is_valid(text) || json::has_many_lines(text),
     };
-    is_json.then(|| if json::has_many_lines(text) { Format::JsonLines } else { Format::Json })
+    is_json.then(|| match text {
+        _ if json::has_many_lines(text) => Format::JsonLines,
+        _ if json_ld::is_self_contained(text) => Format::JsonLd,
+        _ => Format::Json,
+    })
 }
 
 fn markup(text: &str) -> Option<Format> {
@@ -97,7 +103,8 @@ fn rdf(text: &str) -> Format {
     match nquads::shape(text) {
         Shape::Quads => Format::NQuads,
         Shape::Triples => Format::NTriples,
-        Shape::Other => Format::TriG,
+        Shape::Other if text.contains('{') => Format::TriG,
+        Shape::Other => Format::Turtle,
     }
 }
 

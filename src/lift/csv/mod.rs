@@ -1,0 +1,109 @@
+//! Tables: a header, then one event a row.
+
+mod layout;
+mod records;
+
+use layout::Layout;
+use records::{record, records};
+
+use super::error::excerpt;
+use super::json::Sink;
+use super::lines::Span;
+use super::{LiftError, Position};
+use crate::graph::Kind;
+
+pub(super) struct Table {
+    delimiter: u8,
+    names: Vec<String>,
+    pub(super) rows: Vec<Span>,
+}
+
+impl Table {
+    pub(super) fn read(text: &str, warnings: &mut Vec<String>) -> Result<Self, LiftError> {
+        let Layout { delimiter, header: start, has_preamble, .. } = Layout::of(text);
+        let header = record(text, start, delimiter);
+        if let Some(at) = header.unclosed {
+            return Err(unclosed(text, at));
+        }
+        let mut line = Position::of(text.as_bytes(), start).line;
+        if has_preamble {
+            warnings
+                .push(format!("line {line} was taken as the header, and the lines above it were left out"));
+        }
+        if let Some(number) = header.cells.iter().find(|cell| is_number(cell)) {
+            warnings
+                .push(format!("line {line} was taken as the header, though it holds {}", excerpt(number)));
+        }
+        let mut rows = Vec::new();
+        for (start, row) in records(text, start, delimiter) {
+            // Tables that were joined repeat the header.
+            if row.width() > 0 && row.cells != header.cells {
+                rows.push(Span { bytes: start..row.end, line });
+            }
+            line += Position::of(text[start..row.end].as_bytes(), usize::MAX).line - 1;
+        }
+        let name = |(column, name): (usize, &str)| match name {
+            "" => format!("column{}", column + 1),
+            name => name.to_owned(),
+        };
+        let names = header.cells[..header.width()].iter().map(|cell| &**cell).enumerate().map(name).collect();
+        Ok(Self { delimiter, names, rows })
+    }
+
+    pub(super) fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    /// The header and one row as a table of their own, with commas, however this one was saved.
+    pub(super) fn fragment(&self, row: &str, warnings: &mut Vec<String>) -> Result<String, LiftError> {
+        let (record, columns) = (record(row, 0, self.delimiter), self.names.len());
+        if let Some(at) = record.unclosed {
+            return Err(unclosed(row, at));
+        }
+        if record.width() > columns {
+            return Err(LiftError::syntax(format!(
+                "the row has {} values and the header {columns}; put a value with {:?} in it in double quotes",
+                record.width(),
+                char::from(self.delimiter)
+            )));
+        }
+        if record.cells.len() < columns {
+            warnings.push(format!("the row has {} of the header's {columns} columns", record.cells.len()));
+        }
+        let mut text = String::new();
+        records::write(&mut text, self.names.iter().map(String::as_str));
+        records::write(
+            &mut text,
+            (0..columns).map(|column| record.cells.get(column).map_or("", |cell| &**cell)),
+        );
+        Ok(text)
+    }
+}
+
+/// Hands the row of a [`Table::fragment`] to `sink` as an object of strings, without its empty cells.
+pub(super) fn read<S: Sink>(fragment: &str, sink: &mut S, root: S::Place) {
+    let header = record(fragment, 0, b',');
+    let row = record(fragment, header.end, b',');
+    let object = sink.object(root);
+    for (name, cell) in header.cells.iter().zip(&row.cells).filter(|(_, cell)| !cell.is_empty()) {
+        let place = sink.key(object, name);
+        sink.literal(place, Kind::String, cell);
+    }
+    sink.close(object, 0..fragment.len());
+}
+
+/// Whether a text with no label has the look of a table.
+pub(super) fn is_table(text: &str) -> bool {
+    let layout = Layout::of(text);
+    let is_name = |cell: &str| cell.len() <= 100 && !cell.contains('=') && !cell.ends_with(['!', '?']);
+    layout.is_regular && record(text, layout.header, layout.delimiter).cells.iter().all(|cell| is_name(cell))
+}
+
+fn is_number(cell: &str) -> bool {
+    cell.ends_with(|c: char| c.is_ascii_digit()) && cell.replace(',', ".").parse::<f64>().is_ok()
+}
+
+fn unclosed(text: &str, at: usize) -> LiftError {
+    LiftError::syntax("this quote is not closed at the end of its value")
+        .at(Position::of(text.as_bytes(), at))
+}
