@@ -1,5 +1,7 @@
 //! The commands of the `triplewire` program.
 
+mod client;
+mod demo;
 mod failure;
 mod inputs;
 mod knowledge;
@@ -7,6 +9,10 @@ mod lift;
 mod matching;
 mod ordered;
 mod progress;
+mod publish;
+mod runtime;
+mod serve;
+mod subscribe;
 mod subscriptions;
 
 use std::process::ExitCode;
@@ -24,6 +30,14 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Start a broker, publish sample events in several formats, and show who got what
+    Demo(demo::DemoArgs),
+    /// Run the broker
+    Serve(serve::ServeArgs),
+    /// Publish files of events to a broker
+    Pub(publish::PubArgs),
+    /// Subscribe at a broker, and print each notification as a line of JSON
+    Sub(subscribe::SubArgs),
     /// Match files of events against a file of subscriptions, with no broker
     Match(matching::MatchArgs),
     /// Print the graph that patterns will see of each event
@@ -33,6 +47,10 @@ enum Command {
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
+        Command::Demo(args) => demo::run(args),
+        Command::Serve(args) => serve::run(args),
+        Command::Pub(args) => publish::run(args),
+        Command::Sub(args) => subscribe::run(args),
         Command::Match(args) => matching::run(args),
         Command::Lift(args) => lift::run(args),
     };

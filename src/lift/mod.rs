@@ -30,3 +30,9 @@ pub use error::{LiftError, LiftErrorKind, MappingError, Position};
 pub use event::Event;
 pub use limits::Limits;
 pub use mappings::{Mappings, MappingsBuilder};
+
+/// The media type that a file's extension stands for.
+#[cfg(feature = "cli")]
+pub(crate) fn media_type_of_file(name: &str) -> Option<&'static str> {
+    format::Format::of_file_name(name).map(format::Format::media_type)
+}
