@@ -3,9 +3,10 @@
 use super::detect::{self, Detected};
 use super::event::Reading;
 use super::format::Format;
-use super::lines::{self, Span};
+use super::lines::Span;
+use super::parts::{JsonPart, Parts};
 use super::rdf::{nquads, turtle};
-use super::{Document, Event, LiftError, Mappings, body, csv, xml};
+use super::{Document, Event, LiftError, Mappings, body, csv, map};
 use crate::graph::GraphName;
 
 /// The events of one document. Threads may share it, and lift its events in any order.
@@ -17,47 +18,17 @@ pub struct Batch<'a> {
     warnings: Vec<String>,
 }
 
-enum Parts<'a> {
-    /// The document is one event, with no mapping.
-    Whole,
-    JsonLines(Vec<Span>),
-    Rows(csv::Table),
-    NQuads(nquads::Graphs),
-    MappedXml(xml::Items<'a>),
-    TriG(Vec<turtle::NamedGraph>),
-}
-
 impl<'a> Batch<'a> {
     pub(super) fn read(mappings: &'a Mappings, document: &Document<'a>) -> Result<Self, LiftError> {
         let mut warnings = Vec::new();
-        let detected = detect::detect(document, &mut warnings)?;
-        let text = &*detected.text.content;
-        let parts = match detected.format {
-            Format::JsonLines => Parts::JsonLines(lines::filled(text).collect()),
-            Format::NQuads | Format::NTriples => nquads::cut(text).map_or(Parts::Whole, Parts::NQuads),
-            Format::Xml | Format::RdfXml => {
-                xml::Items::read(mappings, document, &detected)?.map_or(Parts::Whole, Parts::MappedXml)
-            }
-            Format::Csv => Parts::Rows(csv::Table::read(text, &mut warnings)?),
-            Format::Turtle | Format::TriG => {
-                detected.text.check(0..text.len())?;
-                turtle::cut(text)?.map_or(Parts::Whole, Parts::TriG)
-            }
-            _ => Parts::Whole,
-        };
+        let mut detected = detect::detect(document, &mut warnings)?;
+        let parts = Parts::of(mappings, document, &mut detected, &mut warnings)?;
         Ok(Self { mappings, document: *document, detected, parts, warnings })
     }
 
     /// The number of events, those that cannot be read included.
     pub fn len(&self) -> usize {
-        match &self.parts {
-            Parts::Whole => 1,
-            Parts::JsonLines(lines) => lines.len(),
-            Parts::Rows(table) => table.rows.len(),
-            Parts::NQuads(graphs) => graphs.len(),
-            Parts::MappedXml(items) => items.len(),
-            Parts::TriG(graphs) => graphs.len(),
-        }
+        self.parts.len()
     }
 
     /// Whether the document holds no event, as a feed with no items does.
@@ -67,11 +38,7 @@ impl<'a> Batch<'a> {
 
     /// Whether the events are parts of the document (lines, rows, graphs or items), not the whole of it.
     pub fn is_split(&self) -> bool {
-        match &self.parts {
-            Parts::Whole => false,
-            Parts::MappedXml(items) => items.is_split(),
-            _ => true,
-        }
+        self.parts.is_split()
     }
 
     /// What was guessed about the document as a whole.
@@ -86,8 +53,8 @@ impl<'a> Batch<'a> {
     pub fn lift(&self, index: usize, event: &mut Event) -> Result<(), LiftError> {
         assert!(index < self.len(), "there is no event {index} in a batch of {}", self.len());
         match &self.parts {
-            Parts::Whole => self.whole(event),
-            Parts::JsonLines(lines) => self.json_line(&lines[index], event),
+            Parts::Whole(items) => self.whole(items.as_deref(), event),
+            Parts::Json(parts) => self.json_part(&parts[index], event),
             Parts::Rows(table) => self.row(table, &table.rows[index], event),
             Parts::NQuads(graphs) => self.graph(&graphs[index], event),
             Parts::MappedXml(items) => items.lift(index, &self.document, &self.detected, event),
@@ -99,44 +66,72 @@ impl<'a> Batch<'a> {
         Ok(())
     }
 
-    fn whole(&self, event: &mut Event) -> Result<(), LiftError> {
+    fn whole(&self, items: Option<&map::Items<'_>>, event: &mut Event) -> Result<(), LiftError> {
         let (Detected { format, text, content_type }, limits) = (&self.detected, &self.mappings.limits);
         limits.check_body(self.document.bytes.len())?;
-        event.begin(&self.document, self.detected.reading(), content_type, self.document.bytes);
         if *format != Format::Opaque {
             text.check(0..text.content.len())?;
-            self.structure(*format, &text.content, event)?;
+        }
+        event.begin(&self.document, self.detected.reading(), content_type, self.document.bytes);
+        match items {
+            Some(items) => items.fill(0, limits, event)?,
+            None => self.structure(*format, &text.content, event)?,
         }
         event.finish(limits)
     }
 
-    fn json_line(&self, span: &Span, event: &mut Event) -> Result<(), LiftError> {
-        self.fragment(Format::Json, self.text_of(span)?, event).map_err(|error| error.from_line(span.line))
+    fn json_part(&self, JsonPart { span, item }: &JsonPart<'_>, event: &mut Event) -> Result<(), LiftError> {
+        let text = self.text_of(span)?;
+        match item {
+            None => self.record(Format::Json, text, event),
+            Some((items, index)) => {
+                self.fragment(Format::Json, &items.fragment(*index, text), Some((items, *index)), event)
+            }
+        }
+        .map_err(|error| error.from_line(span.line))
     }
 
     fn row(&self, table: &csv::Table, span: &Span, event: &mut Event) -> Result<(), LiftError> {
         let mut warnings = Vec::new();
         let fragment = table.fragment(self.text_of(span)?, &mut warnings);
         fragment
-            .and_then(|text| self.fragment(Format::Csv, &text, event))
+            .and_then(|text| self.record(Format::Csv, &text, event))
             .map_err(|error| error.from_line(span.line))?;
         event.warnings.append(&mut warnings);
         Ok(())
     }
 
     fn trig_graph(&self, graph: &turtle::NamedGraph, event: &mut Event) -> Result<(), LiftError> {
-        self.fragment(Format::NQuads, graph.quads.as_ref().map_err(Clone::clone)?, event)?;
+        self.fragment(Format::NQuads, graph.quads.as_ref().map_err(Clone::clone)?, None, event)?;
         graph.name.iter().for_each(|name| event.set_id(name));
         Ok(())
     }
 
+    /// Lifts a line or a row, which chooses its own mapping.
+    #[inline]
+    fn record(&self, format: Format, text: &str, event: &mut Event) -> Result<(), LiftError> {
+        self.mappings.limits.check_body(text.len())?;
+        let items = map::Items::read(self.mappings, &self.document, format, text)?;
+        self.fragment(format, text, items.as_deref().map(|items| (items, 0)), event)
+    }
+
     /// Lifts a part of the document that is a document itself.
     #[inline]
-    fn fragment(&self, format: Format, text: &str, event: &mut Event) -> Result<(), LiftError> {
-        self.mappings.limits.check_body(text.len())?;
+    fn fragment(
+        &self,
+        format: Format,
+        text: &str,
+        item: Option<(&map::Items<'_>, usize)>,
+        event: &mut Event,
+    ) -> Result<(), LiftError> {
+        let limits = &self.mappings.limits;
+        limits.check_body(text.len())?;
         event.begin(&self.document, Reading::utf8(format), format.media_type(), text.as_bytes());
-        self.structure(format, text, event)?;
-        event.finish(&self.mappings.limits)
+        match item {
+            Some((items, index)) => items.fill(index, limits, event)?,
+            None => self.structure(format, text, event)?,
+        }
+        event.finish(limits)
     }
 
     fn graph(&self, graph: &nquads::GraphLines, event: &mut Event) -> Result<(), LiftError> {

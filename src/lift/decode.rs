@@ -96,6 +96,13 @@ impl Text<'_> {
         Err(self.damaged().at(position).from_line(line))
     }
 
+    /// Accepts U+FFFD in place of the bytes that could not be decoded, with a warning.
+    pub(super) fn overlook_damage(&mut self, warnings: &mut Vec<String>) {
+        let error = self.check(0..self.content.len()).err();
+        warnings.extend(error.map(|error| format!("{error}; all such were read as U+FFFD")));
+        self.damage.clear();
+    }
+
     #[inline]
     fn first_damage(&self, span: Range<usize>) -> Option<usize> {
         let first = self.damage.partition_point(|&at| at < span.start);

@@ -50,10 +50,6 @@ impl Table {
         Ok(Self { delimiter, names, rows })
     }
 
-    pub(super) fn names(&self) -> &[String] {
-        &self.names
-    }
-
     /// The header and one row as a table of their own, with commas, however this one was saved.
     pub(super) fn fragment(&self, row: &str, warnings: &mut Vec<String>) -> Result<String, LiftError> {
         let (record, columns) = (record(row, 0, self.delimiter), self.names.len());
@@ -80,14 +76,18 @@ impl Table {
     }
 }
 
-/// Hands the row of a [`Table::fragment`] to `sink` as an object of strings, without its empty cells.
+/// Hands the row of a [`Table::fragment`] to `sink` as an object of strings.
 pub(super) fn read<S: Sink>(fragment: &str, sink: &mut S, root: S::Place) {
     let header = record(fragment, 0, b',');
     let row = record(fragment, header.end, b',');
     let object = sink.object(root);
-    for (name, cell) in header.cells.iter().zip(&row.cells).filter(|(_, cell)| !cell.is_empty()) {
-        let place = sink.key(object, name);
-        sink.literal(place, Kind::String, cell);
+    for (name, cell) in header.cells.iter().zip(&row.cells) {
+        if cell.is_empty() {
+            sink.empty_cell(object, name);
+        } else {
+            let place = sink.key(object, name);
+            sink.literal(place, Kind::String, cell);
+        }
     }
     sink.close(object, 0..fragment.len());
 }

@@ -20,6 +20,8 @@ pub(in crate::lift) trait Sink {
     fn key(&mut self, object: Self::Place, key: &str) -> Self::Place;
     /// Returns the place of every element.
     fn array(&mut self, place: Self::Place) -> Self::Place;
+    /// Tells of a column of a table that is empty in this row.
+    fn empty_cell(&mut self, _object: Self::Place, _key: &str) {}
     /// Ends an object or array, which spans these bytes of the text.
     fn close(&mut self, _container: Self::Place, _span: Range<usize>) {}
 }

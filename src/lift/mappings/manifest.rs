@@ -122,6 +122,10 @@ impl<'a> Source<'a> {
         })
     }
 
+    pub(in crate::lift) fn text(&self) -> &str {
+        &self.text
+    }
+
     pub(in crate::lift) fn error(&self, span: Range<usize>, cause: impl fmt::Display) -> MappingError {
         MappingError::new(&self.file, Some(Position::of(self.text.as_bytes(), span.start)), cause)
     }

@@ -7,6 +7,7 @@ use super::when::When;
 use super::{Files, MANIFEST};
 use crate::lift::MappingError;
 use crate::lift::format::Format;
+use crate::lift::map::Schema;
 use crate::lift::xml::XmlMapping;
 
 pub(in crate::lift) struct Mapping {
@@ -19,7 +20,7 @@ pub(in crate::lift) struct Mapping {
 /// How a mapping makes its graph.
 pub(in crate::lift) enum Method {
     Xml(XmlMapping),
-    Map,
+    Map(Schema),
 }
 
 /// Of the mappings that apply to a document, the greatest is used.
@@ -44,7 +45,7 @@ impl Mapping {
             (Some(xml), None) => {
                 Method::Xml(XmlMapping::load(&manifest, xml.get_ref(), &source, files, folder)?)
             }
-            (None, Some(_)) => Method::Map,
+            (None, Some(_)) => Method::Map(Schema::load(&manifest, &source)?),
             (Some(_), Some(map)) => {
                 return Err(source.error(map.span(), "a mapping has [xml] or [map], not both"));
             }
@@ -58,7 +59,7 @@ impl Mapping {
     pub(super) fn reads(&self, format: Format) -> bool {
         match self.method {
             Method::Xml(_) => format.is_xml(),
-            Method::Map => format.is_json() || matches!(format, Format::Form | Format::Csv),
+            Method::Map(_) => format.is_json() || matches!(format, Format::Form | Format::Csv),
         }
     }
 }

@@ -1,0 +1,13 @@
+//! Map schemas: mappings of JSON, forms and the rows of tables.
+
+mod datatype;
+mod expression;
+mod items;
+mod loader;
+mod rule;
+mod schema;
+mod syntax;
+mod tree;
+
+pub(super) use items::Items;
+pub(super) use schema::Schema;

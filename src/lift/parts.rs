@@ -1,0 +1,112 @@
+//! Cutting a document into the parts that become its events.
+
+use std::sync::Arc;
+
+use super::detect::Detected;
+use super::format::Format;
+use super::lines::{self, Span};
+use super::rdf::{nquads, turtle};
+use super::{Document, LiftError, Mappings, csv, map, xml};
+
+pub(super) enum Parts<'a> {
+    /// The document is one event. A map schema may have taken it.
+    Whole(Option<Arc<map::Items<'a>>>),
+    Json(Vec<JsonPart<'a>>),
+    Rows(csv::Table),
+    NQuads(nquads::Graphs),
+    TriG(Vec<turtle::NamedGraph>),
+    MappedXml(xml::Items<'a>),
+}
+
+pub(super) struct JsonPart<'a> {
+    /// The JSON text that is the part, or that holds it. The line is the part's own.
+    pub(super) span: Span,
+    /// The items that a mapping cut the text into, and which of them this is.
+    pub(super) item: Option<(Arc<map::Items<'a>>, usize)>,
+}
+
+impl<'a> Parts<'a> {
+    #[inline]
+    pub(super) fn of(
+        mappings: &'a Mappings,
+        document: &Document<'_>,
+        detected: &mut Detected<'_>,
+        warnings: &mut Vec<String>,
+    ) -> Result<Self, LiftError> {
+        let format = detected.format;
+        mappings.named(document, format)?;
+        if format.is_xml() {
+            // Feeds cut summaries short in the middle of a character, which should not cost every item.
+            detected.text.overlook_damage(warnings);
+        }
+        let text = &*detected.text.content;
+        Ok(match format {
+            Format::Json | Format::JsonLd | Format::Form => {
+                match map::Items::read(mappings, document, format, text)? {
+                    Some(items) if items.is_split() => {
+                        let mut parts = Vec::new();
+                        add_items(&items, text, Span { bytes: 0..text.len(), line: 1 }, &mut parts, warnings);
+                        detected.text.overlook_damage(warnings);
+                        Self::Json(parts)
+                    }
+                    items => Self::Whole(items),
+                }
+            }
+            Format::JsonLines => {
+                let mut parts = Vec::new();
+                for span in lines::filled(text) {
+                    match map::Items::of_split(mappings, document, &text[span.bytes.clone()]) {
+                        Some(items) => add_items(&items, text, span, &mut parts, warnings),
+                        None => parts.push(JsonPart { span, item: None }),
+                    }
+                }
+                Self::Json(parts)
+            }
+            Format::Csv => Self::Rows(csv::Table::read(text, warnings)?),
+            Format::NQuads | Format::NTriples => nquads::cut(text).map_or(Self::Whole(None), Self::NQuads),
+            Format::Turtle | Format::TriG => {
+                detected.text.check(0..text.len())?;
+                turtle::cut(text)?.map_or(Self::Whole(None), Self::TriG)
+            }
+            Format::Xml | Format::RdfXml => {
+                xml::Items::read(mappings, document, detected)?.map_or(Self::Whole(None), Self::MappedXml)
+            }
+            Format::Opaque => Self::Whole(None),
+        })
+    }
+
+    #[inline]
+    pub(super) fn len(&self) -> usize {
+        match self {
+            Self::Whole(_) => 1,
+            Self::Json(parts) => parts.len(),
+            Self::Rows(table) => table.rows.len(),
+            Self::NQuads(graphs) => graphs.len(),
+            Self::TriG(graphs) => graphs.len(),
+            Self::MappedXml(items) => items.len(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn is_split(&self) -> bool {
+        match self {
+            Self::Whole(_) => false,
+            Self::MappedXml(items) => items.is_split(),
+            _ => true,
+        }
+    }
+}
+
+fn add_items<'a>(
+    items: &Arc<map::Items<'a>>,
+    text: &str,
+    span: Span,
+    parts: &mut Vec<JsonPart<'a>>,
+    warnings: &mut Vec<String>,
+) {
+    warnings.extend(items.warning().filter(|warning| warnings.last() != Some(warning)));
+    parts.extend(items.lines(&text[span.bytes.clone()]).enumerate().map(|(index, line)| JsonPart {
+        span: Span { bytes: span.bytes.clone(), line: span.line + line - 1 },
+        item: Some((Arc::clone(items), index)),
+    }));
+}
