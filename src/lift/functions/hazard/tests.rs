@@ -54,7 +54,7 @@ fn codes_are_read_in_their_own_list() {
     for (scheme, value, classes) in [
         ("same", " eqw ", "Earthquake"),
         ("SAME", "FL", ""),
-        ("eventtype", "FL", "Flood"),
+        ("GDACS", "FL", "Flood"),
         ("VTEC", "/O.CAN.KXYZ.WS.A.0001.0-0/\n/O.NEW.KXYZ.BZ.W.0002.0-0/", "Blizzard WinterStorm"),
         ("profile:CAP-CP:Event:0.4", "forestFire", "Wildfire"),
         ("profile:CAP-CP:Event:0.4", "freezeRain", "Ice"),
