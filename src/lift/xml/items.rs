@@ -10,7 +10,7 @@ use crate::lift::detect::Detected;
 use crate::lift::event::Reading;
 use crate::lift::format::Format;
 use crate::lift::mappings::{Mapping, Method};
-use crate::lift::xslt::{Element, Tree};
+use crate::lift::xslt::{Content, Element, Tree};
 use crate::lift::{Document, Event, LiftError, Limits, Mappings, Position};
 
 /// Threads may each have a tree of a document up to this size. A larger one they take in turns.
@@ -118,7 +118,7 @@ impl<'a> Items<'a> {
         let (result, warnings) = self.mapping.transform(tree, index, self.limits.xslt_time)?;
         let item = tree.item(index);
         if let Some(item) = item.filter(|_| self.is_split) {
-            let fragment = item.standalone().map_err(|fault| LiftError::mapping(fault.cause))?;
+            let fragment = item.standalone(Content::All).map_err(|fault| LiftError::mapping(fault.cause))?;
             self.limits.check_body(fragment.len())?;
             event.body.extend(fragment);
         }
@@ -150,4 +150,24 @@ fn no_triples(tree: &Tree, item: Option<Element<'_>>) -> LiftError {
         "the stylesheet gave no triples for {item}the root element {root}; \
          its templates must match by namespace too, and write RDF/XML"
     ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_item_is_new_only_if_it_changed_itself() {
+        let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/mappings/orders");
+        let mappings = Mappings::builder().builtin(false).folder(folder).unwrap().build().unwrap();
+        let first_fingerprint = |xml: &str| {
+            let mut event = Event::default();
+            mappings.read(&Document::new(xml)).unwrap().lift(0, &mut event).unwrap();
+            event.fingerprint()
+        };
+        let xml = include_str!("../../../examples/mappings/orders.xml");
+        for (old, new, is_same) in [("Café", "Tea", true), ("\n", "\r\n ", true), ("12.5", "13", false)] {
+            assert_eq!(first_fingerprint(xml) == first_fingerprint(&xml.replace(old, new)), is_same, "{old}");
+        }
+    }
 }

@@ -16,7 +16,9 @@ pub(super) fn parse(text: &str, limits: &Limits) -> Result<Tree, LiftError> {
     check_text(text.as_bytes())?;
     Tree::parse(&mend(text), limits.nesting).map_err(|fault| {
         let error = match fault.kind {
-            FaultKind::Invalid => LiftError::syntax(format!("this is not well-formed XML: {}", fault.cause)),
+            FaultKind::Invalid => {
+                LiftError::syntax(format!("this is not well-formed XML: {}", plain_words(&fault.cause)))
+            }
             FaultKind::Refused => LiftError::new(
                 LiftErrorKind::Unsupported,
                 format!("it uses the external entity {}, and lifting fetches nothing", excerpt(&fault.cause)),
@@ -26,6 +28,14 @@ pub(super) fn parse(text: &str, limits: &Limits) -> Result<Tree, LiftError> {
         };
         fault.position.into_iter().fold(error, LiftError::at)
     })
+}
+
+/// libxml2's words for the commonest fault say little.
+fn plain_words(cause: &str) -> &str {
+    match cause {
+        "xmlParseEntityRef: no name" | "EntityRef: expecting ';'" => "an `&` must be written as `&amp;`",
+        _ => cause,
+    }
 }
 
 /// Refuses what libxml2 would be slow on, or take for the end of the text.

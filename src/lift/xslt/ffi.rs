@@ -66,7 +66,7 @@ unsafe extern "C" {
         nesting: c_int,
         declares_entities: c_int,
     ) -> *mut Node;
-    pub(super) fn tw_standalone(element: *mut Node) -> *mut Buffer;
+    pub(super) fn tw_standalone(element: *mut Node, is_plain: c_int) -> *mut Buffer;
     pub(super) fn xmlFreeDoc(doc: *mut Node);
     pub(super) fn xmlGetLineNo(node: *const Node) -> std::ffi::c_long;
     pub(super) fn xmlBufferContent(buffer: *const Buffer) -> *const c_char;

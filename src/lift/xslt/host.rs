@@ -63,11 +63,25 @@ impl<'a> Host<'a> {
         work()
     }
 
+    /// Whether libxslt pointed at a line of a stylesheet.
+    pub(super) fn has_complaint(&self) -> bool {
+        self.place.is_some()
+    }
+
     /// What a call made, unless it made nothing or reported an error on the way.
     pub(super) fn outcome<T>(&mut self, made: Option<T>) -> Result<T, Fault> {
         let mut fault = match (self.error.take(), made) {
             (None, Some(made)) => return Ok(made),
-            (Some(fault), _) => fault,
+            // An XPath error is terse, and the printed line names the expression or function.
+            (Some(mut fault), _) => {
+                let is_terse = fault.kind == FaultKind::Invalid && fault.position.is_none();
+                if let Some(line) =
+                    self.printed.take().filter(|line| is_terse && !line.ends_with("no result."))
+                {
+                    fault.cause = format!("{} ({line})", fault.cause);
+                }
+                fault
+            }
             (None, None) => {
                 let cause = self.printed.take().or(self.last_message.take());
                 Fault::new(

@@ -15,7 +15,7 @@ mod xpath;
 
 pub(super) use schema::Schema;
 pub(super) use stylesheet::Stylesheet;
-pub(super) use tree::{Element, Name, Start, Tree};
+pub(super) use tree::{Content, Element, Name, Start, Tree};
 pub(super) use xpath::XPath;
 
 use super::Position;

@@ -248,8 +248,22 @@ static void inherit(xmlNodePtr copy, const char *name, xmlChar *value) {
     xmlFree(value);
 }
 
+static void make_plain(xmlNodePtr parent) {
+    for (xmlNodePtr node = parent->children, next; node; node = next) {
+        next = node->next;
+        if (node->type == XML_ELEMENT_NODE) {
+            make_plain(node);
+        } else if (node->type == XML_CDATA_SECTION_NODE) {
+            node->type = XML_TEXT_NODE;
+        } else if (node->type != XML_TEXT_NODE) {
+            xmlUnlinkNode(node);
+            xmlFreeNode(node);
+        }
+    }
+}
+
 /* An element as a document of its own, with the namespaces, language and base that are in scope. */
-xmlBufferPtr tw_standalone(xmlNodePtr element) {
+xmlBufferPtr tw_standalone(xmlNodePtr element, int is_plain) {
     xmlDocPtr doc = xmlNewDoc(NULL);
     xmlNodePtr copy = doc ? xmlDocCopyNode(element, doc, 1) : NULL;
     xmlBufferPtr buffer = copy ? xmlBufferCreate() : NULL;
@@ -262,6 +276,7 @@ xmlBufferPtr tw_standalone(xmlNodePtr element) {
             for (xmlNsPtr ns = above->nsDef; ns; ns = ns->next) xmlNewNs(copy, ns->href, ns->prefix);
         inherit(copy, "lang", xmlNodeGetLang(element));
         inherit(copy, "base", xmlNodeGetBase(element->doc, element));
+        if (is_plain) make_plain(copy);
         xmlBufferSetAllocationScheme(buffer, XML_BUFFER_ALLOC_DOUBLEIT);
         if (xmlNodeDump(buffer, doc, copy, 0, 0) < 0) {
             xmlBufferFree(buffer);

@@ -44,6 +44,8 @@ impl Stylesheet {
         let style = host.serve(|| unsafe {
             Owned::new(ffi::tw_stylesheet(text.as_ptr(), length), ffi::xsltFreeStylesheet)
         });
+        // libxslt only warns of an instruction that it does not know, and then skips it in every run.
+        let style = style.filter(|_| !host.has_complaint());
         Ok(Self { style: host.outcome(style)?, files: Arc::clone(files) })
     }
 
@@ -77,9 +79,10 @@ impl Stylesheet {
 
 /// libxslt's own words advise flags of `xsltproc`.
 fn name_recursion(fault: Fault) -> Fault {
-    if !fault.cause.contains("potential infinite") && !fault.cause.contains("detected a recursion") {
+    let signs = ["potential infinite", "detected a recursion", "Recursion limit exceeded"];
+    if !signs.iter().any(|sign| fault.cause.contains(sign)) {
         return fault;
     }
-    let cause = format!("templates or functions nest deeper than the limit of {DEPTH} levels");
+    let cause = format!("it recursed too deeply; templates and functions have a limit of {DEPTH} levels");
     Fault { kind: FaultKind::TooMuch, cause, ..fault }
 }

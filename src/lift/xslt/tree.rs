@@ -26,6 +26,14 @@ pub(in crate::lift) enum Start {
     Item(usize),
 }
 
+/// What of an element is written out.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::lift) enum Content {
+    All,
+    /// No comments, processing instructions or CDATA marks.
+    ElementsAndText,
+}
+
 impl Tree {
     /// Parses text whose elements nest no deeper than `nesting`. Nothing outside the text is read.
     pub(in crate::lift) fn parse(text: &str, nesting: usize) -> Result<Self, Fault> {
@@ -174,11 +182,12 @@ impl<'a> Element<'a> {
     }
 
     /// The element as a UTF-8 document of its own, with the namespaces, language and base that it inherits.
-    pub(in crate::lift) fn standalone(self) -> Result<Vec<u8>, Fault> {
+    pub(in crate::lift) fn standalone(self, content: Content) -> Result<Vec<u8>, Fault> {
+        let is_plain = content == Content::ElementsAndText;
         let mut host = Host::default();
         // SAFETY: it copies the element, and the buffer is ours.
         let bytes = host.serve(|| unsafe {
-            let buffer = Owned::new(ffi::tw_standalone(self.0.0), ffi::xmlBufferFree)?;
+            let buffer = Owned::new(ffi::tw_standalone(self.0.0, is_plain.into()), ffi::xmlBufferFree)?;
             Some(ffi::bytes(ffi::xmlBufferContent(buffer.get())).to_vec())
         });
         host.outcome(bytes)

@@ -11,7 +11,7 @@ use crate::graph::vocab::{rdf, tw};
 use crate::graph::{Arcs, Kind, Term, TermId, Terms, Triple};
 use crate::lift::LiftError;
 use crate::lift::names::RDF;
-use crate::lift::xslt::{Element, Name, Tree};
+use crate::lift::xslt::{Content, Element, Name, Tree};
 
 const XML: &str = "http://www.w3.org/XML/1998/namespace";
 /// The names in RDF's namespace that are syntax, and so neither classes nor properties.
@@ -45,7 +45,8 @@ pub(super) fn read(result: &Tree, terms: &mut Terms, arcs: &mut Arcs) -> Result<
 fn read_text(result: &Tree, terms: &mut Terms, arcs: &mut Arcs) -> Result<(), LiftError> {
     let invalid = |cause: String| LiftError::mapping(format!("its output is not RDF/XML: {cause}"));
     for root in result.roots() {
-        let text = root.standalone().map_err(|fault| invalid(fault.cause))?;
+        // The parser fails on a text that a comment cuts in two.
+        let text = root.standalone(Content::ElementsAndText).map_err(|fault| invalid(fault.cause))?;
         let parser =
             RdfParser::from_format(RdfFormat::RdfXml).with_base_iri(tw::THIS).expect("this is an IRI");
         for quad in parser.for_slice(&text) {
