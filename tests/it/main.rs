@@ -1,4 +1,6 @@
 //! All integration tests, in one binary so that they link once.
 
 mod engines;
+#[cfg(feature = "cli")]
+mod service;
 mod xml;

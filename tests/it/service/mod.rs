@@ -1,0 +1,8 @@
+//! The broker as its users meet it: the real program, on real sockets.
+
+mod commands;
+mod durability;
+mod harness;
+mod publishing;
+mod reading;
+mod subscriptions;
