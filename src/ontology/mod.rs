@@ -94,6 +94,11 @@ impl Ontology {
         self.rules.class_share(self.terms.find(class)?)
     }
 
+    /// About how many classes are `class` or lie under it.
+    pub(crate) fn breadth(&self, class: Term<'_>) -> u32 {
+        self.terms.find(class).map_or(1, |class| self.rules.breadth(class).max(1))
+    }
+
     /// All that was loaded, as N-Triples. The same files give the same text.
     pub(crate) fn snapshot(&self) -> String {
         let mut text = String::new();

@@ -76,6 +76,10 @@ impl Rules {
         (breadth > 0.0).then(|| (breadth / self.classes).min(1.0))
     }
 
+    pub(super) fn breadth(&self, class: TermId) -> u32 {
+        self.breadth[class.index()] as u32
+    }
+
     fn parents(&self, class: TermId) -> impl Iterator<Item = TermId> {
         self.of(class).iter().filter_map(|rule| match rule {
             Rule::SuperClass(parent) => Some(*parent),

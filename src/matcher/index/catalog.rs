@@ -1,8 +1,11 @@
 //! The paths and keys of all patterns, each once and under a number.
 
+use std::cmp::Reverse;
+
 use smallvec::SmallVec;
 
 use super::entry::{Entry, Guard};
+use super::gates::{Gates, Mask, UNGATED};
 use super::probe::{Fragment, Probe, TopicShape};
 use super::slab::Shared;
 use super::symbols::{Symbol, Symbols, UNKNOWN};
@@ -31,6 +34,8 @@ pub(super) struct PathEnd {
     pub(super) probes: SmallVec<[LiveProbe; 1]>,
     /// How many longer paths go on in each graph.
     pub(super) children: [u32; 3],
+    /// The gates of the entries that have a key here or further on.
+    pub(super) gates: Mask,
     length: u8,
 }
 
@@ -53,11 +58,17 @@ pub(super) struct Catalog {
     links: Shared<Link>,
     ends: Vec<PathEnd>,
     keys: Shared<Key>,
+    pub(super) gates: Gates,
 }
 
 impl Default for Catalog {
     fn default() -> Self {
-        let mut catalog = Self { links: Shared::default(), ends: Vec::new(), keys: Shared::default() };
+        let mut catalog = Self {
+            links: Shared::default(),
+            ends: Vec::new(),
+            keys: Shared::default(),
+            gates: Gates::default(),
+        };
         for anchor in [Anchor::Home, Anchor::Anywhere, Anchor::Root] {
             catalog.links.hold(Link {
                 parent: anchor as PathId,
@@ -78,7 +89,7 @@ pub(super) fn dimension(path: PathId, scale: Scale) -> u32 {
 
 impl Catalog {
     pub(super) fn is_empty(&self) -> bool {
-        self.keys.is_empty() && self.ends.iter().all(PathEnd::is_idle)
+        self.keys.is_empty() && self.gates.is_empty() && self.ends.iter().all(PathEnd::is_idle)
     }
 
     pub(super) fn key_bound(&self) -> usize {
@@ -123,6 +134,7 @@ impl Catalog {
         entries.sort_unstable_by(|a, b| a.keys.cmp(&b.keys));
         entries.dedup();
         entries.iter().flat_map(|entry| &entry.keys).for_each(|&key| self.keys.hold_again(key));
+        entries.iter().for_each(|entry| self.mark(entry, symbols, ontology));
         keys.into_iter().for_each(|key| self.release(key, symbols));
         paths.into_iter().for_each(|path| self.release_path(path, symbols));
         entries
@@ -148,6 +160,31 @@ impl Catalog {
         }
         entry.guards.sort_unstable_by_key(|guard| guard.dimension);
         entry
+    }
+
+    /// Marks the entry's paths with its gate: the narrowest class of its root, and of those the most used.
+    fn mark(&mut self, entry: &Entry, symbols: &Symbols, ontology: &Ontology) {
+        let classes = entry.keys.iter().filter_map(|&key| {
+            let class = self.root_class(self.keys[key], symbols)?;
+            Some((ontology.breadth(symbols.term(class)), Reverse(self.keys.holders(key)), class))
+        });
+        let bit = classes.min().map_or(UNGATED, |(.., class)| self.gates.add(class));
+        for &key in &entry.keys {
+            let mut path = self.keys[key].path;
+            // A path that has the bit has it all the way back, and an anchor is its own parent.
+            while self.ends[path as usize].gates & bit == 0 {
+                self.ends[path as usize].gates |= bit;
+                path = self.links[path].parent;
+            }
+        }
+    }
+
+    /// The class that the key asks of a root, if that is what it does.
+    fn root_class(&self, key: Key, symbols: &Symbols) -> Option<Symbol> {
+        let Link { parent, graph, property } = self.links[key.path];
+        let is_from_root = parent == Anchor::Root as PathId && key.path != parent;
+        let is_class = key.probe == Probe::Is && is_from_root && graph == GraphName::Default;
+        (is_class && symbols.term(property) == Term::iri(vocab::rdf::TYPE)).then_some(key.reading)
     }
 
     /// A guess at the share of events that have the key: the more constants patterns ask of one
@@ -177,7 +214,8 @@ impl Catalog {
             self.links.hold_again(link.parent);
             self.ends.resize_with(self.links.bound(), PathEnd::default);
             self.ends[link.parent as usize].children[link.graph as usize] += 1;
-            self.ends[path as usize].length = self.end(link.parent).length + 1;
+            self.ends[path as usize] =
+                PathEnd { length: self.end(link.parent).length + 1, ..PathEnd::default() };
         } else {
             symbols.release(link.property);
         }
@@ -234,7 +272,10 @@ impl Catalog {
     }
 
     pub(super) fn release(&mut self, key: KeyId, symbols: &mut Symbols) {
-        let Some(Key { path, probe, reading }) = self.keys.release(key) else { return };
+        let Some(key @ Key { path, probe, reading }) = self.keys.release(key) else { return };
+        if let Some(class) = self.root_class(key, symbols) {
+            self.gates.remove(class);
+        }
         if probe == Probe::Is {
             symbols.release(reading);
         }

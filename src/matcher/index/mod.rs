@@ -8,6 +8,7 @@ mod catalog;
 mod confirm;
 mod entry;
 mod forest;
+mod gates;
 mod held;
 mod probe;
 mod queries;

@@ -3,11 +3,13 @@
 use hashbrown::HashSet;
 
 use super::catalog::{Catalog, LiveProbe, PathId, dimension};
+use super::gates::{Mask, UNGATED};
 use super::held::Held;
 use super::probe::Probe;
 use super::symbols::{Known, Symbols, UNKNOWN};
 use crate::graph::value::Value;
-use crate::graph::{Graph, GraphName, TermId};
+use crate::graph::{Graph, GraphName, Term, TermId, vocab};
+use crate::matcher::key::Anchor;
 use crate::matcher::leaf::Case;
 use crate::matcher::scale::Position;
 
@@ -19,6 +21,9 @@ pub(super) struct Scan<'a> {
     catalog: &'a Catalog,
     symbols: &'a Symbols,
     graph: &'a Graph,
+    /// The paths that have none of these bits are not walked.
+    open: Mask,
+    rdf_type: Option<TermId>,
     visits_left: usize,
     /// Kept once the visits have run out, so that the rest of the work is linear in the event.
     seen: Option<HashSet<(PathId, TermId)>>,
@@ -27,7 +32,17 @@ pub(super) struct Scan<'a> {
 impl<'a> Scan<'a> {
     pub(super) fn new(catalog: &'a Catalog, symbols: &'a Symbols, graph: &'a Graph) -> Self {
         let triples: usize = GraphName::ALL.iter().map(|&name| graph.arcs(name).pushed().len()).sum();
-        Self { catalog, symbols, graph, visits_left: triples * VISITS_FOR_A_TRIPLE, seen: None }
+        let is_gated = !catalog.gates.is_empty();
+        let rdf_type = is_gated.then(|| graph.terms.find(Term::iri(vocab::rdf::TYPE))).flatten();
+        Self {
+            catalog,
+            symbols,
+            graph,
+            open: Mask::MAX,
+            rdf_type,
+            visits_left: triples * VISITS_FOR_A_TRIPLE,
+            seen: None,
+        }
     }
 
     /// Whether visits now skip what earlier ones saw, so that the keys of those must not be forgotten.
@@ -35,11 +50,30 @@ impl<'a> Scan<'a> {
         self.seen.is_some()
     }
 
-    pub(super) fn visit(&mut self, path: PathId, vertex: TermId, known: &mut Known, held: &mut Held) {
+    /// Walks the paths of an anchor from one vertex.
+    pub(super) fn start(&mut self, anchor: Anchor, vertex: TermId, known: &mut Known, held: &mut Held) {
+        self.open = match (anchor, self.rdf_type) {
+            (Anchor::Root, Some(rdf_type)) if !self.skips_repeats() => {
+                let classes = self.graph.arcs(GraphName::Default).forward().along(vertex, rdf_type);
+                let classes = classes.iter().map(|arc| known.symbol(self.symbols, &self.graph.terms, arc.o));
+                classes.fold(UNGATED, |open, class| open | self.catalog.gates.bit(class))
+            }
+            _ => Mask::MAX,
+        };
+        self.visit(anchor as PathId, vertex, known, held);
+    }
+
+    fn visit(&mut self, path: PathId, vertex: TermId, known: &mut Known, held: &mut Held) {
         let end = self.catalog.end(path);
+        if end.gates & self.open == 0 {
+            return;
+        }
         if self.visits_left > 0 {
             self.visits_left -= 1;
-        } else if !self.seen.get_or_insert_default().insert((path, vertex)) {
+        } else if self.seen.get_or_insert_default().insert((path, vertex)) {
+            // This visit stands for those from all other roots.
+            self.open = Mask::MAX;
+        } else {
             return;
         }
         for live in &end.probes {

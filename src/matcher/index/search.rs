@@ -105,7 +105,7 @@ impl Search<'_> {
     fn scan(&mut self, scan: &mut Scan<'_>, anchor: Anchor, vertices: &[TermId]) {
         if !self.index.catalog.end(anchor as PathId).is_idle() {
             for &vertex in vertices {
-                scan.visit(anchor as PathId, vertex, &mut self.scratch.known, &mut self.scratch.held);
+                scan.start(anchor, vertex, &mut self.scratch.known, &mut self.scratch.held);
             }
         }
     }
