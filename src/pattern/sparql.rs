@@ -26,11 +26,7 @@ pub(crate) struct Query {
 impl Query {
     pub(super) fn parse(text: &str, warnings: &mut Vec<String>) -> Result<Self, String> {
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-        let tokens = scan(text).map_err(|(offset, cause)| {
-            let before = text.get(..offset).unwrap_or_default();
-            let line = before.rsplit('\n').next().unwrap_or_default();
-            at(before.matches('\n').count() + 1, line.chars().count() + 1, &cause)
-        })?;
+        let tokens = scan(text).map_err(|(offset, cause)| at_offset(text, offset, &cause))?;
         // Until its chains are balanced, the parsed tree is as deep as the text is long.
         let stack = (256 << 10) + tokens.min(64) * STACK_FOR_A_LEVEL / 4 + tokens * STACK_FOR_A_LEVEL / 96;
         stacker::maybe_grow(stack, 2 * stack, || Self::parse_scanned(text, warnings))
@@ -100,6 +96,28 @@ fn at(line: usize, column: usize, cause: &str) -> String {
     format!("in `sparql` at line {line}, column {column}: {cause}")
 }
 
+fn at_offset(text: &str, offset: usize, cause: &str) -> String {
+    let before = text.get(..offset).unwrap_or_default();
+    let line = before.rsplit('\n').next().unwrap_or_default();
+    at(before.matches('\n').count() + 1, line.chars().count() + 1, cause)
+}
+
+/// The prefix of the name that the parser stopped in or just after, and its offset, if nothing declares it.
+fn undeclared_prefix(text: &str, stop: usize) -> Option<(usize, &str)> {
+    let is_name = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-' | ':' | '.' | '%');
+    let before = text.get(..stop)?.trim_end();
+    let start = before.trim_end_matches(is_name).len();
+    let (prefix, _) = before[start..].split_once(':')?;
+    let is_declared = |(at, _)| {
+        let declared = text[..at].trim_end().strip_suffix(prefix).unwrap_or_default().trim_end().as_bytes();
+        declared.last_chunk::<6>().is_some_and(|word| word.eq_ignore_ascii_case(b"prefix"))
+    };
+    let is_known = prefix == "_"
+        || vocab::PREFIXES.iter().any(|(name, _)| *name == prefix)
+        || text.match_indices(':').any(is_declared);
+    (!is_known && !before[..start].ends_with(['<', '"', '\'', '?', '$'])).then_some((start, prefix))
+}
+
 /// Rewords "error at 1:20: expected one of …", whose list is mostly character classes.
 fn syntax_error(text: &str, message: &str) -> String {
     if parser(text).parse_update(text).is_ok_and(|update| !update.operations.is_empty()) {
@@ -115,13 +133,13 @@ fn syntax_error(text: &str, message: &str) -> String {
     let split = row.char_indices().nth(column.saturating_sub(1)).map_or(row.len(), |(offset, _)| offset);
     let (before, after) = row.split_at(split);
 
-    let is_name = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-' | ':');
-    let word = &before[before.trim_end_matches(is_name).len()..];
-    if let Some((prefix, _)) = word.split_once(':')
-        && expected.contains("Prefix not found")
-    {
-        let cause = format!("the prefix `{prefix}:` is not declared; add PREFIX {prefix}: <…>");
-        return at(line, column - word.chars().count(), &cause);
+    let row_start: usize = text.split('\n').take(line.saturating_sub(1)).map(|row| row.len() + 1).sum();
+    if let Some((offset, prefix)) = undeclared_prefix(text, row_start + split) {
+        return at_offset(
+            text,
+            offset,
+            &format!("the prefix `{prefix}:` is not declared; add PREFIX {prefix}: <…>"),
+        );
     }
     // The parser's own explanations are the only choices that are several words long.
     let mut choices = expected.trim_start_matches("one of ").split(", ");
@@ -130,4 +148,43 @@ fn syntax_error(text: &str, message: &str) -> String {
         |text: &str| text.chars().rev().take(24).collect::<Vec<_>>().into_iter().rev().collect::<String>();
     let near = format!("{}▸{}", tail(before), after.trim_end().chars().take(24).collect::<String>());
     at(line, column, &format!("{}, near `{near}`", explanation.unwrap_or("syntax error")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn refusal(text: &str) -> String {
+        Query::parse(text, &mut Vec::new()).unwrap_err()
+    }
+
+    #[test]
+    fn an_undeclared_prefix_is_named_wherever_it_stands() {
+        for (text, place) in [
+            ("ASK { ex:s ?p ?o }", "line 1, column 7"),
+            ("ASK { ?s ex:p\n ?o }", "line 1, column 10"),
+            ("ASK { ?s f:a/ex:p ?o }", "line 1, column 14"),
+            ("PREFIX flex: <urn:a>\nASK { ?s a ex:C. }", "line 2, column 12"),
+            ("ASK { ?s ?p ?o FILTER(?o = ex:a) }", "line 1, column 28"),
+            ("ASK { ?s ?p \"1\"^^ex:t }", "line 1, column 18"),
+        ] {
+            let refusal = refusal(text);
+            assert!(
+                refusal.contains(&format!("{place}: the prefix `ex:` is not declared")),
+                "{text}: {refusal}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_known_prefix_is_not_blamed() {
+        for text in [
+            "prefix ex: <urn:a> ASK { ?s ex:p }",
+            "PREFIX : <urn:a> ASK { ?s :p }",
+            "ASK { ?s f:p }",
+            "ASK { _:b }",
+        ] {
+            assert!(refusal(text).contains("syntax error"), "{text}: {}", refusal(text));
+        }
+    }
 }
