@@ -2,5 +2,7 @@
 
 mod engines;
 #[cfg(feature = "cli")]
+mod files;
+#[cfg(feature = "cli")]
 mod service;
 mod xml;
