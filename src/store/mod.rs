@@ -96,7 +96,7 @@ pub(crate) trait Store: Send + Sync {
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum StoreError {
-    #[error("cannot use {}: {cause}", path.display())]
+    #[error("cannot keep data in {}: {cause}", path.display())]
     Folder { path: PathBuf, cause: std::io::Error },
     #[error("another broker is using the data folder {}", .0.display())]
     InUse(PathBuf),

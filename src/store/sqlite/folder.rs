@@ -57,7 +57,10 @@ impl Folder {
 
     pub(super) fn open_reader(&self) -> Result<Connection, StoreError> {
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        Ok(Connection::open_with_flags(self.path.join(DATABASE), flags)?)
+        let connection = Connection::open_with_flags(self.path.join(DATABASE), flags)?;
+        // The write-ahead log is opened only by the first read, which may fail for that.
+        connection.pragma_query(None, "schema_version", |_| Ok(()))?;
+        Ok(connection)
     }
 
     /// Returns whether the database is empty.
@@ -92,6 +95,9 @@ fn create_schema(connection: &mut Connection) -> rusqlite::Result<()> {
 /// SQLite syncs the folder that holds its files, but not that folder's own entry in its parent.
 fn create_durably(path: &Path) -> io::Result<()> {
     let path = std::path::absolute(path)?;
+    if path.is_file() {
+        return Err(io::Error::new(io::ErrorKind::NotADirectory, "it is a file, not a folder"));
+    }
     let missing = path.ancestors().take_while(|folder| !folder.exists()).count();
     let mut builder = DirBuilder::new();
     #[cfg(unix)]

@@ -57,7 +57,10 @@ impl SqliteStore {
 
     fn read<T>(&self, query: impl FnOnce(&Connection) -> Result<T, StoreError>) -> Result<T, StoreError> {
         let idle = self.idle_readers.lock().pop();
-        let connection = idle.map_or_else(|| self.folder.open_reader(), Ok)?;
+        let Ok(connection) = idle.map_or_else(|| self.folder.open_reader(), Ok) else {
+            // Clients may have taken every file descriptor, and those that are connected must go on.
+            return query(&self.writer.lock());
+        };
         let result = query(&connection)?;
         let mut idle = self.idle_readers.lock();
         if idle.len() < IDLE_READERS {

@@ -1,5 +1,6 @@
 use std::collections::BTreeSet;
-use std::process::Command;
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde_json::{Value, json};
@@ -7,7 +8,7 @@ use serde_json::{Value, json};
 use super::harness::*;
 
 fn refusal(mut command: Command) -> (Option<i32>, String) {
-    let mut process = Process(command.stderr(std::process::Stdio::piped()).spawn().unwrap());
+    let mut process = Process(command.stderr(Stdio::piped()).spawn().unwrap());
     (process.wait().code(), std::io::read_to_string(process.0.stderr.take().unwrap()).unwrap())
 }
 
@@ -86,6 +87,41 @@ fn after_a_failed_write_the_broker_takes_no_more_and_says_so() {
     let broker = broker.restart(&[]);
     broker.publish("/t", 3);
     assert_eq!(numbers(&broker.pull("s")), [1, 3]);
+}
+
+#[test]
+fn clients_that_are_connected_go_on_when_file_descriptors_run_out() {
+    let data = tempfile::tempdir().unwrap();
+    let mut limited = Command::new("sh");
+    limited.args(["-c", r#"ulimit -n 64; exec "$0" "$@""#, PROGRAM]);
+    limited.args(serve(data.path(), &[]).get_args()).env("TRIPLEWIRE_LOG", "warn").stderr(Stdio::piped());
+    let mut broker = Broker::launch(limited, data);
+    let mut log = BufReader::new(broker.process.0.stderr.take().unwrap()).lines();
+    let publisher = broker.connect().unwrap();
+    let mut streams = [(); 24].map(|()| {
+        let mut stream = broker.stream("/v1/topics/t", &[]);
+        stream.frame();
+        stream
+    });
+    let crowd = [(); 64].map(|()| broker.connect().unwrap());
+    assert!(log.next().unwrap().unwrap().contains("cannot accept a connection"));
+
+    // Long pages make the streams read at the same time, each on a connection to the store.
+    let batch: String = (0..100).map(|n| format!("{{\"n\": {n}}}\n")).collect();
+    let publish = publisher.request("POST /v1/topics/t", &[LINES], batch.as_bytes());
+    publish.and_then(Connection::response).unwrap().json(200);
+    for stream in &mut streams {
+        (0..100).for_each(|n| assert_eq!(number(&stream.event(None)), n));
+    }
+    drop(crowd);
+    assert_eq!(broker.send("GET /readyz", &[], "").status, 200);
+}
+
+#[test]
+fn a_file_in_place_of_the_folder_is_refused() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let (status, message) = refusal(serve(file.path(), &[]));
+    assert!(status == Some(1) && message.contains("not a folder"), "{message}");
 }
 
 #[test]

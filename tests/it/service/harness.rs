@@ -106,14 +106,12 @@ pub struct Client {
 impl Client {
     /// Sends a request, and leaves its response unread.
     pub fn begin(&self, request: &str, headers: Headers, body: &[u8]) -> io::Result<Connection> {
-        let mut socket = TcpStream::connect(&self.address)?;
+        self.connect()?.request(request, headers, body)
+    }
+
+    pub fn connect(&self) -> io::Result<Connection> {
+        let socket = TcpStream::connect(&self.address)?;
         socket.set_read_timeout(Some(PATIENCE))?;
-        let mut head = format!("{request} HTTP/1.0\r\n");
-        head.extend(headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")));
-        if !body.is_empty() {
-            head += &format!("Content-Length: {}\r\n", body.len());
-        }
-        socket.write_all(&[head.as_bytes(), b"\r\n", body].concat())?;
         Ok(Connection(BufReader::new(socket)))
     }
 
@@ -155,6 +153,16 @@ impl Client {
 pub struct Connection(BufReader<TcpStream>);
 
 impl Connection {
+    pub fn request(mut self, request: &str, headers: Headers, body: &[u8]) -> io::Result<Self> {
+        let mut head = format!("{request} HTTP/1.0\r\n");
+        head.extend(headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")));
+        if !body.is_empty() {
+            head += &format!("Content-Length: {}\r\n", body.len());
+        }
+        self.0.get_mut().write_all(&[head.as_bytes(), b"\r\n", body].concat())?;
+        Ok(self)
+    }
+
     /// The lines up to the next empty one.
     fn block(&mut self) -> io::Result<Vec<String>> {
         (&mut self.0).lines().take_while(|line| !line.as_ref().is_ok_and(String::is_empty)).collect()
