@@ -88,12 +88,12 @@ pub(super) async fn put(
 fn parse_one(text: &str) -> Result<Subscription, Problem> {
     Subscription::from_json(text.as_bytes()).map_err(|error| {
         let objects = serde_json::Deserializer::from_str(text).into_iter::<serde::de::IgnoredAny>();
-        match objects.take(2).flatten().count() {
-            2 => Problem::invalid(
-                "the body holds several subscriptions; send it to /v1/subscriptions as application/x-ndjson",
-            ),
-            _ => Problem::invalid(error),
+        if text.trim_start().starts_with('[') || objects.take(2).flatten().count() == 2 {
+            return Problem::invalid(
+                "the body must be one JSON object; send several to /v1/subscriptions, one a line, as application/x-ndjson",
+            );
         }
+        Problem::invalid(error)
     })
 }
 

@@ -11,7 +11,7 @@ use serde_json::{Map, json};
 
 use super::{App, Lane, Parameters, Problem, headers, stream};
 use crate::broker::Reader;
-use crate::graph::topic::normalize_topic;
+use crate::graph::topic::{has_wildcard, normalize_topic, segments};
 use crate::pattern::Subscription;
 
 /// The topic or filter in a request's path, as it was spelled.
@@ -22,7 +22,12 @@ impl<S: Send + Sync> FromRequestParts<S> for TopicPath {
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
         let path = Option::<Path<String>>::from_request_parts(parts, state).await?;
-        Ok(Self(format!("/{}", path.map(|path| path.0).unwrap_or_default())))
+        let path = format!("/{}", path.map(|path| path.0).unwrap_or_default());
+        // Clients resolve these away, so few could name such a topic again.
+        if let Some(dots) = segments(&path).find(|segment| matches!(*segment, "." | "..")) {
+            return Err(Problem::invalid(format_args!("a topic cannot have the segment {dots:?}")));
+        }
+        Ok(Self(path))
     }
 }
 
@@ -40,6 +45,11 @@ pub(super) async fn get(
             move |broker: &Arc<_>| Ok(Reader::live(Arc::clone(broker), &subscription, after.as_deref())?);
         let reader = app.run(Lane::Read, open).await?;
         return Ok(stream::respond(app, reader));
+    }
+    if has_wildcard(&path) || parameters.has("sparql") {
+        return Err(Problem::invalid(
+            "a filter or a query needs a live stream; send the header `Accept: text/event-stream`",
+        ));
     }
     let limit = parameters.limit()?;
     parameters.finish()?;

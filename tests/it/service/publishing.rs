@@ -132,6 +132,9 @@ fn what_cannot_be_honoured_is_refused_by_name() {
     let post = "POST /v1/topics/t";
     for (request, header, status, cause) in [
         ("POST /v1/topics/a/+", JSON, 400, "wildcard"),
+        ("POST /v1/topics/a/%2E%2E/b", JSON, 400, "segment"),
+        ("GET /v1/topics/a/%23", JSON, 400, "text/event-stream"),
+        ("GET /v1/topics/a?sparql=ASK%7B%7D", JSON, 400, "text/event-stream"),
         ("POST /v1/topics/%ff", JSON, 400, "UTF-8"),
         ("POST /v1/topics/t?response=result", JSON, 501, "response=result"),
         ("POST /v1/topics/t?retain=1", JSON, 400, "retain"),

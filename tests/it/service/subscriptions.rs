@@ -94,6 +94,7 @@ fn a_bad_subscription_is_refused_with_its_cause() {
         (r#"{"topic": "/#/t"}"#, "last segment"),
         ("{}", "needs a `sparql`"),
         ("", "JSON object"),
+        (r#"[{"topic": "/t"}]"#, "one a line"),
     ] {
         broker.send("PUT /v1/subscriptions/s", &[JSON], body).problem(400, cause);
     }
