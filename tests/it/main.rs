@@ -5,4 +5,5 @@ mod engines;
 mod files;
 #[cfg(feature = "cli")]
 mod service;
+mod families;
 mod xml;
