@@ -1,5 +1,10 @@
 //! A content-based publish/subscribe broker that matches events by meaning.
 
+#![cfg_attr(
+    not(feature = "cli"),
+    allow(dead_code, reason = "the lower layers also serve the broker and the commands")
+)]
+
 mod graph;
 
 mod ontology;
@@ -11,7 +16,8 @@ pub use pattern::{Pattern, Subscription, SubscriptionError};
 mod lift;
 
 pub use lift::{
-    Batch, Document, Event, LiftError, LiftErrorKind, Limits, MappingError, Mappings, MappingsBuilder, Position,
+    Batch, Document, Event, LiftError, LiftErrorKind, Limits, MappingError, Mappings, MappingsBuilder,
+    Position,
 };
 
 mod matcher;

@@ -85,11 +85,6 @@ impl Sorted {
         let run = &run[run.partition_point(|t| t.p < p)..];
         &run[..run.partition_point(|t| t.p == p)]
     }
-
-    #[inline]
-    pub(crate) fn contains(&self, triple: Triple) -> bool {
-        self.from(triple.s).binary_search(&triple).is_ok()
-    }
 }
 
 /// The triples of one graph. They are pushed in any order, then sealed, then searched.
@@ -176,8 +171,6 @@ mod tests {
                 assert!(sorted.all().iter().eq(&set));
                 for (s, p) in (0..49).map(|n| (TermId(n / 7), TermId(n % 7))) {
                     assert!(sorted.along(s, p).iter().eq(set.iter().filter(|t| t.s == s && t.p == p)));
-                    let triple = Triple { s, p, o: TermId(2) };
-                    assert_eq!(sorted.contains(triple), set.contains(&triple));
                 }
             }
         }

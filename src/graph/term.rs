@@ -29,20 +29,6 @@ pub(crate) enum Kind {
 pub(super) const SEPARATOR: char = '\0';
 
 impl Kind {
-    pub(crate) const ALL: [Self; 11] = [
-        Self::Iri,
-        Self::Blank,
-        Self::String,
-        Self::Integer,
-        Self::Decimal,
-        Self::Double,
-        Self::Boolean,
-        Self::DateTime,
-        Self::Date,
-        Self::Lang,
-        Self::Typed,
-    ];
-
     /// The kind of a literal with this datatype IRI.
     #[inline]
     pub(crate) fn of_datatype(datatype: &str) -> Self {
@@ -74,11 +60,6 @@ impl Kind {
     #[inline]
     pub(crate) fn is_resource(self) -> bool {
         matches!(self, Self::Iri | Self::Blank)
-    }
-
-    #[inline]
-    pub(crate) fn is_literal(self) -> bool {
-        !self.is_resource()
     }
 }
 

@@ -43,7 +43,7 @@ impl Bindings {
     }
 
     pub(super) fn sort(&mut self) {
-        fn key(term: &Option<Term>) -> Option<(&str, Option<(&str, Option<&str>)>, bool)> {
+        fn key(term: &Option<Term>) -> Option<impl Ord> {
             let term = term.as_ref()?;
             let tags = match term {
                 Term::Literal(literal) => Some((literal.datatype().as_str(), literal.language())),

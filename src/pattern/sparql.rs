@@ -2,6 +2,8 @@
 
 use std::sync::LazyLock;
 
+use hashbrown::HashSet;
+use regex::Regex;
 use spargebra::SparqlParser;
 use spargebra::algebra::GraphPattern;
 
@@ -102,20 +104,25 @@ fn at_offset(text: &str, offset: usize, cause: &str) -> String {
     at(before.matches('\n').count() + 1, line.chars().count() + 1, cause)
 }
 
-/// The prefix of the name that the parser stopped in or just after, and its offset, if nothing declares it.
+/// The first prefix before `stop` that nothing declares, and its offset. The parser itself reads on
+/// past it, and blames what follows.
 fn undeclared_prefix(text: &str, stop: usize) -> Option<(usize, &str)> {
-    let is_name = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-' | ':' | '.' | '%');
-    let before = text.get(..stop)?.trim_end();
-    let start = before.trim_end_matches(is_name).len();
-    let (prefix, _) = before[start..].split_once(':')?;
-    let is_declared = |(at, _)| {
-        let declared = text[..at].trim_end().strip_suffix(prefix).unwrap_or_default().trim_end().as_bytes();
-        declared.last_chunk::<6>().is_some_and(|word| word.eq_ignore_ascii_case(b"prefix"))
-    };
-    let is_known = prefix == "_"
-        || vocab::PREFIXES.iter().any(|(name, _)| *name == prefix)
-        || text.match_indices(':').any(is_declared);
-    (!is_known && !before[..start].ends_with(['<', '"', '\'', '?', '$'])).then_some((start, prefix))
+    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r#"(?xs) \#[^\n]* | <[^<>\s]*> | [?$]\w+ | _:
+            | """(?:\\.|.)*?""" | '''(?:\\.|.)*?''' | "(?:\\.|[^"])*" | '(?:\\.|[^'])*'
+            | (?<declares>(?i:prefix)\s*)? (?<prefix>(?:\p{L}[\w.-]*)?) : (?:[\w:%.-]|\\.)*"#;
+        Regex::new(pattern).expect("the pattern is valid")
+    });
+    let mut known: HashSet<&str> = vocab::PREFIXES.iter().map(|(name, _)| *name).collect();
+    for token in TOKEN.captures_iter(text) {
+        let Some(prefix) = token.name("prefix") else { continue };
+        if token.name("declares").is_some() {
+            known.insert(prefix.as_str());
+        } else if !known.contains(prefix.as_str()) {
+            return (prefix.start() <= stop).then_some((prefix.start(), prefix.as_str()));
+        }
+    }
+    None
 }
 
 /// Rewords "error at 1:20: expected one of …", whose list is mostly character classes.
@@ -182,7 +189,7 @@ mod tests {
             "prefix ex: <urn:a> ASK { ?s ex:p }",
             "PREFIX : <urn:a> ASK { ?s :p }",
             "ASK { ?s f:p }",
-            "ASK { _:b }",
+            "ASK { _:b <urn:a> 'b:c' ?d }",
         ] {
             assert!(refusal(text).contains("syntax error"), "{text}: {}", refusal(text));
         }
