@@ -40,9 +40,11 @@
     </xsl:call-template>
   </xsl:template>
 
-  <!-- Text that keeps its line breaks -->
+  <!-- Text that keeps its line breaks. No-break spaces would hide it from a search for a phrase. -->
   <xsl:template match="@prose" mode="rdf">
-    <xsl:call-template name="literal"><xsl:with-param name="value" select="tw:first(.)"/></xsl:call-template>
+    <xsl:call-template name="literal">
+      <xsl:with-param name="value" select="tw:first(tw:replace(., '\p{Zs}', ' '))"/>
+    </xsl:call-template>
   </xsl:template>
 
   <xsl:template match="@lower" mode="rdf">

@@ -34,6 +34,7 @@
             <event><xsl:value-of select="tw:replace($title, '(?i)\s(issued|for|in|near|until|-)\s.*', '')"/></event>
             <headline><xsl:value-of select="$title"/></headline>
             <description><xsl:value-of select="feed:text(atom:summary | description)"/></description>
+            <language><xsl:value-of select="ancestor-or-self::*[@xml:lang][1]/@xml:lang"/></language>
             <web><xsl:value-of select="$link"/></web>
             <area>
               <xsl:copy-of select="$fields/areaDesc | $fields/polygon | $fields/circle | $fields/geocode"/>

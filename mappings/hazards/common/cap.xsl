@@ -74,7 +74,7 @@
     <hz:headline text="{tw:first(headline, event)}"/>
     <hz:description prose="{description}"/>
     <hz:instruction prose="{instruction}"/>
-    <hz:language lower="{language}"/>
+    <hz:language lower="{tw:first(language, 'en-US')}"/>
     <hz:senderName text="{senderName}"/>
     <hz:url iri="{web}"/>
     <hz:urgency lower="{urgency}"/>
@@ -162,8 +162,8 @@
     <func:result select="tw:first(
         tw:extract(cap:magnitude-parameter(), '-?[0-9]+(?:[.,][0-9]+)?'),
         tw:extract(cap:parameter('severity'), '^Magnitude ([0-9]+(?:\.[0-9]+)?)M'),
-        tw:extract(headline, concat('(?i)', $worded, '|\b(?:mag|m[wlbs]?)[ :=]*([0-9][.,][0-9]+)')),
-        tw:extract(normalize-space(description), concat('(?i)', $worded)))"/>
+        tw:extract(tw:normalize-space(headline), concat('(?i)', $worded, '|\b(?:mag|m[wlbs]?)[ :=]*([0-9][.,][0-9]+)')),
+        tw:extract(tw:normalize-space(description), concat('(?i)', $worded)))"/>
   </func:function>
 
   <func:function name="cap:magnitude-parameter">
@@ -178,6 +178,6 @@
   <func:function name="cap:parameter">
     <xsl:param name="name"/>
     <xsl:variable name="pattern" select="concat('(?i)(^|:)\s*(', $name, ')\s*$')"/>
-    <func:result select="normalize-space(parameter[tw:matches(valueName, $pattern)]/value[normalize-space()])"/>
+    <func:result select="tw:normalize-space(parameter[tw:matches(valueName, $pattern)]/value[normalize-space()])"/>
   </func:function>
 </xsl:stylesheet>

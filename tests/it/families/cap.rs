@@ -61,6 +61,7 @@ fn every_version_gives_the_same_facts() {
             &mut event,
             &[
                 ("hz:issued", "2026-03-14T09:31:00Z"),
+                ("hz:about/hz:language", "en-us"),
                 ("hz:about/hz:area/hz:geocode/hz:code", "006109"),
                 ("hz:about/hz:area/geo:asWKT", ""),
             ],
@@ -115,6 +116,16 @@ fn a_magnitude_is_read_from_parameters_and_headlines_of_earthquakes_alone() {
         let mut event = info(&format!("<event>{name}</event>{field}"));
         assert_eq!(values(&mut event, "hz:about/hz:magnitude"), expected, "{field}");
     }
+}
+
+#[test]
+fn no_break_spaces_are_spaces() {
+    let mut event =
+        info("<event>Earthquake</event><description>Magnitude\u{a0}6.1,\nat\u{202f}sea</description>");
+    assert_facts(
+        &mut event,
+        &[("hz:about/hz:magnitude", "6.1"), ("hz:about/hz:description", "Magnitude 6.1,\nat sea")],
+    );
 }
 
 #[test]
