@@ -1,6 +1,7 @@
 //! The built-in mappings and ontologies, as subscribers see them.
 
 mod cap;
+mod data;
 mod feeds;
 mod invoices;
 mod quakes;
