@@ -1,9 +1,9 @@
 //! All integration tests, in one binary so that they link once.
 
 mod engines;
+mod families;
 #[cfg(feature = "cli")]
 mod files;
 #[cfg(feature = "cli")]
 mod service;
-mod families;
 mod xml;
