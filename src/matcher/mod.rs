@@ -56,11 +56,20 @@ impl Matches {
     pub fn failures(&self) -> &[(u64, EvaluationError)] {
         &self.outcome.failures
     }
+
+    /// How many candidates the index offered. The reference engine has none.
+    pub(crate) fn candidates(&self) -> usize {
+        self.outcome.candidates
+    }
 }
 
 impl fmt::Debug for Matches {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Matches").field("ids", &self.ids()).field("failures", &self.failures()).finish()
+        f.debug_struct("Matches")
+            .field("ids", &self.ids())
+            .field("failures", &self.failures())
+            .field("candidates", &self.candidates())
+            .finish()
     }
 }
 
@@ -160,6 +169,7 @@ impl Matcher {
     pub fn matches(&self, event: &mut Event, matches: &mut Matches) -> Result<(), LiftError> {
         matches.outcome.ids.clear();
         matches.outcome.failures.clear();
+        matches.outcome.candidates = 0;
         match &self.backend {
             Backend::Index(index) => index.matches(&self.ontology, self.budget, event, matches),
             Backend::Reference(reference) => reference.matches(&self.ontology, self.budget, event, matches),

@@ -41,6 +41,8 @@ use crate::pattern::Query;
 pub(super) struct Outcome {
     pub(super) ids: Vec<u64>,
     pub(super) failures: Vec<(u64, EvaluationError)>,
+    /// How many times the keys offered a query.
+    pub(super) candidates: usize,
     /// Queries whose trees hold, and that have a remainder.
     pub(super) undecided: Vec<(Arc<Query>, SmallVec<[u64; 1]>)>,
 }

@@ -115,6 +115,7 @@ impl Search<'_> {
         let Scratch { known, memory, candidates, decided, spent, .. } = &mut *self.scratch;
         let Index { forest, symbols, queries, .. } = self.index;
         let mut confirm = Confirm { forest, symbols, graph: self.graph, known, memory, steps_left: 0 };
+        self.outcome.candidates += candidates.len();
         for Candidate { query, is_proved } in candidates.drain(..) {
             if decided.contains(query) {
                 continue;
