@@ -33,6 +33,11 @@ mod http;
 #[cfg(feature = "server")]
 pub use http::{Server, ServerBuilder, ServerError};
 
+// For this package's benchmarks, and no part of the library's interface.
+#[cfg(feature = "workloads")]
+#[doc(hidden)]
+pub mod workload;
+
 // The binary's own code, which is no part of the library's interface.
 #[cfg(feature = "cli")]
 #[doc(hidden)]
