@@ -7,8 +7,10 @@ use axum::Router;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 /// How long a connection may be idle, or take over a request's headers. It is longer than the 60
@@ -16,6 +18,9 @@ use tokio_util::sync::CancellationToken;
 const IDLE: Duration = Duration::from_secs(75);
 /// How long requests under way get at shutdown.
 const GRACE: Duration = Duration::from_secs(5);
+/// How long a client may go on sending after its last answer, and how long it may pause in that.
+const LINGER: Duration = Duration::from_secs(30);
+const LINGER_PAUSE: Duration = Duration::from_secs(2);
 /// Accepting fails at once, again and again, while the process is out of file descriptors.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
@@ -33,25 +38,37 @@ pub(super) async fn serve(listener: TcpListener, router: Router, stopping: Cance
         }
     }
     drop(listener);
-    let _ = tokio::time::timeout(GRACE, async { while connections.join_next().await.is_some() {} }).await;
+    let _ = timeout(GRACE, async { while connections.join_next().await.is_some() {} }).await;
     connections.shutdown().await;
 }
 
-async fn converse(socket: TcpStream, router: Router, stopping: CancellationToken) {
+async fn converse(mut socket: TcpStream, router: Router, stopping: CancellationToken) {
     // Without it, a small notification can wait 40 ms for the peer's delayed acknowledgement.
     let _ = socket.set_nodelay(true);
+    match answer(&mut socket, router, &stopping).await {
+        Ok(()) => drop(stopping.run_until_cancelled(timeout(LINGER, linger(socket))).await),
+        Err(error) => tracing::debug!("a connection ended: {error}"),
+    }
+}
+
+async fn answer(socket: &mut TcpStream, router: Router, stopping: &CancellationToken) -> hyper::Result<()> {
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(IDLE);
     let mut connection =
         pin!(builder.serve_connection(TokioIo::new(socket), TowerToHyperService::new(router)));
-    let outcome = match stopping.run_until_cancelled(connection.as_mut()).await {
+    match stopping.run_until_cancelled(connection.as_mut()).await {
         Some(outcome) => outcome,
         None => {
             connection.as_mut().graceful_shutdown();
             connection.await
         }
-    };
-    if let Err(error) = outcome {
-        tracing::debug!("a connection ended: {error}");
     }
+}
+
+/// Discards the rest of a body that was refused. Closing with bytes unread resets the connection, and
+/// a client that reads only once it has sent everything would never see why (RFC 9112, section 9.6).
+async fn linger(mut socket: TcpStream) {
+    let _ = socket.shutdown().await;
+    let mut discarded = vec![0; 16 << 10];
+    while let Ok(Ok(1..)) = timeout(LINGER_PAUSE, socket.read(&mut discarded)).await {}
 }

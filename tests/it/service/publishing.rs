@@ -155,3 +155,12 @@ fn what_cannot_be_honoured_is_refused_by_name() {
     }
     assert_eq!(broker.pull("s")["events"], json!([]));
 }
+
+#[test]
+fn an_early_refusal_reaches_a_client_that_sends_its_whole_body_first() {
+    let broker = Broker::start(&["--request-bytes", "1000"]);
+    // More than the sockets' buffers hold.
+    let body = vec![b'a'; 32 << 20];
+    broker.send("POST /v1/topics/t", &[], &body).problem(413, "limit of 1000");
+    broker.send("POST /v1/topics/t", &[("Event-Expires", "soon")], &body).problem(400, "Event-Expires");
+}
