@@ -160,10 +160,13 @@ impl Follower<'_> {
         diagnostic("note", format_args!("listening to {topic}"));
         self.is_connected = true;
         let (mut lines, mut kind) = (Lines { response, buffer: Vec::new(), start: 0 }, String::new());
+        let mut id = None;
         while self.left > 0 {
             let line = lines.next().await?;
             match line.split_once(": ") {
-                Some(("id", cursor)) => self.cursor = Some(cursor.to_owned()),
+                Some(("id", cursor)) => id = Some(cursor.to_owned()),
+                // An id counts once its frame is whole, or one that was cut off would leave no gap.
+                None if line.is_empty() && id.is_some() => self.cursor = id.take(),
                 Some(("event", name)) => name.clone_into(&mut kind),
                 Some(("data", data)) if kind.is_empty() => self.print(data)?,
                 Some(("data", data)) => {

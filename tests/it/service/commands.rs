@@ -1,4 +1,5 @@
-use std::io::{BufRead, BufReader, Lines};
+use std::io::{BufRead, BufReader, Lines, Write};
+use std::net::TcpListener;
 use std::process::{ChildStderr, ChildStdout, Command, Stdio};
 
 use serde_json::{Value, json};
@@ -116,4 +117,20 @@ fn the_demo_shows_who_got_what_and_why() {
         assert!(shown.contains(expected), "{expected:?} is not in {shown}");
     }
     assert_eq!(folder.path().read_dir().unwrap().count(), 0, "it leaves nothing behind");
+}
+
+#[test]
+fn sub_does_not_resume_after_a_notification_that_was_cut_off() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let client = Client { address: listener.local_addr().unwrap().to_string() };
+    let _sub = Process(command(&client, &["sub", "/t"]).stderr(Stdio::null()).spawn().unwrap());
+    let request_line = |answer: &str| {
+        let (mut socket, _) = listener.accept().unwrap();
+        let lines = BufReader::new(&socket).lines().map(Result::unwrap);
+        let mut head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+        write!(socket, "HTTP/1.0 200 OK\r\n\r\n{answer}").unwrap();
+        head.remove(0)
+    };
+    request_line("id: whole\n\nid: cut\ndata: {\"n\"");
+    assert_eq!(request_line(""), "GET /v1/topics/t?after=whole HTTP/1.1");
 }
