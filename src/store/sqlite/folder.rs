@@ -52,6 +52,9 @@ impl Folder {
         if is_new {
             create_schema(&mut connection)?;
         }
+        // After a kill or a failed sync, the write-ahead log may hold commits that are only in the
+        // system's cache. Writing them again makes them durable before anything builds on them.
+        connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))?;
         Ok(connection)
     }
 

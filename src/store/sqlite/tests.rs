@@ -184,3 +184,19 @@ fn discarding_shrinks_the_file() {
     SqliteStore::open(folder.path()).unwrap().append(&[record]).unwrap();
     assert!(size() < full / 3, "{} of {full} bytes are left", size());
 }
+
+#[test]
+fn what_a_crash_left_in_the_write_ahead_log_is_written_again_at_start_up() {
+    let [running, crashed, reopened] = [(); 3].map(|()| tempfile::tempdir().unwrap());
+    let copy = |from: &tempfile::TempDir, to: &tempfile::TempDir, file| {
+        std::fs::copy(from.path().join(file), to.path().join(file)).unwrap();
+    };
+    let store = SqliteStore::open(running.path()).unwrap();
+    store.append(&[record([event(1, MatchSet::new())])]).unwrap();
+    copy(&running, &crashed, "triplewire.db");
+    copy(&running, &crashed, "triplewire.db-wal");
+
+    let _recovered = SqliteStore::open(crashed.path()).unwrap();
+    copy(&crashed, &reopened, "triplewire.db");
+    assert_eq!(SqliteStore::open(reopened.path()).unwrap().head(), 1);
+}
