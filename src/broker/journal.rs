@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::writer::Commit;
 use super::{Broker, BrokerError, Cursor};
 use crate::store::{Name, Position, Progress, Record, Revision, RevisionId, StoredSubscription};
 
@@ -53,8 +54,8 @@ impl Broker {
         Ok(self.revisions(subscription, after)?.iter().map(count).sum::<Result<_, _>>()?)
     }
 
-    /// Durably acknowledges everything up to a cursor. One that is already covered changes nothing.
-    pub(crate) fn acknowledge(&self, name: &Name, cursor: &str) -> Result<(), BrokerError> {
+    /// Acknowledges everything up to a cursor. One that is already covered needs no write.
+    pub(crate) fn acknowledge(&self, name: &Name, cursor: &str) -> Result<Option<Commit>, BrokerError> {
         let subscription = self.subscription(name)?;
         let position = self.resolve(&subscription, cursor).ok_or_else(|| {
             BrokerError::Conflict(format!(
@@ -63,11 +64,11 @@ impl Broker {
             ))
         })?;
         if position <= subscription.acknowledged.position {
-            return Ok(());
+            return Ok(None);
         }
         let count = subscription.acknowledged.count + self.unacknowledged(&subscription, position)?;
         let progress = vec![(subscription.journal, Progress { position, count })];
-        self.writer.submit(Record { progress, ..Record::default() }, Vec::new()).wait()
+        Ok(Some(self.writer.submit(Record { progress, ..Record::default() }, Vec::new())))
     }
 }
 

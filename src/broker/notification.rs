@@ -1,5 +1,7 @@
 //! What a subscriber is told about one event.
 
+use std::io;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::Serialize;
@@ -39,11 +41,28 @@ enum Body {
 }
 
 impl Notification {
-    /// About how much memory it takes.
+    /// About how much memory it takes, or its JSON.
     pub(super) fn size(&self) -> usize {
         let (Body::Text(body) | Body::Base64(body)) = &self.body;
-        let rows = self.bindings.as_ref().map_or(0, |rows| rows.len() * rows.variables.len() * 100);
-        size_of::<Self>() + self.id.len() + body.len() + rows
+        let mut length = Length(size_of::<Self>() + body.len());
+        let rest =
+            (&self.subscription, &self.id, &self.topic, &self.headers, &self.content_type, &self.bindings);
+        serde_json::to_writer(&mut length, &rest).expect("counting cannot fail");
+        length.0
+    }
+}
+
+/// Counts what is written to it.
+struct Length(usize);
+
+impl io::Write for Length {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0 += bytes.len();
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

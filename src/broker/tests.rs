@@ -44,6 +44,12 @@ fn read(broker: &Arc<Broker>, name: Name, after: Option<&str>, limit: usize) -> 
     Reader::subscription(broker.clone(), name, after).unwrap().next_page(limit).unwrap()
 }
 
+fn acknowledge(broker: &Broker, id: &str, cursor: Cursor) {
+    if let Some(commit) = broker.acknowledge(&name(id), &cursor.to_string()).unwrap() {
+        commit.wait().unwrap();
+    }
+}
+
 fn numbers(page: &Page) -> Vec<u64> {
     let number = |notification| {
         let body: Value = serde_json::from_str(json!(notification)["body"].as_str().unwrap()).unwrap();
@@ -92,7 +98,7 @@ fn journals_agree_with_a_model_under_changes_acknowledgements_sweeps_and_restart
                     let page = read(&broker, name(id), None, limit);
                     assert_eq!(gap(&page), None);
                     assert_eq!(numbers(&page), owed.drain(..limit.min(owed.len())).collect::<Vec<_>>());
-                    broker.acknowledge(&name(id), &page.cursor.to_string()).unwrap();
+                    acknowledge(&broker, id, page.cursor);
                 }
                 _ => {
                     publish(&broker, topic, step);
@@ -186,7 +192,7 @@ fn an_expired_event_is_a_gap_in_its_own_page_and_acknowledged_ones_for_an_old_cu
     let seen = pages.each_ref().map(|page| (numbers(page), gap(page)));
     assert_eq!(seen, [(vec![1], None), (vec![], Some("gone")), (vec![3], None)]);
 
-    broker.acknowledge(&name("s"), &reader.cursor().to_string()).unwrap();
+    acknowledge(&broker, "s", reader.cursor());
     sweep(&broker, 2);
     assert_eq!(gap(&read(&broker, name("s"), None, 9)), None);
     assert_eq!(gap(&read(&broker, name("s"), Some(&start), 9)), Some("gone"));
@@ -229,4 +235,19 @@ fn a_live_reader_leaves_nothing_in_the_matcher() {
     assert_eq!(numbers(&reader.next_page(9).unwrap()), [1]);
     drop(reader);
     assert!(broker.matcher.is_empty());
+}
+
+#[test]
+fn headers_and_bindings_count_towards_a_page_s_size() {
+    let folder = tempfile::tempdir().unwrap();
+    let broker = open(folder.path());
+    let rows = json!({"id": "rows", "sparql": "SELECT * { tw:this f:text ?text ; f:v ?v }"}).to_string();
+    subscribe(&broker, "", Subscription::from_json(rows.as_bytes()).unwrap());
+    subscribe(&broker, "", Subscription::topic("/headers").with_id("headers"));
+    for _ in 0..4 {
+        publish_as(&broker, to("/rows"), json!({"text": "x".repeat(100_000), "v": Vec::from_iter(0..25)}));
+        let headers = vec![("note".into(), "x".repeat(2_500_000))];
+        publish_as(&broker, Publication { headers, ..to("/headers") }, json!({}));
+    }
+    assert_eq!(["rows", "headers"].map(|id| read(&broker, name(id), None, 9).events.len()), [2, 2]);
 }

@@ -41,10 +41,10 @@ struct Job {
 }
 
 /// A write that has its place in the log. It goes ahead whether or not anyone waits for it.
-pub(super) struct Commit(oneshot::Receiver<Result<Repeats, BrokerError>>);
+pub(crate) struct Commit(oneshot::Receiver<Result<Repeats, BrokerError>>);
 
 impl Commit {
-    pub(super) async fn synced(self) -> Result<Repeats, BrokerError> {
+    pub(crate) async fn synced(self) -> Result<Repeats, BrokerError> {
         self.0.await.unwrap_or_else(|_| Err(closed()))
     }
 

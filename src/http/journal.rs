@@ -13,7 +13,7 @@ use tokio::time::Instant;
 
 use super::subscriptions::Named;
 use super::{App, Body, Lane, Parameters, Problem, headers, stream};
-use crate::broker::{Page, Reader, clock};
+use crate::broker::{Broker, Page, Reader, clock};
 use crate::store::Failure;
 
 const MAX_WAIT_SECONDS: f64 = 300.0;
@@ -78,12 +78,15 @@ pub(super) async fn acknowledge(
     body: Body,
 ) -> Result<StatusCode, Problem> {
     parameters.finish()?;
-    app.run(Lane::Read, move |broker| {
+    let submit = move |broker: &Arc<Broker>| {
         let Acknowledgement { cursor } = serde_json::from_str(&body.text()?).map_err(|error| {
             Problem::invalid(format_args!(r#"the body must be {{"cursor": "…"}}: {error}"#))
         })?;
-        broker.acknowledge(&name, &cursor)?;
-        Ok(StatusCode::NO_CONTENT)
-    })
-    .await
+        Ok(broker.acknowledge(&name, &cursor)?)
+    };
+    // The wait for the sync takes no thread, so a slow disk does not hold up those who only read.
+    if let Some(commit) = app.run(Lane::Read, submit).await? {
+        commit.synced().await?;
+    }
+    Ok(StatusCode::NO_CONTENT)
 }
