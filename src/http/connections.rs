@@ -45,10 +45,11 @@ pub(super) async fn serve(listener: TcpListener, router: Router, stopping: Cance
 async fn converse(mut socket: TcpStream, router: Router, stopping: CancellationToken) {
     // Without it, a small notification can wait 40 ms for the peer's delayed acknowledgement.
     let _ = socket.set_nodelay(true);
-    match answer(&mut socket, router, &stopping).await {
-        Ok(()) => drop(stopping.run_until_cancelled(timeout(LINGER, linger(socket))).await),
-        Err(error) => tracing::debug!("a connection ended: {error}"),
+    if let Err(error) = answer(&mut socket, router, &stopping).await {
+        tracing::debug!("a connection ended: {error}");
+        return;
     }
+    let _ = stopping.run_until_cancelled(timeout(LINGER, linger(socket))).await;
 }
 
 async fn answer(socket: &mut TcpStream, router: Router, stopping: &CancellationToken) -> hyper::Result<()> {

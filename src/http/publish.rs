@@ -9,7 +9,7 @@ use axum::response::{IntoResponse, Response};
 
 use super::topics::TopicPath;
 use super::{App, Body, Lane, Parameters, Problem, headers};
-use crate::broker::{Publication, clock};
+use crate::broker::{Broker, Publication, clock};
 use crate::graph::topic::normalize_topic;
 use crate::store::Timestamp;
 
@@ -36,10 +36,14 @@ pub(super) async fn publish(
     }
     let publication = publication(normalize_topic(&path).map_err(Problem::invalid)?, request.headers())?;
     let body = Body::from_request(request, &app).await?;
-    // The body counts against the memory limit until its events are written.
-    let (pending, _body) =
-        app.run(Lane::Publish, move |broker| Ok((broker.publish(&publication, body.bytes())?, body))).await?;
-    Ok(Json(pending.synced().await?).into_response())
+    // The body counts against the memory limit until its events are written. A task of its own sees to
+    // that even if the client leaves, or retries against a slow disk would pile up in the writer's queue.
+    let written = tokio::spawn(async move {
+        let queue = move |broker: &Arc<Broker>| Ok((broker.publish(&publication, body.bytes())?, body));
+        let (pending, _body) = app.run(Lane::Publish, queue).await?;
+        Ok::<_, Problem>(pending.synced().await?)
+    });
+    Ok(Json(written.await.map_err(Problem::internal)??).into_response())
 }
 
 fn publication(topic: String, given: &HeaderMap) -> Result<Publication, Problem> {
