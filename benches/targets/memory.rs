@@ -1,0 +1,57 @@
+//! Peak memory for each subscription, and what is left when all are removed. Linux with glibc only.
+
+use std::process::Command;
+
+use triplewire::Matcher;
+use triplewire::workload::Workload;
+
+use crate::pipeline::{Pipeline, fill, ontology};
+use crate::{Choice, heading, most_subscriptions};
+
+const IS_CHILD: &str = "TRIPLEWIRE_MEASURES_MEMORY";
+
+/// Each workload gets a process of its own, since a peak cannot be undone.
+pub fn run(choice: &Choice) {
+    if std::env::var_os(IS_CHILD).is_some() {
+        return choice.workloads().for_each(|(name, workload)| measure(name, &workload));
+    }
+    heading(
+        "Workload | Subscriptions | Peak resident bytes for each | Heap bytes for each | Heap left when all are removed, kB",
+    );
+    for (name, _) in choice.workloads() {
+        let mut child = Command::new(std::env::current_exe().unwrap());
+        assert!(child.arg(format!("memory/{name}")).env(IS_CHILD, "1").status().unwrap().success());
+    }
+}
+
+fn measure(name: &str, workload: &Workload) {
+    let (matcher, count) = (Matcher::new(ontology(&workload.ontology())), most_subscriptions());
+    let start = heap();
+    fill(&matcher, 0..count, |number| workload.query(number));
+    let full = heap();
+    let mut pipeline = Pipeline::new(workload.media_type());
+    workload.events().for_each(|event| _ = pipeline.run(&matcher, &event));
+    drop(pipeline);
+    (0..count).for_each(|number| assert!(matcher.remove(number)));
+    let [peak, each] = [peak_resident(), full - start].map(|bytes| bytes / count as f64);
+    println!("| {name} | {count} | {peak:.0} | {each:.0} | {:.0} |", (heap() - start) / 1e3);
+}
+
+/// Of the whole process.
+fn peak_resident() -> f64 {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+    kibibytes.map_or(f64::NAN, |text| text.trim().parse::<f64>().unwrap() * 1024.0)
+}
+
+#[cfg(target_env = "gnu")]
+#[allow(unsafe_code, reason = "mallinfo2 takes nothing, and only reads the allocator's counts")]
+fn heap() -> f64 {
+    let counts = unsafe { libc::mallinfo2() };
+    (counts.uordblks + counts.hblkhd) as f64
+}
+
+#[cfg(not(target_env = "gnu"))]
+fn heap() -> f64 {
+    f64::NAN
+}
