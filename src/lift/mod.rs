@@ -23,6 +23,8 @@ mod names;
 mod parts;
 mod rdf;
 mod sniff;
+#[cfg(test)]
+mod tests;
 mod xml;
 mod xslt;
 

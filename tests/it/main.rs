@@ -7,3 +7,4 @@ mod files;
 #[cfg(feature = "cli")]
 mod service;
 mod xml;
+mod formats;

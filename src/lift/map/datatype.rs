@@ -1,6 +1,9 @@
 //! The types that a map schema can give a value. Each reads many spellings and writes one.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use crate::graph::vocab::xsd;
 use crate::graph::{Kind, Term, TermId, Terms};
@@ -50,8 +53,8 @@ pub(super) fn convert(kind: Kind, text: &str) -> Result<Cow<'_, str>, String> {
     let value = text.trim();
     let (converted, expected) = match kind {
         Kind::Iri => (call("iri", value), "an absolute IRI"),
-        Kind::Integer => (call("decimal", value).filter(|number| !number.contains('.')), "an integer"),
-        Kind::Decimal => (call("decimal", value), "a number"),
+        Kind::Integer => (decimal(value).filter(|number| !number.contains('.')), "an integer"),
+        Kind::Decimal => (decimal(value), "a number"),
         Kind::Double => (double(value), "a number"),
         Kind::Boolean => (boolean(value).map(|truth| truth.to_string()), "true or false"),
         Kind::Date => (call("date", value), "a date"),
@@ -68,8 +71,27 @@ fn call(name: &str, text: &str) -> Option<String> {
     }
 }
 
+/// Spreadsheets group thousands. That is undone where the marks cannot be the decimal point.
+fn decimal(text: &str) -> Option<String> {
+    static GROUPED: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r"(?x) ^ (?<whole> [-+]? [1-9][0-9]{0,2} (?: (?:,[0-9]{3})+ | (?:\.[0-9]{3})+ | (?:[\s'’][0-9]{3})+ ) )
+            (?: (?<point>[.,]) (?<fraction>[0-9]+) )? $";
+        Regex::new(pattern).expect("the pattern is valid")
+    });
+    call("decimal", text).or_else(|| {
+        let parts = GROUPED.captures(text)?;
+        let is_clear = match parts.name("point") {
+            Some(point) => !parts["whole"].contains(point.as_str()),
+            None => parts["whole"].matches(',').count() != 1,
+        };
+        let whole = parts["whole"].replace(|c: char| !c.is_ascii_digit() && c != '-', "");
+        let fraction = parts.name("fraction").map_or("", |fraction| fraction.as_str());
+        call("decimal", &format!("{whole}.{fraction}")).filter(|_| is_clear)
+    })
+}
+
 fn double(text: &str) -> Option<String> {
-    let number: f64 = text.parse().ok().or_else(|| call("decimal", text)?.parse().ok())?;
+    let number: f64 = text.parse().ok().or_else(|| decimal(text)?.parse().ok())?;
     number.is_finite().then(|| format!("{number:E}"))
 }
 
