@@ -58,14 +58,17 @@ impl Envelope {
             text.extend(super::format::essence(&self.content_type).chars().map(|c| c.to_ascii_lowercase()));
         });
         add(graph, tw::CONTENT_TYPE, media_type);
-        for (property, slot) in [(tw::TOPIC, &self.topic), (tw::ID, &self.id), (tw::PUBLISHER, &self.publisher)] {
+        for (property, slot) in
+            [(tw::TOPIC, &self.topic), (tw::ID, &self.id), (tw::PUBLISHER, &self.publisher)]
+        {
             if let Some(text) = slot.get() {
                 let value = graph.terms.string(text);
                 add(graph, property, value);
             }
         }
         if let Some(time) = self.time.and_then(|time| jiff::Timestamp::try_from(time).ok()) {
-            let value = graph.terms.intern_with(Kind::DateTime, |text| names::write(text, format_args!("{time}")));
+            let value =
+                graph.terms.intern_with(Kind::DateTime, |text| names::write(text, format_args!("{time}")));
             add(graph, tw::TIME, value);
         }
         for (name, value) in &self.headers {

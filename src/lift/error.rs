@@ -87,12 +87,6 @@ impl LiftError {
         self
     }
 
-    /// Gives the error a position unless it has one.
-    pub(crate) fn or_at(mut self, position: impl FnOnce() -> Position) -> Self {
-        self.0.position.get_or_insert_with(position);
-        self
-    }
-
     /// Turns a position in a fragment into one in the document, where the fragment starts on `line`.
     pub(crate) fn from_line(mut self, line: usize) -> Self {
         match &mut self.0.position {

@@ -65,7 +65,8 @@ fn without_context(term_count: usize, triples: &[Triple], context: &[TermId]) ->
     triples.sort_unstable();
     triples.dedup();
     let is_context = |t: &Triple| context.contains(&t.p);
-    let under = reached(term_count, &triples, triples.iter().filter(|t| is_context(t)).map(|t| t.o), |_| true);
+    let under =
+        reached(term_count, &triples, triples.iter().filter(|t| is_context(t)).map(|t| t.o), |_| true);
     let roots = triples.iter().map(|t| t.s).filter(|s| !under[s.index()]).chain([TermId::THIS]);
     let own = reached(term_count, &triples, roots, |t| !is_context(t));
     triples.retain(|t| own[t.s.index()] && !is_context(t));

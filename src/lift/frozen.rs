@@ -47,7 +47,10 @@ pub(super) fn write_graph(out: &mut Vec<u8>, terms: &Terms, term_count: usize, t
         let starts_iri = |&at: &usize| term.kind == Kind::Iri && term.text.starts_with(NAMESPACES[at]);
         let namespace = (1..NAMESPACES.len()).find(starts_iri).unwrap_or(0);
         out.push(kind_code(term.kind) + 16 * namespace as u8);
-        write_text(out, if term.kind == Kind::Blank { "" } else { &term.text[NAMESPACES[namespace].len()..] });
+        write_text(
+            out,
+            if term.kind == Kind::Blank { "" } else { &term.text[NAMESPACES[namespace].len()..] },
+        );
     }
     write_number(out, triples.len());
     for id in triples.iter().flat_map(|triple| [triple.s, triple.p, triple.o]) {
@@ -69,7 +72,10 @@ pub(super) fn write_number(out: &mut Vec<u8>, mut number: usize) {
 }
 
 pub(super) fn damaged() -> LiftError {
-    LiftError::new(LiftErrorKind::Damaged, "the event's stored graph is damaged, or comes from a later version")
+    LiftError::new(
+        LiftErrorKind::Damaged,
+        "the event's stored graph is damaged, or comes from a later version",
+    )
 }
 
 /// Reads what the `write_` functions wrote.

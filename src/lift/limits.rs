@@ -70,6 +70,9 @@ impl Limits {
     }
 
     pub(crate) fn too_deep(&self) -> LiftError {
-        LiftError::new(LiftErrorKind::Limit, format!("nested deeper than the limit of {} levels", self.nesting))
+        LiftError::new(
+            LiftErrorKind::Limit,
+            format!("nested deeper than the limit of {} levels", self.nesting),
+        )
     }
 }

@@ -68,6 +68,7 @@ impl<'a> Parts<'a> {
                 detected.text.check(0..text.len())?;
                 turtle::cut(text)?.map_or(Self::Whole(None), Self::TriG)
             }
+            Format::RdfXml if text.trim_ascii().is_empty() => Self::Whole(None),
             Format::Xml | Format::RdfXml => {
                 xml::Items::read(mappings, document, detected)?.map_or(Self::Whole(None), Self::MappedXml)
             }

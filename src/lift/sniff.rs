@@ -31,9 +31,10 @@ pub(super) fn format(text: &str, label: Label) -> Format {
 #[inline]
 fn bracketed(text: &str, label: Label) -> Option<Format> {
     let inside = text[1..].trim_ascii_start();
+    let predicate = inside.trim_start_matches([']', ' ']);
     let is_json = match (text.as_bytes()[0], inside.as_bytes().first()) {
         (b'{', Some(b'"')) | (b'[', Some(b'{')) => true,
-        _ if starts_as_rdf(inside.trim_start_matches([']', ' '])) || inside.starts_with("a <") => {
+        _ if starts_as_rdf(predicate) || predicate.starts_with("a <") => {
             return Some(rdf(text));
         }
         (b'{', _) if label != Label::Text => true,

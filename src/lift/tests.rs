@@ -44,7 +44,13 @@ fn graphs(event: &mut Event) -> [Vec<String>; 2] {
     event.prepare(&Ontology::default(), [true; 3]).unwrap();
     let graph = event.graph();
     [GraphName::Default, GraphName::Source].map(|name| {
-        graph.arcs(name).forward().all().iter().map(|&triple| graph.to_rdf(triple).unwrap().to_string()).collect()
+        graph
+            .arcs(name)
+            .forward()
+            .all()
+            .iter()
+            .map(|&triple| graph.to_rdf(triple).unwrap().to_string())
+            .collect()
     })
 }
 
@@ -55,7 +61,10 @@ fn a_thawed_event_has_the_same_graphs_in_any_format_and_encoding() {
         let utf16 = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
         let utf32 = text.chars().flat_map(|c| u32::from(c).to_be_bytes()).collect();
         let latin = encoding_rs::WINDOWS_1252.encode(text).0.into_owned();
-        let clean = events(&mappings, &Document::new(text).file_name(name)).iter_mut().map(graphs).collect::<Vec<_>>();
+        let clean = events(&mappings, &Document::new(text).file_name(name))
+            .iter_mut()
+            .map(graphs)
+            .collect::<Vec<_>>();
         assert!(!clean.is_empty() && clean.iter().flatten().all(|graph| !graph.is_empty()), "{name}");
         for bytes in [text.into(), utf16, utf32, latin] {
             let mut lifted = events(&mappings, &Document::new(&bytes).file_name(name));
@@ -73,7 +82,9 @@ fn a_thawed_event_has_the_same_graphs_in_any_format_and_encoding() {
 #[test]
 fn a_part_is_a_repeat_until_it_changes_itself() {
     let mappings = Mappings::builder().build().unwrap();
-    let prints = |text: &str| events(&mappings, &Document::new(text)).iter().map(Event::fingerprint).collect::<Vec<_>>();
+    let prints = |text: &str| {
+        events(&mappings, &Document::new(text)).iter().map(Event::fingerprint).collect::<Vec<_>>()
+    };
     assert_eq!(prints(FEED), prints(&FEED.replace("Köln", "Bonn").replace(", ", ",\n")));
     let (before, after) = (prints(FEED), prints(&FEED.replace("Zoë", "Zoe")));
     assert!(before[0] == after[0] && before[1] != after[1]);

@@ -11,7 +11,9 @@ use crate::lift::{LiftError, LiftErrorKind, Limits, Position};
 
 /// The processor recurses once for each term that another's definition uses.
 const MOST_DEFINITIONS: usize = 10_000;
-const STACK_FOR_A_LEVEL: usize = 32 << 10;
+const STACK_FOR_A_DEFINITION: usize = 32 << 10;
+/// A level of nesting takes about 70 KiB in a debug build. Only the pages that are used cost memory.
+const STACK_FOR_A_LEVEL: usize = 256 << 10;
 
 /// Adds the triples to `arcs`, whatever their graph.
 pub(in crate::lift) fn read(
@@ -35,7 +37,7 @@ pub(in crate::lift) fn read(
     let parser = RdfParser::from_format(RdfFormat::JsonLd { profile: JsonLdProfileSet::empty() });
     let mut quads = parser.with_base_iri(tw::THIS).expect("tw:this is an IRI").for_slice(text);
     let mut collector = Collector::new(text, limits, terms, arcs);
-    let stack = (survey.definitions + survey.depth + 8) * STACK_FOR_A_LEVEL;
+    let stack = survey.definitions * STACK_FOR_A_DEFINITION + (survey.depth + 1) * STACK_FOR_A_LEVEL;
     stacker::maybe_grow(stack, stack, || {
         quads.try_for_each(|quad| match quad {
             Ok(quad) => collector.add(quad.as_ref().into()),

@@ -12,7 +12,8 @@ fn lifted(document: &Value) -> Vec<Event> {
 
 #[test]
 fn a_usgs_feature_is_an_observation_alone_or_in_a_collection() {
-    let collection: Value = serde_json::from_str(include_str!("../../../examples/events/quake.geojson")).unwrap();
+    let collection: Value =
+        serde_json::from_str(include_str!("../../../examples/events/quake.geojson")).unwrap();
     for mut event in [lifted(&collection), lifted(&collection["features"][0])].concat() {
         assert_eq!(event.id(), Some("ex2026abcd"));
         assert_says(
@@ -29,7 +30,10 @@ fn a_usgs_feature_may_be_sparse_deleted_or_no_earthquake() {
     let properties = json!({"mag": null, "place": null, "net": "ex", "code": "1", "status": "deleted", "type": "quarry blast"});
     let mut event = lifted(&json!({"type": "Feature", "properties": properties, "geometry": null})).remove(0);
     assert_eq!(event.id(), Some("ex1"));
-    assert_says(&mut event, "tw:this hz:messageType 'cancel' ; hz:about [ a hz:Explosion ; hz:severityRank 0 ]");
+    assert_says(
+        &mut event,
+        "tw:this hz:messageType 'cancel' ; hz:about [ a hz:Explosion ; hz:severityRank 0 ]",
+    );
     assert!(!says(&mut event, "{ ?h a hz:Earthquake } UNION { ?h hz:magnitude|hz:area|hz:reviewStatus ?o }"));
 }
 
@@ -68,25 +72,39 @@ fn json_feed_items_inherit_from_their_feed() {
          schema:author 'Desk' ; schema:keywords 'a', 'b' ; schema:inLanguage 'en-gb' ;
          schema:associatedMedia/schema:contentUrl <https://news.example/1.mp3> ; schema:isPartOf/schema:name 'News'",
     );
-    assert_says(&mut second, "tw:this schema:url <https://news.example/2> ; schema:author 'Night desk' ; schema:inLanguage 'de'");
+    assert_says(
+        &mut second,
+        "tw:this schema:url <https://news.example/2> ; schema:author 'Night desk' ; schema:inLanguage 'de'",
+    );
     assert!(!says(&mut second, "?s schema:author 'Desk'"));
 }
 
 #[test]
 #[ignore = "reads the public data folder"]
 fn public_files_give_the_facts_that_serde_json_finds() {
-    let (data, mappings) = (std::path::PathBuf::from(std::env::var_os("TRIPLEWIRE_DATA").unwrap()), builtin());
+    let (data, mappings) =
+        (std::path::PathBuf::from(std::env::var_os("TRIPLEWIRE_DATA").unwrap()), builtin());
     let files = ["hazards", "feeds"].into_iter().flat_map(|family| data.join(family).read_dir().unwrap());
     let mut checked = 0;
-    for path in files.map(|file| file.unwrap().path()).filter(|path| path.extension() == Some("json".as_ref())) {
+    for path in
+        files.map(|file| file.unwrap().path()).filter(|path| path.extension() == Some("json".as_ref()))
+    {
         let bytes = std::fs::read(&path).unwrap();
         let document: Value = serde_json::from_slice(&bytes).unwrap();
         let items = document.get("features").or(document.get("items")).and_then(Value::as_array);
-        let (items, events) = (items.map_or(std::slice::from_ref(&document), Vec::as_slice), events(&mappings, Document::new(&bytes)));
+        let (items, events) = (
+            items.map_or(std::slice::from_ref(&document), Vec::as_slice),
+            events(&mappings, Document::new(&bytes)),
+        );
         assert_eq!(events.len(), items.len(), "{path:?}");
         for (mut event, item) in events.into_iter().zip(items) {
-            assert_eq!((event.id(), event.warnings()), (item["id"].as_str().or(item["url"].as_str()), &[][..]), "{path:?}");
-            let (point, mut pattern) = (&item["geometry"]["coordinates"], String::from("tw:this a schema:Article"));
+            assert_eq!(
+                (event.id(), event.warnings()),
+                (item["id"].as_str().or(item["url"].as_str()), &[][..]),
+                "{path:?}"
+            );
+            let (point, mut pattern) =
+                (&item["geometry"]["coordinates"], String::from("tw:this a schema:Article"));
             if point.is_array() {
                 pattern = format!(
                     "tw:this hz:issued ?t ; hz:about [ hz:magnitude ?m ; hz:longitude ?x ; hz:depth ?z ]
@@ -94,7 +112,8 @@ fn public_files_give_the_facts_that_serde_json_finds() {
                     item["properties"]["mag"], point[0], point[2]
                 );
             } else if item["date_published"].is_string() {
-                pattern += &format!(" ; schema:datePublished ?t ; schema:url ?u FILTER(STR(?u) = {})", item["url"]);
+                pattern +=
+                    &format!(" ; schema:datePublished ?t ; schema:url ?u FILTER(STR(?u) = {})", item["url"]);
             }
             assert_says(&mut event, &pattern);
             checked += 1;

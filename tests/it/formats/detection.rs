@@ -38,7 +38,10 @@ fn a_media_type_outranks_an_extension_and_that_the_content() {
     let mut event = one(&mappings, file("a.csv", "{\"a\": 1}").content_type(label));
     assert_eq!(event.content_type(), label);
     assert_says(&mut event, "tw:this f:a 1");
-    assert_says(&mut one(&mappings, file("A.CSV", "a=1\nb").content_type("text/plain")), "tw:this f:a\\=1 'b'");
+    assert_says(
+        &mut one(&mappings, file("A.CSV", "a=1\nb").content_type("text/plain")),
+        "tw:this f:a\\=1 'b'",
+    );
     assert_starts(&outcomes(&mappings, file("a.json", "a=1")), &["line 1, column 1: expected a JSON value"]);
     assert_eq!(outcomes(&mappings, file("a.json", "{}\n{}\n").id("x")), ["x#1", "x#2"]);
 }
@@ -68,5 +71,8 @@ fn broken_or_packed_data_is_refused_with_the_cause() {
     let mappings = builtin();
     let broken = Document::new("{\"a\": 1,}").content_type(FORM);
     assert_starts(&outcomes(&mappings, broken), &["line 1, column 9: expected a key"]);
-    assert_starts(&outcomes(&mappings, file("a.json", b"\x1F\x8B\x08\0")), &["the data is compressed with gzip"]);
+    assert_starts(
+        &outcomes(&mappings, file("a.json", b"\x1F\x8B\x08\0")),
+        &["the data is compressed with gzip"],
+    );
 }

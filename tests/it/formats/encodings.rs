@@ -24,7 +24,10 @@ fn a_mark_outranks_the_charset_and_that_the_declaration() {
     }
     let declared = encoded(&xml.replace("Łódź", "Київ"), WINDOWS_1251);
     assert!(warnings_of(Document::new(&declared), "Київ").is_empty());
-    assert_eq!(warnings_of(Document::new(&declared).content_type("text/xml; charset=utf-8"), "Київ").len(), 1);
+    assert_eq!(
+        warnings_of(Document::new(&declared).content_type("text/xml; charset=utf-8"), "Київ").len(),
+        1
+    );
 }
 
 #[test]

@@ -14,9 +14,12 @@ fn schema(map: &str) -> Mappings {
 #[test]
 fn the_manuals_example_serves_json_forms_and_tables() {
     let manual = include_str!("../../../docs/map-schemas.md");
-    let block = |language: &str| manual.split(&format!("```{language}\n")).nth(1).unwrap().split("```").next().unwrap();
+    let block = |language: &str| {
+        manual.split(&format!("```{language}\n")).nth(1).unwrap().split("```").next().unwrap()
+    };
     let mappings = load(block("toml")).unwrap();
-    let (form, table) = ("order=A+17&total=99.50&status=P&customer=c9", "Order;Total;Status;Customer\nA 17;99,5;p;c9");
+    let (form, table) =
+        ("order=A+17&total=99.50&status=P&customer=c9", "Order;Total;Status;Customer\nA 17;99,5;p;c9");
     for text in [block("json"), form, table] {
         let mut event = one(&mappings, Document::new(text));
         assert_eq!((event.id(), event.mapping(), event.warnings()), (Some("A 17"), Some("m"), &[][..]));
@@ -45,7 +48,12 @@ fn paths_and_functions_select_values() {
         ("matches(m.p, '^[xy]$')", "true"),
     ] {
         let mut event = one(&schema(&format!("'x:v' = '''{from}'''")), Document::new(text));
-        assert_says(&mut event, &format!("tw:this :v {expected} FILTER NOT EXISTS {{ tw:this :v ?v FILTER(?v NOT IN ({expected})) }}"));
+        assert_says(
+            &mut event,
+            &format!(
+                "tw:this :v {expected} FILTER NOT EXISTS {{ tw:this :v ?v FILTER(?v NOT IN ({expected})) }}"
+            ),
+        );
     }
 }
 
@@ -79,8 +87,17 @@ fn types_read_many_spellings_and_warn_of_the_rest() {
     ] {
         let mappings = schema(&format!("class = 'x:A'\n'x:v' = {{ from = 'a', {setting} }}"));
         let mut event = one(&mappings, Document::new(&format!("{{\"a\": {value}}}")));
-        assert_eq!(event.warnings().len(), usize::from(expected.is_none()), "{value}: {:?}", event.warnings());
-        assert_eq!(says(&mut event, &format!("tw:this :v {}", expected.unwrap_or("?v"))), expected.is_some(), "{value}");
+        assert_eq!(
+            event.warnings().len(),
+            usize::from(expected.is_none()),
+            "{value}: {:?}",
+            event.warnings()
+        );
+        assert_eq!(
+            says(&mut event, &format!("tw:this :v {}", expected.unwrap_or("?v"))),
+            expected.is_some(),
+            "{value}"
+        );
     }
 }
 
@@ -92,7 +109,10 @@ fn nodes_stay_apart_and_see_the_values_around_them() {
     );
     let text = r#"{"id": 7, "a": [{"n": 1, "url": "urn:x:one"}, {"n": 2}, null]}"#;
     let mut event = one(&mappings, Document::new(text));
-    assert_says(&mut event, "tw:this :line :one, ?b . :one :n 1 . ?b a :A, :B ; :n 2 ; :of 7 FILTER isBlank(?b)");
+    assert_says(
+        &mut event,
+        "tw:this :line :one, ?b . :one :n 1 . ?b a :A, :B ; :n 2 ; :of 7 FILTER isBlank(?b)",
+    );
     assert!(!says(&mut event, "{ ?s :none ?o } UNION { ?s :n 1, 2 }"));
 }
 
@@ -105,8 +125,12 @@ fn items_fail_alone_and_keep_their_own_text() {
     .unwrap();
     let text = "{\"name\": \"z\", \"list\": [\n{\"id\": 5, \"n\": 1},\n{\"n\": \"one\"},\n{}, {\"n\":  2}]}";
     let required = "mapping `m`: `f:n` (from `n`) is required, but";
-    let expected =
-        ["5", &format!("line 3: {required} \"one\" is not an integer"), &format!("line 4: {required} it has no value"), "x#4"];
+    let expected = [
+        "5",
+        &format!("line 3: {required} \"one\" is not an integer"),
+        &format!("line 4: {required} it has no value"),
+        "x#4",
+    ];
     assert_eq!(outcomes(&mappings, Document::new(text).id("x")), expected);
     let mut last = lift(&mappings, Document::new(text)).pop().unwrap().unwrap();
     assert_eq!(last.body(), b"{\"n\":  2}");
@@ -119,12 +143,23 @@ fn items_fail_alone_and_keep_their_own_text() {
 #[test]
 fn keys_choose_the_mapping_unless_one_is_named() {
     let mappings = schema("'x:v' = ['a', 'b']");
-    let chosen = |document| events(&mappings, document).iter().map(|event| event.mapping().is_some()).collect::<Vec<_>>();
-    assert_eq!(chosen(Document::new("{\"a\": null, \"b\": 1}\n{\"b\": \"a\"}\n{\"c\": {\"a\": 1}}")), [true, false, false]);
+    let chosen = |document| {
+        events(&mappings, document).iter().map(|event| event.mapping().is_some()).collect::<Vec<_>>()
+    };
+    assert_eq!(
+        chosen(Document::new("{\"a\": null, \"b\": 1}\n{\"b\": \"a\"}\n{\"c\": {\"a\": 1}}")),
+        [true, false, false]
+    );
     assert_eq!(chosen(file("a.csv", "a,b\n,1\n")), [true]);
     assert_eq!(chosen(Document::new("b=1").mapping("m")), [true]);
-    assert_starts(&outcomes(&mappings, Document::new("c=1").mapping("m")), &["mapping `m`: it gave no triples"]);
-    assert_starts(&outcomes(&mappings, file("a.ttl", "").mapping("m")), &["mapping `m`: it cannot read Turtle"]);
+    assert_starts(
+        &outcomes(&mappings, Document::new("c=1").mapping("m")),
+        &["mapping `m`: it gave no triples"],
+    );
+    assert_starts(
+        &outcomes(&mappings, file("a.ttl", "").mapping("m")),
+        &["mapping `m`: it cannot read Turtle"],
+    );
 }
 
 #[test]

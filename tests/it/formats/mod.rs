@@ -60,7 +60,10 @@ fn assert_starts(found: &[String], expected: &[&str]) {
 #[track_caller]
 fn says(event: &mut Event, pattern: &str) -> bool {
     let (matcher, mut matches) = (Matcher::new(Ontology::default()), Matches::default());
-    matcher.insert(1, &Subscription::sparql(format!("PREFIX : <urn:x:> ASK {{ {pattern} }}")).pattern().unwrap());
+    matcher.insert(
+        1,
+        &Subscription::sparql(format!("PREFIX : <urn:x:> ASK {{ {pattern} }}")).pattern().unwrap(),
+    );
     matcher.matches(event, &mut matches).unwrap();
     matches.ids() == [1]
 }

@@ -3,7 +3,9 @@ use triplewire::{LiftErrorKind, Limits};
 use super::*;
 
 fn rdf_xml(prolog: &str, content: &str) -> String {
-    format!("{prolog}<r:RDF xmlns:r='http://www.w3.org/1999/02/22-rdf-syntax-ns#' xmlns='urn:x:'>{content}</r:RDF>")
+    format!(
+        "{prolog}<r:RDF xmlns:r='http://www.w3.org/1999/02/22-rdf-syntax-ns#' xmlns='urn:x:'>{content}</r:RDF>"
+    )
 }
 
 fn kind_of_error(name: &str, text: &str) -> LiftErrorKind {
@@ -16,7 +18,8 @@ fn every_syntax_has_this_as_its_base() {
         "\r\n<?xml version='1.0' encoding='ISO-8859-1'?><!DOCTYPE r:RDF [<!ENTITY x \"urn:x:\">]>",
         "<r:Description r:about=''><note>a\r\nb</note><to r:resource='&x;o'/></r:Description>",
     );
-    let json_ld = r#"{"@context": {"@vocab": "urn:x:"}, "@id": "", "note": "a\nb", "to": {"@id": "urn:x:o"}}"#;
+    let json_ld =
+        r#"{"@context": {"@vocab": "urn:x:"}, "@id": "", "note": "a\nb", "to": {"@id": "urn:x:o"}}"#;
     for (name, text) in [
         ("a.nt", "<> <urn:x:note> \"a\\nb\" .\n<> <urn:x:to> <urn:x:o> ."),
         ("a.ttl", "@prefix : <urn:x:> . <> :note '''a\nb''' ; :to :o ."),
@@ -29,7 +32,10 @@ fn every_syntax_has_this_as_its_base() {
         assert_says(&mut event, "tw:this :note 'a\\nb' ; :to :o");
         assert_eq!((event.id(), event.body()), (Some("x"), text.as_bytes()));
     }
-    assert_says(&mut one(&builtin(), file("a.jsonld", json_ld)), "GRAPH tw:source { tw:this f:to [ f:\\@id 'urn:x:o' ] }");
+    assert_says(
+        &mut one(&builtin(), file("a.jsonld", json_ld)),
+        "GRAPH tw:source { tw:this f:to [ f:\\@id 'urn:x:o' ] }",
+    );
     assert_says(&mut one(&builtin(), file("a.rdf", &xml)), "GRAPH tw:source { tw:this a rdf:RDF }");
 }
 
@@ -58,7 +64,10 @@ fn each_graph_is_an_event_and_none_can_write_the_envelope() {
 fn a_bad_quad_fails_its_whole_graph_and_no_other() {
     let good = |graph| format!("<urn:a> <urn:b> \"c\" <urn:{graph}> .\n");
     for (bad, expected) in [
-        ("<urn:a> <urn:b> \"c <urn:h> .\n", &["urn:g", "line 3, column 29: expected the literal's", "urn:i"][..]),
+        (
+            "<urn:a> <urn:b> \"c <urn:h> .\n",
+            &["urn:g", "line 3, column 29: expected the literal's", "urn:i"][..],
+        ),
         ("<urn:a> <b> \"c\" <urn:h> .\n", &["urn:g", "line 3, column 10: \"b\" is not an IRI", "urn:i"]),
         ("<urn:a> <urn:b> \"c\" <urn:h>\n", &["urn:g", "line 3, column 28: expected `.`", "urn:i"]),
         ("nonsense\n", &["urn:g", "urn:h", "line 3, column 1: expected a subject", "urn:i"]),
@@ -92,7 +101,12 @@ fn errors_have_positions() {
     for (name, text, expected) in [
         ("a.ttl", "<> a <urn:A> .\n<> a no:A .", "line 2, column 6: The prefix no: has not been declared"),
         ("a.rdf", &xml, "line 3: "),
-        ("a.rdf", rdf_xml("", "<A/>").trim_end_matches("</r:RDF>"), "line 1, column 82: the text ends inside"),
+        (
+            "a.rdf",
+            rdf_xml("", "<A/>").trim_end_matches("</r:RDF>"),
+            "line 1, column 81: this is not well-formed XML",
+        ),
+        ("a.rdf", "<A xmlns='urn:x:'><b>1</b>", "line 1, column 27: the text ends inside"),
         ("a.jsonld", "{\n\"@id\" 1}", "line 2, column 7: expected `:`"),
     ] {
         assert_starts(&outcomes(&builtin(), file(name, text)), &[expected]);
@@ -103,14 +117,18 @@ fn errors_have_positions() {
 fn remote_contexts_are_refused_by_name() {
     for context in [r#""urn:far""#, r#"[{}, "urn:far"]"#, r#"{"@import": "urn:far"}"#] {
         let text = format!(r#"{{"@context": {context}, "a": 1}}"#);
-        assert_starts(&outcomes(&builtin(), file("a.jsonld", &text)), &["the JSON-LD context \"urn:far\" is not"]);
+        assert_starts(
+            &outcomes(&builtin(), file("a.jsonld", &text)),
+            &["the JSON-LD context \"urn:far\" is not"],
+        );
     }
 }
 
 #[test]
 fn expansion_and_nesting_are_bounded() {
     let entity = |n: usize| format!("<!ENTITY e{} \"{}\">", n + 1, format!("&e{n};").repeat(10));
-    let doctype = format!("<!DOCTYPE r:RDF [<!ENTITY e0 \"text\">{}]>", (0..8).map(entity).collect::<String>());
+    let doctype =
+        format!("<!DOCTYPE r:RDF [<!ENTITY e0 \"text\">{}]>", (0..8).map(entity).collect::<String>());
     assert_eq!(kind_of_error("a.rdf", &rdf_xml(&doctype, "<A><b>&e8;</b></A>")), LiftErrorKind::Limit);
     let deep = rdf_xml("", &("<A><b>".repeat(200) + &"</b></A>".repeat(200)));
     assert_eq!(kind_of_error("a.rdf", &deep), LiftErrorKind::Limit);
@@ -124,6 +142,12 @@ fn deep_json_ld_fits_the_stack() {
     let mappings = Mappings::builder().limits(Limits::default().nesting(1024)).build().unwrap();
     let deep = "{\"urn:x:n\":".repeat(1024) + "1" + &"}".repeat(1024);
     assert_says(&mut one(&mappings, file("a.jsonld", &deep)), "?s :n 1");
+    for (open, close) in
+        [(r#"{"@graph":"#, "}"), (r#"{"@included":"#, "}"), (r#"{"@reverse":{"urn:x:r":"#, "}}")]
+    {
+        let deep = open.repeat(250) + r#"{"urn:x:n": 1}"# + &close.repeat(250);
+        assert_says(&mut one(&mappings, file("a.jsonld", &deep)), "?s :n 1");
+    }
     let terms: String = (0..5000).map(|n| format!("\"t{n}\": \"t{}\", ", n + 1)).collect();
     let chain = format!(r#"{{"@context": {{{terms} "t5000": "urn:x:n"}}, "t0": 1}}"#);
     assert_says(&mut one(&mappings, file("a.jsonld", &chain)), "?s :n 1");

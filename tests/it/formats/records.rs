@@ -8,7 +8,10 @@ use super::*;
 fn json_keeps_its_types_and_its_objects_apart() {
     let text = r#"{"a b": "x", "n": [3, 3.50, 3e2, null, true], "l": [{"p": 1}, {"q": 2}]}"#;
     let mut event = one(&builtin(), Document::new(text));
-    assert_says(&mut event, "tw:this f:a%20b 'x' ; f:n 3, 3.50, 3e2, tw:null, true ; f:l [ f:p 1 ], [ f:q 2 ]");
+    assert_says(
+        &mut event,
+        "tw:this f:a%20b 'x' ; f:n 3, 3.50, 3e2, tw:null, true ; f:l [ f:p 1 ], [ f:q 2 ]",
+    );
     assert!(!says(&mut event, "?l f:p 1 ; f:q 2"));
 }
 
@@ -22,8 +25,12 @@ fn a_bad_line_costs_no_other_and_has_the_documents_position() {
 
 #[test]
 fn a_form_is_an_object_of_strings() {
-    let mut event = one(&builtin(), file("a.form", "n=1&n=2&&to=J%C3%BCrgen+%26+Co&old=J%FCrgen&flag&x=5%\r\n"));
-    assert_says(&mut event, "tw:this f:n '1', '2' ; f:to 'Jürgen & Co' ; f:old 'Jürgen' ; f:flag '' ; f:x '5%'");
+    let mut event =
+        one(&builtin(), file("a.form", "n=1&n=2&&to=J%C3%BCrgen+%26+Co&old=J%FCrgen&flag&x=5%\r\n"));
+    assert_says(
+        &mut event,
+        "tw:this f:n '1', '2' ; f:to 'Jürgen & Co' ; f:old 'Jürgen' ; f:flag '' ; f:x '5%'",
+    );
     assert_says(&mut one(&builtin(), file("a.form", "a=%C4%E0&_charset_=windows-1251")), "tw:this f:a 'Да'");
 }
 
@@ -76,7 +83,9 @@ fn limits_bind_each_event_and_name_themselves() {
         "line 4: the event's body has 31 bytes; the body size limit is 30",
     ];
     assert_eq!(outcomes(&mappings, file("a.jsonl", &text)), expected);
-    for (name, text) in [("a.ttl", "<> a <a>, <b>, <c>, <d> ."), ("a.form", "a&b&c&d"), ("a.csv", "a,b,c,d\n1,2,3,4")] {
+    for (name, text) in
+        [("a.ttl", "<> a <a>, <b>, <c>, <d> ."), ("a.form", "a&b&c&d"), ("a.csv", "a,b,c,d\n1,2,3,4")]
+    {
         assert_eq!(lift(&mappings, file(name, text)).remove(0).unwrap_err().kind(), LiftErrorKind::Limit);
     }
 }
