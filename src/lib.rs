@@ -38,6 +38,9 @@ pub use http::{Server, ServerBuilder, ServerError};
 #[doc(hidden)]
 pub mod workload;
 
+#[cfg(feature = "cli")]
+mod bench;
+
 // The binary's own code, which is no part of the library's interface.
 #[cfg(feature = "cli")]
 #[doc(hidden)]

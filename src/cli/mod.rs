@@ -1,5 +1,6 @@
 //! The commands of the `triplewire` program.
 
+mod bench;
 mod client;
 mod demo;
 mod failure;
@@ -42,6 +43,8 @@ enum Command {
     Match(matching::MatchArgs),
     /// Print the graph that patterns will see of each event
     Lift(lift::LiftArgs),
+    /// Measure matching on seeded workloads or on your own files
+    Bench(Box<bench::BenchArgs>),
 }
 
 /// Runs the command that the process was started with.
@@ -53,6 +56,7 @@ pub fn main() -> ExitCode {
         Command::Sub(args) => subscribe::run(args),
         Command::Match(args) => matching::run(args),
         Command::Lift(args) => lift::run(args),
+        Command::Bench(args) => bench::run(*args),
     };
     outcome.unwrap_or_else(Failure::report)
 }

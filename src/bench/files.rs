@@ -1,0 +1,105 @@
+//! The user's own subscriptions and events.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
+
+use super::input::{Input, Sample, Subscriptions};
+use crate::lift::{Document, Event, Mappings};
+use crate::ontology::Ontology;
+use crate::pattern::Subscription;
+
+pub(crate) struct Files<'a> {
+    pub(crate) subscriptions: &'a Path,
+    pub(crate) events: &'a [PathBuf],
+    pub(crate) topic: Option<&'a str>,
+    pub(crate) content_type: Option<&'a str>,
+    pub(crate) mapping: Option<&'a str>,
+}
+
+impl Files<'_> {
+    /// Events that cannot be read are left out, each with a warning.
+    pub(crate) fn read(
+        &self,
+        ontology: Arc<Ontology>,
+        mappings: Mappings,
+        warn: &mut impl FnMut(String),
+    ) -> Result<Input, String> {
+        let bytes = read(self.subscriptions)?;
+        let is_legacy = Encoding::for_bom(&bytes).is_none() && str::from_utf8(&bytes).is_err();
+        let (text, ..) = if is_legacy { WINDOWS_1252 } else { UTF_8 }.decode(&bytes);
+        let line_end = if text.contains('\n') { '\n' } else { '\r' };
+        let mut subscriptions = Vec::new();
+        for (line, json) in (1..).zip(text.split(line_end)).filter(|(_, json)| !json.trim().is_empty()) {
+            let place = self.subscriptions.display();
+            let subscription = Subscription::from_json(json.as_bytes())
+                .map_err(|error| format!("{place}, line {line}: {error}"))?;
+            subscriptions.push(match subscription.id() {
+                Some(_) => subscription,
+                None => subscription.with_id(format!("{place}#{line}")),
+            });
+        }
+        if subscriptions.is_empty() {
+            return Err(format!("{} holds no subscription", self.subscriptions.display()));
+        }
+        let mut events = Vec::new();
+        for path in self.events {
+            self.split(path, &read(path)?, &mappings, &mut events, warn);
+        }
+        if events.is_empty() {
+            return Err("the files hold no event that can be read".into());
+        }
+        let count = subscriptions.len();
+        Ok(Input { ontology, mappings, events, subscriptions: Subscriptions::Listed(subscriptions), count })
+    }
+
+    /// An event is timed as a document of its own, so a file of many is cut into their standalone fragments.
+    fn split(
+        &self,
+        path: &Path,
+        bytes: &[u8],
+        mappings: &Mappings,
+        samples: &mut Vec<Sample>,
+        warn: &mut impl FnMut(String),
+    ) {
+        let (file, topic) = (path.to_string_lossy(), self.topic.unwrap_or("/"));
+        let document = Document::new(bytes).file_name(&*file).content_type(self.content_type);
+        let batch = match mappings.read(&document.topic(topic).mapping(self.mapping)) {
+            Ok(batch) => batch,
+            Err(error) => return warn(format!("{file} is left out: {error}")),
+        };
+        let (mut event, mut alone) = (Event::default(), Event::default());
+        for index in 0..batch.len() {
+            let name = if batch.is_split() { format!("{file}#{}", index + 1) } else { file.to_string() };
+            let sample = batch.lift(index, &mut event).map_err(|error| error.to_string()).and_then(|()| {
+                let sample = Sample {
+                    name: name.clone(),
+                    body: event.body().to_vec(),
+                    content_type: event.content_type().into(),
+                    topic: Some(topic.into()),
+                    id: event.id().map(String::from),
+                    mapping: self.mapping.map(String::from),
+                };
+                sample.lift(mappings, &mut alone).map(|()| sample)
+            });
+            match sample {
+                Ok(sample) => {
+                    if alone.asserted().len() != event.asserted().len() {
+                        warn(format!("{name} has another graph on its own than in its file"));
+                    }
+                    samples.push(sample);
+                }
+                Err(cause) => warn(format!("{name} is left out: {cause}")),
+            }
+        }
+    }
+}
+
+fn read(path: &Path) -> Result<Vec<u8>, String> {
+    // Each measurement reads the files anew, which a pipe would not allow.
+    if path.as_os_str() == "-" || path.metadata().is_ok_and(|file| !file.is_file()) {
+        return Err(format!("{}: a benchmark needs a regular file", path.display()));
+    }
+    std::fs::read(path).map_err(|error| format!("{}: cannot read the file: {error}", path.display()))
+}

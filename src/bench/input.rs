@@ -1,0 +1,155 @@
+//! What one point gives to an engine: an ontology, subscriptions and events.
+
+use std::fmt::Write;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use oxrdf::Term;
+
+use super::{Axis, Origin, Point};
+use crate::graph::{GraphName, TermId, Triple};
+use crate::lift::{Document, Event, Mappings};
+use crate::ontology::Ontology;
+use crate::pattern::{Pattern, Subscription};
+use crate::workload::{Kind, Parameter, Workload};
+
+/// For [`Event::prepare`].
+pub(super) const DEFAULT_GRAPH: [bool; 3] = [true, false, false];
+
+pub(crate) struct Input {
+    pub(super) ontology: Arc<Ontology>,
+    pub(super) mappings: Mappings,
+    pub(super) events: Vec<Sample>,
+    pub(super) subscriptions: Subscriptions,
+    /// How many subscriptions are used.
+    pub(super) count: usize,
+}
+
+pub(super) enum Subscriptions {
+    Generated(Box<Workload>),
+    Listed(Vec<Subscription>),
+}
+
+/// An event's bytes, as a publisher would send them.
+#[derive(Default)]
+pub(super) struct Sample {
+    pub(super) name: String,
+    pub(super) body: Vec<u8>,
+    pub(super) content_type: String,
+    pub(super) topic: Option<String>,
+    pub(super) id: Option<String>,
+    pub(super) mapping: Option<String>,
+}
+
+impl Sample {
+    pub(super) fn lift(&self, mappings: &Mappings, event: &mut Event) -> Result<(), String> {
+        let document = Document::new(&self.body)
+            .content_type(&*self.content_type)
+            .topic(self.topic.as_deref())
+            .id(self.id.as_deref())
+            .mapping(self.mapping.as_deref())
+            // Fixed, so that `NOW()` gives every engine the same answer.
+            .time(SystemTime::UNIX_EPOCH);
+        let batch = mappings.read(&document).map_err(|error| error.to_string())?;
+        match batch.len() {
+            1 => batch.lift(0, event).map_err(|error| error.to_string()),
+            count => Err(format!("on its own it is {count} events")),
+        }
+    }
+}
+
+impl Input {
+    /// With the built-in ontologies and mappings, as a broker has them.
+    pub(crate) fn generate(kind: Kind, point: &Point) -> Result<Self, String> {
+        let workload = Workload::new(kind, point.count(Axis::Seed) as u64, &point.parameters())
+            .map_err(|error| error.to_string())?;
+        let ontology = Ontology::builder().turtle(&workload.ontology()).map_err(|error| error.to_string())?;
+        let sample = |(number, text): (usize, String)| Sample {
+            name: format!("event {number}"),
+            body: text.into_bytes(),
+            content_type: workload.media_type().into(),
+            ..Sample::default()
+        };
+        Ok(Self {
+            ontology: Arc::new(ontology.build()),
+            mappings: Mappings::builder().build().map_err(|error| error.to_string())?,
+            events: workload.events().enumerate().map(sample).collect(),
+            count: point.count(Axis::Subscriptions),
+            subscriptions: Subscriptions::Generated(Box::new(workload)),
+        })
+    }
+
+    /// What the user's files offer to a plan.
+    pub(crate) fn origin(&self) -> Origin {
+        Origin::Files { subscriptions: self.count, events: self.events.len() }
+    }
+
+    /// Whether all the subscriptions are valid.
+    pub(crate) fn check(&self) -> Result<(), String> {
+        (0..self.count).try_for_each(|number| pattern(&self.subscription(number)).map(drop))
+    }
+
+    /// Keeps the first subscriptions and events, as many as the point has.
+    pub(crate) fn cut_to(mut self, point: &Point) -> Self {
+        self.events.truncate(point.count(Axis::Workload(Parameter::Events)));
+        Self { count: self.count.min(point.count(Axis::Subscriptions)), ..self }
+    }
+
+    /// It always has an id.
+    pub(super) fn subscription(&self, number: usize) -> Subscription {
+        match &self.subscriptions {
+            Subscriptions::Generated(workload) => {
+                Subscription::sparql(workload.query(number as u64)).with_id(format!("s{number}"))
+            }
+            Subscriptions::Listed(subscriptions) => subscriptions[number].clone(),
+        }
+    }
+
+    pub(super) fn id(&self, number: u64) -> String {
+        match &self.subscriptions {
+            Subscriptions::Generated(_) => format!("s{number}"),
+            Subscriptions::Listed(all) => all[number as usize].id().unwrap_or_default().into(),
+        }
+    }
+
+    /// In Turtle.
+    pub(super) fn ontology_text(&self) -> String {
+        match &self.subscriptions {
+            Subscriptions::Generated(workload) => workload.ontology(),
+            Subscriptions::Listed(_) => self.ontology.snapshot(),
+        }
+    }
+
+    /// An event's default graph under `ontology`, in N-Triples, or in N-Quads if it is given a name.
+    /// No two events share the label of a blank node.
+    pub(super) fn statements(
+        &self,
+        number: usize,
+        ontology: &Ontology,
+        name: &str,
+    ) -> Result<String, String> {
+        let (sample, mut event) = (&self.events[number], Event::default());
+        let lifted = sample.lift(&self.mappings, &mut event);
+        lifted
+            .and_then(|()| event.prepare(ontology, DEFAULT_GRAPH).map_err(|error| error.to_string()))
+            .map_err(|cause| format!("{}: {cause}", sample.name))?;
+        let graph = event.graph();
+        let term = |id: TermId| match graph.terms.to_rdf(id) {
+            Term::BlankNode(node) => format!("_:e{number}{}", node.as_str()),
+            term => term.to_string(),
+        };
+        let (mut text, end) = (String::new(), if name.is_empty() { "." } else { " ." });
+        for &triple in graph.arcs(GraphName::Default).forward().all() {
+            if graph.to_rdf(triple).is_some() {
+                let Triple { s, p, o } = triple;
+                let _ = writeln!(text, "{} {} {} {name}{end}", term(s), term(p), term(o));
+            }
+        }
+        Ok(text)
+    }
+}
+
+pub(super) fn pattern(subscription: &Subscription) -> Result<Pattern, String> {
+    let id = subscription.id().unwrap_or_default();
+    subscription.pattern().map_err(|error| format!("subscription {id}: {error}"))
+}
