@@ -83,7 +83,7 @@ impl<'a> Batch<'a> {
     fn json_part(&self, JsonPart { span, item }: &JsonPart<'_>, event: &mut Event) -> Result<(), LiftError> {
         let text = self.text_of(span)?;
         match item {
-            None => self.record(Format::Json, text, event),
+            None => self.line(text, event),
             Some((items, index)) => {
                 self.fragment(Format::Json, &items.fragment(*index, text), Some((items, *index)), event)
             }
@@ -95,7 +95,11 @@ impl<'a> Batch<'a> {
         let mut warnings = Vec::new();
         let fragment = table.fragment(self.text_of(span)?, &mut warnings);
         fragment
-            .and_then(|text| self.record(Format::Csv, &text, event))
+            .and_then(|text| {
+                self.mappings.limits.check_body(text.len())?;
+                let items = map::Items::of_row(self.mappings, &self.document, table, &text)?;
+                self.fragment(Format::Csv, &text, items.as_deref().map(|items| (items, 0)), event)
+            })
             .map_err(|error| error.from_line(span.line))?;
         event.warnings.append(&mut warnings);
         Ok(())
@@ -107,12 +111,12 @@ impl<'a> Batch<'a> {
         Ok(())
     }
 
-    /// Lifts a line or a row, which chooses its own mapping.
+    /// Lifts a line of JSON, which chooses its own mapping.
     #[inline]
-    fn record(&self, format: Format, text: &str, event: &mut Event) -> Result<(), LiftError> {
+    fn line(&self, text: &str, event: &mut Event) -> Result<(), LiftError> {
         self.mappings.limits.check_body(text.len())?;
-        let items = map::Items::read(self.mappings, &self.document, format, text)?;
-        self.fragment(format, text, items.as_deref().map(|items| (items, 0)), event)
+        let items = map::Items::read(self.mappings, &self.document, Format::Json, text)?;
+        self.fragment(Format::Json, text, items.as_deref().map(|items| (items, 0)), event)
     }
 
     /// Lifts a part of the document that is a document itself.

@@ -77,6 +77,10 @@ pub(super) fn detect<'a>(
     let format = match named {
         None => sniff::format(&text.content, label),
         Some(Format::Json) if json::has_many_lines(&text.content) => Format::JsonLines,
+        Some(Format::JsonLines) if json::is_one_text_on_many_lines(&text.content) => {
+            warnings.push("this is one JSON text and not one a line, so it was read as JSON".into());
+            Format::Json
+        }
         Some(Format::Xml) if sniff::is_rdf_xml(&text.content) => Format::RdfXml,
         Some(format) => format,
     };

@@ -66,7 +66,7 @@ impl<'a> Parts<'a> {
             Format::NQuads | Format::NTriples => nquads::cut(text).map_or(Self::Whole(None), Self::NQuads),
             Format::Turtle | Format::TriG => {
                 detected.text.check(0..text.len())?;
-                turtle::cut(text)?.map_or(Self::Whole(None), Self::TriG)
+                turtle::cut(&turtle::with_line_feeds(text))?.map_or(Self::Whole(None), Self::TriG)
             }
             Format::RdfXml if text.trim_ascii().is_empty() => Self::Whole(None),
             Format::Xml | Format::RdfXml => {

@@ -61,7 +61,10 @@ fn stated(text: &str) -> Option<(usize, u8)> {
 }
 
 fn sample(text: &str, start: usize, delimiter: u8) -> Vec<(usize, Record<'_>)> {
-    records(text, start, delimiter).filter(|(_, record)| record.width() > 0).take(SAMPLE).collect()
+    records(text, start, delimiter)
+        .filter(|(_, record)| record.width() > 0 && !record.is_code_fence())
+        .take(SAMPLE)
+        .collect()
 }
 
 /// The most records that have the same number of cells, more than one, and that number.

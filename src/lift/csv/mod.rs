@@ -1,5 +1,6 @@
 //! Tables: a header, then one event a row.
 
+mod doubts;
 mod layout;
 mod records;
 
@@ -16,6 +17,7 @@ pub(super) struct Table {
     delimiter: u8,
     names: Vec<String>,
     pub(super) rows: Vec<Span>,
+    pub(super) has_decimal_commas: bool,
 }
 
 impl Table {
@@ -30,24 +32,39 @@ impl Table {
             warnings
                 .push(format!("line {line} was taken as the header, and the lines above it were left out"));
         }
-        if let Some(number) = header.cells.iter().find(|cell| is_number(cell)) {
+        if let Some(number) = header.cells.iter().find(|cell| doubts::is_number(cell)) {
             warnings
                 .push(format!("line {line} was taken as the header, though it holds {}", excerpt(number)));
         }
-        let mut rows = Vec::new();
+        let (mut rows, mut has_decimal_commas) = (Vec::new(), false);
         for (start, row) in records(text, start, delimiter) {
             // Tables that were joined repeat the header.
-            if row.width() > 0 && row.cells != header.cells {
+            if row.width() > 0 && row.cells != header.cells && !row.is_code_fence() {
+                has_decimal_commas |= row.cells.iter().any(|cell| doubts::has_decimal_comma(cell));
                 rows.push(Span { bytes: start..row.end, line });
             }
             line += Position::of(text[start..row.end].as_bytes(), usize::MAX).line - 1;
+        }
+        let cells = |row: &Span| record(text, row.bytes.start, delimiter);
+        let mut doubt = |row: &Span, what| {
+            warnings.push(format!("line {} is an event, though it looks like a row of {what}", row.line));
+        };
+        if let [first, second, ..] = &rows[..]
+            && doubts::is_units(&cells(first), &cells(second))
+        {
+            doubt(first, "units");
+        }
+        if let [_, .., last] = &rows[..]
+            && doubts::is_totals(&cells(last))
+        {
+            doubt(last, "totals");
         }
         let name = |(column, name): (usize, &str)| match name {
             "" => format!("column{}", column + 1),
             name => name.to_owned(),
         };
         let names = header.cells[..header.width()].iter().map(|cell| &**cell).enumerate().map(name).collect();
-        Ok(Self { delimiter, names, rows })
+        Ok(Self { delimiter, names, rows, has_decimal_commas })
     }
 
     /// The header and one row as a table of their own, with commas, however this one was saved.
@@ -97,10 +114,6 @@ pub(super) fn is_table(text: &str) -> bool {
     let layout = Layout::of(text);
     let is_name = |cell: &str| cell.len() <= 100 && !cell.contains('=') && !cell.ends_with(['!', '?']);
     layout.is_regular && record(text, layout.header, layout.delimiter).cells.iter().all(|cell| is_name(cell))
-}
-
-fn is_number(cell: &str) -> bool {
-    cell.ends_with(|c: char| c.is_ascii_digit()) && cell.replace(',', ".").parse::<f64>().is_ok()
 }
 
 fn unclosed(text: &str, at: usize) -> LiftError {

@@ -17,6 +17,11 @@ impl Record<'_> {
     pub(super) fn width(&self) -> usize {
         self.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
     }
+
+    /// Whether it is one of the lines that Markdown puts around a table.
+    pub(super) fn is_code_fence(&self) -> bool {
+        matches!(&self.cells[..], [only] if only.starts_with("```"))
+    }
 }
 
 /// The records from `start` on, each with the place where it starts.

@@ -4,6 +4,6 @@ mod probe;
 mod reader;
 mod structure;
 
-pub(super) use probe::{has_many_lines, is_valid};
+pub(super) use probe::{has_many_lines, is_one_text_on_many_lines, is_valid};
 pub(super) use reader::{Sink, read};
 pub(super) use structure::{Place, Structure};

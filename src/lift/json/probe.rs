@@ -21,6 +21,10 @@ pub(in crate::lift) fn has_many_lines(text: &str) -> bool {
         .any(|line| line.starts_with(['{', '[']) && line.ends_with(['}', ']']) && is_valid(line))
 }
 
+pub(in crate::lift) fn is_one_text_on_many_lines(text: &str) -> bool {
+    memchr::memchr2(b'\n', b'\r', text.trim_ascii().as_bytes()).is_some() && is_valid(text)
+}
+
 struct Nowhere;
 
 impl Sink for Nowhere {

@@ -290,6 +290,9 @@ impl<'a> Cursor<'a> {
 
     #[cold]
     fn expected(&self, what: &str) -> LiftError {
+        if let Some(habit) = self.foreign_habit() {
+            return self.error(format!("expected {what}; JSON allows no {habit}"));
+        }
         self.error(match self.text[self.at..].chars().next() {
             None => format!("expected {what}, found the end of the text"),
             Some('\n' | '\r') => format!("expected {what}, found the end of the line"),
@@ -297,6 +300,20 @@ impl<'a> Cursor<'a> {
                 format!("expected {what}, found U+{:04X}", c as u32)
             }
             Some(c) => format!("expected {what}, found `{c}`"),
+        })
+    }
+
+    /// What stands here, if it is something that other languages allow.
+    fn foreign_habit(&self) -> Option<&'static str> {
+        let (before, rest) = self.text.split_at(self.at);
+        let starts = |words: &[&str]| words.iter().any(|word| rest.starts_with(word));
+        Some(match rest {
+            _ if before.ends_with('\\') => return None,
+            _ if starts(&["//", "/*", "#"]) => "comments",
+            _ if starts(&["NaN", "Infinity"]) => "NaN or Infinity: write null",
+            _ if starts(&["```"]) => "Markdown code fence around it",
+            _ if starts(&["}", "]"]) && before.trim_ascii_end().ends_with(',') => "comma after the last item",
+            _ => return None,
         })
     }
 }

@@ -1,10 +1,8 @@
 //! The types that a map schema can give a value. Each reads many spellings and writes one.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
 
-use regex::Regex;
-
+use super::spelling::{self, Spelling};
 use crate::graph::vocab::xsd;
 use crate::graph::{Kind, Term, TermId, Terms};
 use crate::lift::error::excerpt;
@@ -39,26 +37,36 @@ impl Datatype {
     }
 
     /// The term for a literal of this `kind` and `text`, or why there is none.
-    pub(super) fn intern(&self, kind: Kind, text: &str, terms: &mut Terms) -> Result<TermId, String> {
+    pub(super) fn intern(
+        &self,
+        kind: Kind,
+        text: &str,
+        spelling: Spelling,
+        terms: &mut Terms,
+    ) -> Result<TermId, String> {
         Ok(match self {
             Self::Own => terms.intern(Term::new(kind, text)),
-            Self::Known(kind) => terms.intern(Term::new(*kind, &convert(*kind, text)?)),
+            Self::Known(wanted @ (Kind::Integer | Kind::Decimal | Kind::Double)) if kind != Kind::String => {
+                terms.intern(Term::new(*wanted, &convert(*wanted, text, Spelling::PLAIN)?))
+            }
+            Self::Known(wanted) => terms.intern(Term::new(*wanted, &convert(*wanted, text, spelling)?)),
             Self::Language(language) => terms.lang(text, language),
             Self::Other(datatype) => terms.typed(text, datatype),
         })
     }
 }
 
-pub(super) fn convert(kind: Kind, text: &str) -> Result<Cow<'_, str>, String> {
-    let value = text.trim();
+pub(super) fn convert(kind: Kind, text: &str, spelling: Spelling) -> Result<Cow<'_, str>, String> {
+    let value = &*spelling::narrow(text.trim());
+    let number = || spelling.number(kind, value);
     let (converted, expected) = match kind {
-        Kind::Iri => (call("iri", value), "an absolute IRI"),
-        Kind::Integer => (decimal(value).filter(|number| !number.contains('.')), "an integer"),
-        Kind::Decimal => (decimal(value), "a number"),
-        Kind::Double => (double(value), "a number"),
+        Kind::Iri => (call("iri", text.trim()), "an absolute IRI"),
+        Kind::Integer => (call("decimal", &number()?).filter(|number| !number.contains('.')), "an integer"),
+        Kind::Decimal => (call("decimal", &number()?), "a number"),
+        Kind::Double => (double(&number()?), "a number"),
         Kind::Boolean => (boolean(value).map(|truth| truth.to_string()), "true or false"),
-        Kind::Date => (call("date", value), "a date"),
-        Kind::DateTime => (call("date-time", value), "a time"),
+        Kind::Date => (call("date", &spelling.date(value)?), "a date"),
+        Kind::DateTime => (call("date-time", &spelling.date(value)?), "a time"),
         _ => return Ok(text.into()),
     };
     converted.map(Cow::Owned).ok_or_else(|| format!("{} is not {expected}", excerpt(value)))
@@ -71,27 +79,8 @@ fn call(name: &str, text: &str) -> Option<String> {
     }
 }
 
-/// Spreadsheets group thousands. That is undone where the marks cannot be the decimal point.
-fn decimal(text: &str) -> Option<String> {
-    static GROUPED: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r"(?x) ^ (?<whole> [-+]? [1-9][0-9]{0,2} (?: (?:,[0-9]{3})+ | (?:\.[0-9]{3})+ | (?:[\s'’][0-9]{3})+ ) )
-            (?: (?<point>[.,]) (?<fraction>[0-9]+) )? $";
-        Regex::new(pattern).expect("the pattern is valid")
-    });
-    call("decimal", text).or_else(|| {
-        let parts = GROUPED.captures(text)?;
-        let is_clear = match parts.name("point") {
-            Some(point) => !parts["whole"].contains(point.as_str()),
-            None => parts["whole"].matches(',').count() != 1,
-        };
-        let whole = parts["whole"].replace(|c: char| !c.is_ascii_digit() && c != '-', "");
-        let fraction = parts.name("fraction").map_or("", |fraction| fraction.as_str());
-        call("decimal", &format!("{whole}.{fraction}")).filter(|_| is_clear)
-    })
-}
-
 fn double(text: &str) -> Option<String> {
-    let number: f64 = text.parse().ok().or_else(|| decimal(text)?.parse().ok())?;
+    let number: f64 = text.parse().ok()?;
     number.is_finite().then(|| format!("{number:E}"))
 }
 

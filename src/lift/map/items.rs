@@ -6,8 +6,10 @@ use std::sync::Arc;
 use super::Schema;
 use super::expression::{Scope, Value};
 use super::rule::Writer;
+use super::spelling::Spelling;
 use super::tree::{Node, Tree};
 use crate::graph::{GraphName, Kind, TermId};
+use crate::lift::csv::Table;
 use crate::lift::format::Format;
 use crate::lift::mappings::{Mapping, Method};
 use crate::lift::{Document, Event, LiftError, Limits, Mappings, Position};
@@ -16,6 +18,7 @@ pub(in crate::lift) struct Items<'a> {
     name: &'a str,
     schema: &'a Schema,
     tree: Tree,
+    spelling: Spelling,
     /// The items' numbers in the tree, unless the path to them leads nowhere.
     numbers: Option<Vec<usize>>,
 }
@@ -29,6 +32,29 @@ impl<'a> Items<'a> {
         format: Format,
         text: &str,
     ) -> Result<Option<Arc<Self>>, LiftError> {
+        Self::spelled(mappings, document, format, text, Spelling::Unstated)
+    }
+
+    /// As [`Items::read`], for the fragment of a row of `table`.
+    pub(in crate::lift) fn of_row(
+        mappings: &'a Mappings,
+        document: &Document<'_>,
+        table: &Table,
+        fragment: &str,
+    ) -> Result<Option<Arc<Self>>, LiftError> {
+        let spelling =
+            if table.has_decimal_commas { Spelling::AmongDecimalCommas } else { Spelling::Unstated };
+        Self::spelled(mappings, document, Format::Csv, fragment, spelling)
+    }
+
+    #[inline]
+    fn spelled(
+        mappings: &'a Mappings,
+        document: &Document<'_>,
+        format: Format,
+        text: &str,
+        spelling: Spelling,
+    ) -> Result<Option<Arc<Self>>, LiftError> {
         if !is_worth_a_tree(mappings, document, format, text, |_| true) {
             return Ok(None);
         }
@@ -41,7 +67,7 @@ impl<'a> Items<'a> {
         };
         // A form or a row is one item, so that a schema can serve it and a JSON list of the like.
         let numbers = if format.is_json() { schema.items(&tree) } else { Some(vec![tree.root().number]) };
-        Ok(Some(Arc::new(Self { name, schema, tree, numbers })))
+        Ok(Some(Arc::new(Self { name, schema, tree, spelling, numbers })))
     }
 
     /// Gives `None` unless a mapping cuts the JSON text into items. Errors are left for [`Items::read`].
@@ -103,7 +129,8 @@ impl<'a> Items<'a> {
         let document = Scope::of(self.tree.root());
         let scope = document.enter(Value::Node(self.item(index)));
         let (terms, arcs) = event.graph.split_mut(GraphName::Default);
-        let mut writer = Writer { limits, terms, arcs, warnings: &mut event.warnings };
+        let mut writer =
+            Writer { limits, spelling: self.spelling, terms, arcs, warnings: &mut event.warnings };
         writer
             .write(TermId::THIS, &self.schema.rules, &scope)
             .map_err(|error| error.in_mapping(self.name))?;

@@ -9,13 +9,26 @@ use toml::de::{DeTable, DeValue};
 use super::datatype::{self, Datatype};
 use super::expression::Expression;
 use super::rule::{Constant, Rule};
+use super::spelling::Spelling;
 use super::syntax::{self, Piece};
 use crate::graph::{Kind, vocab};
 use crate::lift::MappingError;
 use crate::lift::mappings::manifest::Source;
 
-const SETTINGS: [&str; 10] =
-    ["from", "value", "separator", "codes", "default", "type", "language", "iri", "class", "required"];
+const SETTINGS: [&str; 12] = [
+    "from",
+    "value",
+    "separator",
+    "codes",
+    "default",
+    "type",
+    "point",
+    "dates",
+    "language",
+    "iri",
+    "class",
+    "required",
+];
 
 /// Settings of which a rule has at most one.
 const RIVALS: [&[&str]; 5] = [
@@ -105,6 +118,7 @@ impl Loader<'_> {
             separator: None,
             codes: None,
             default: None,
+            spelling: None,
             iri: None,
             rules: Vec::new(),
             is_required: false,
@@ -156,6 +170,9 @@ impl Loader<'_> {
         if let Some(item) = table.get("type") {
             rule.datatype = self.datatype(item)?;
         }
+        for (name, item) in ["point", "dates"].into_iter().filter_map(|name| Some((name, table.get(name)?))) {
+            rule.spelling = Some(self.spelling(name, item, &rule.datatype)?);
+        }
         if let Some(item) = table.get("language") {
             let tag = self.text(item)?;
             oxrdf::Literal::new_language_tagged_literal("", tag)
@@ -206,6 +223,23 @@ impl Loader<'_> {
         }
     }
 
+    fn spelling(&self, name: &str, item: &Item<'_>, datatype: &Datatype) -> Result<Spelling, MappingError> {
+        let is_number = matches!(datatype, Datatype::Known(Kind::Integer | Kind::Decimal | Kind::Double));
+        let is_date = matches!(datatype, Datatype::Known(Kind::Date | Kind::DateTime));
+        let cause = match (name, self.text(item)?) {
+            ("point", _) if !is_number => "this needs the type integer, decimal or double",
+            ("point", ".") => return Ok(Spelling::Point('.')),
+            ("point", ",") => return Ok(Spelling::Point(',')),
+            ("point", _) => r#"expected "." or ",""#,
+            _ if !is_date => "this needs the type date or dateTime",
+            (_, "day-first") => return Ok(Spelling::DayFirst),
+            (_, "month-first") => return Ok(Spelling::MonthFirst),
+            (_, "serial") => return Ok(Spelling::Serial),
+            _ => r#"expected "day-first", "month-first" or "serial""#,
+        };
+        Err(self.source.error(item.span(), cause))
+    }
+
     fn template(&self, item: &Item<'_>) -> Result<Vec<Piece>, MappingError> {
         let mut pieces =
             syntax::template(self.text(item)?).map_err(|cause| self.source.error(item.span(), cause))?;
@@ -219,7 +253,7 @@ impl Loader<'_> {
 
     fn constant(&self, item: &Item<'_>, datatype: &Datatype) -> Result<Constant, MappingError> {
         let number = |text: &str| {
-            datatype::convert(Kind::Decimal, text)
+            datatype::convert(Kind::Decimal, text, Spelling::PLAIN)
                 .map(Into::into)
                 .map_err(|cause| self.source.error(item.span(), cause))
         };
@@ -236,10 +270,10 @@ impl Loader<'_> {
             DeValue::Boolean(truth) => (Kind::Boolean, truth.to_string()),
             _ => return Err(self.source.error(item.span(), "expected a string, a number, true or false")),
         };
-        if let Datatype::Known(kind) = datatype {
-            datatype::convert(*kind, &text).map_err(|cause| self.source.error(item.span(), cause))?;
-        }
-        Ok(Constant { kind, text })
+        let Datatype::Known(wanted) = *datatype else { return Ok(Constant { kind, text }) };
+        let converted = datatype::convert(wanted, &text, Spelling::PLAIN);
+        let text = converted.map_err(|cause| self.source.error(item.span(), cause))?.into_owned();
+        Ok(Constant { kind: wanted, text })
     }
 
     /// A key with a colon is a property. Any other must be one of `settings`.

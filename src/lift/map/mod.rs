@@ -6,6 +6,7 @@ mod items;
 mod loader;
 mod rule;
 mod schema;
+mod spelling;
 mod syntax;
 mod tree;
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::datatype::{self, Datatype};
 use super::expression::{Expression, Scope, Value};
+use super::spelling::{self, Spelling};
 use super::syntax::Piece;
 use crate::graph::{Arcs, Kind, TermId, Terms, Triple};
 use crate::lift::error::excerpt;
@@ -20,6 +21,7 @@ pub(super) struct Rule {
     pub(super) codes: Option<BTreeMap<String, Constant>>,
     pub(super) default: Option<Constant>,
     pub(super) datatype: Datatype,
+    pub(super) spelling: Option<Spelling>,
     pub(super) iri: Option<Vec<Piece>>,
     /// The properties of a nested node.
     pub(super) rules: Vec<Rule>,
@@ -52,8 +54,10 @@ impl Rule {
         }
         if let Some(codes) = &self.codes {
             let look_up = |code: &str| {
-                let in_any_case =
-                    || codes.iter().find(|(known, _)| known.eq_ignore_ascii_case(code)).map(|entry| entry.1);
+                let in_any_case = || {
+                    let code = spelling::narrow(code);
+                    codes.iter().find(|(known, _)| known.eq_ignore_ascii_case(&code)).map(|entry| entry.1)
+                };
                 let found = codes.get(code).or_else(in_any_case).or(self.default.as_ref());
                 faults.extend(found.is_none().then(|| format!("{} is not among the codes", excerpt(code))));
                 found.map(Constant::value)
@@ -71,6 +75,8 @@ impl Rule {
 
 pub(super) struct Writer<'w> {
     pub(super) limits: &'w Limits,
+    /// For the rules that state none.
+    pub(super) spelling: Spelling,
     pub(super) terms: &'w mut Terms,
     pub(super) arcs: &'w mut Arcs,
     pub(super) warnings: &'w mut Vec<String>,
@@ -118,7 +124,9 @@ impl Writer<'_> {
                 fill(template, scope, faults).map(|iri| iri.map(|iri| self.terms.iri(&iri)))
             }
             (None, _) if !rule.rules.is_empty() => None,
-            (None, Some((kind, text))) => Some(rule.datatype.intern(kind, text, self.terms)),
+            (None, Some((kind, text))) => {
+                Some(rule.datatype.intern(kind, text, rule.spelling.unwrap_or(self.spelling), self.terms))
+            }
             (None, None) => Some(Err("an object stands where one value was expected".to_owned())),
         };
         let term = term.and_then(|term| term.map_err(|fault| faults.push(fault)).ok());
@@ -152,5 +160,5 @@ fn fill<'a>(
             },
         }
     }
-    Some(datatype::convert(Kind::Iri, &iri).map(Into::into))
+    Some(datatype::convert(Kind::Iri, &iri, Spelling::Unstated).map(Into::into))
 }

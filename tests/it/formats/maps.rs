@@ -70,6 +70,35 @@ fn types_read_many_spellings_and_warn_of_the_rest() {
         ("type = 'integer'", r#""1,234,567""#, Some("1234567")),
         ("type = 'decimal'", r#""1,250""#, None),
         ("type = 'decimal'", r#""1,250,5""#, None),
+        ("type = 'decimal'", r#""(1,200.50)""#, Some("-1200.5")),
+        ("type = 'decimal'", r#""7.75-""#, Some("-7.75")),
+        ("type = 'decimal'", r#""(-1)""#, None),
+        ("type = 'decimal'", r#""１２．５""#, Some("12.5")),
+        ("type = 'decimal'", r#""10²""#, None),
+        ("type = 'decimal'", r#""1.250""#, Some("1.25")),
+        ("type = 'integer'", r#""1.250.000""#, Some("1250000")),
+        ("type = 'integer'", r#""1.000""#, None),
+        ("type = 'integer', point = ','", r#""1.000""#, Some("1000")),
+        ("type = 'integer', point = '.'", r#""1,200""#, Some("1200")),
+        ("type = 'decimal', point = ','", r#""1,250""#, Some("1.25")),
+        ("type = 'decimal', point = ','", r#""1.5""#, None),
+        ("type = 'decimal', point = '.'", r#""1.200,5""#, None),
+        ("type = 'date', dates = 'day-first'", r#""02/11/2024""#, Some("'2024-11-02'^^xsd:date")),
+        ("type = 'date', dates = 'day-first'", r#""11/23/2024""#, None),
+        (
+            "type = 'dateTime', dates = 'month-first'",
+            r#""2/11/2024 2:30 PM""#,
+            Some("'2024-02-11T14:30:00Z'^^xsd:dateTime"),
+        ),
+        (
+            "type = 'dateTime', dates = 'serial'",
+            r#""45598.6041666667""#,
+            Some("'2024-11-02T14:30:00Z'^^xsd:dateTime"),
+        ),
+        ("type = 'date'", r#""45598""#, None),
+        ("type = 'decimal', point = ','", "1.250", Some("1.25")),
+        ("type = 'decimal', point = ',', default = '1.250'", "null", Some("1.25")),
+        ("codes = { y = 1 }", r#""Ｙ""#, Some("1")),
         ("type = 'double'", r#""2,5""#, Some("2.5E0")),
         ("type = 'boolean'", r#""ON""#, Some("true")),
         ("type = 'date'", r#""15 Mar 2024""#, Some("'2024-03-15'^^xsd:date")),
@@ -99,6 +128,21 @@ fn types_read_many_spellings_and_warn_of_the_rest() {
             "{value}"
         );
     }
+}
+
+#[test]
+fn an_ambiguous_value_is_refused_with_the_setting_that_settles_it() {
+    let table = file("a.csv", "a;b\n1.200;02/11/2024\n12,25;\n");
+    let mappings = schema(
+        "class = 'x:A'\n'x:a' = { from = 'a', type = 'decimal' }\n'x:b' = { from = 'b', type = 'date' }",
+    );
+    let expected = [
+        "`x:a` (from `a`): \"1.200\" is ambiguous without `point",
+        "`x:b` (from `b`): \"02/11/2024\" is ambiguous without `dates",
+    ];
+    assert_starts(events(&mappings, table)[0].warnings(), &expected);
+    let mappings = schema("'x:a' = { from = 'a', type = 'decimal', point = ',' }");
+    assert_says(&mut events(&mappings, table)[0], "tw:this :a ?a FILTER(?a = 1200)");
 }
 
 #[test]
@@ -176,6 +220,8 @@ fn a_mistake_in_a_schema_is_named_with_its_place() {
         ("'f:v' = 'lowercase(a)'", "column 9: there is no function `lowercase`; did you mean `lower-case`?"),
         ("'f:v' = 'Price (EUR)'", "is written in double quotes"),
         ("'f:v' = 'matches(a)'", "column 9: `matches` takes 2 arguments"),
+        ("'f:v' = { from = 'a', point = ',' }", "column 31: this needs the type integer"),
+        ("'f:v' = { from = 'a', type = 'date', dates = 'us' }", "column 46: expected \"day-first\""),
         ("'f:v' = 1", "column 9: expected a path or a table"),
     ] {
         let error = load(&format!("[map]\n{rule}")).err().unwrap().to_string();

@@ -40,6 +40,18 @@ fn every_syntax_has_this_as_its_base() {
 }
 
 #[test]
+fn a_files_line_ends_do_not_change_its_long_strings() {
+    for graph in ["<> :note '''a\nb''' .", ":g {\n<> :note '''a\nb''' }"] {
+        for end in ["\r\n", "\r"] {
+            let text = format!("@prefix : <urn:x:> . # note\n{graph}\n").replace('\n', end);
+            assert_says(&mut one(&builtin(), file("a.trig", &text)), "tw:this :note 'a\\nb'");
+        }
+    }
+    let meant = "<> <urn:x:note> '''a\r\nb''' .\n";
+    assert_says(&mut one(&builtin(), file("a.ttl", meant)), "tw:this :note 'a\\r\\nb'");
+}
+
+#[test]
 fn an_empty_document_is_one_empty_event() {
     for name in ["a.nt", "a.nq", "a.ttl", "a.trig", "a.rdf"] {
         assert!(!says(&mut one(&builtin(), file(name, "")), "?s ?p ?o"));

@@ -24,6 +24,39 @@ fn a_bad_line_costs_no_other_and_has_the_documents_position() {
 }
 
 #[test]
+fn what_only_other_languages_allow_is_named() {
+    for (text, cause) in [
+        ("[1, ]", "no comma after the last item"),
+        ("{\"a\": 1 // one\n}", "no comments"),
+        ("[NaN]", "no NaN"),
+        ("[-Infinity]", "no NaN or Infinity"),
+        ("```json\n{}\n```", "no Markdown code fence"),
+    ] {
+        let [error] = outcomes(&builtin(), file("a.json", text)).try_into().unwrap();
+        assert!(error.contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn indented_json_is_not_cut_into_lines() {
+    let (mappings, document) = (builtin(), file("a.jsonl", "{\n\"a\": [\n1\n]\n}\n"));
+    assert_says(&mut one(&mappings, document), "tw:this f:a 1");
+    assert_starts(mappings.read(&document).unwrap().warnings(), &["this is one JSON text"]);
+}
+
+#[test]
+fn rows_of_units_and_totals_get_a_warning() {
+    let mappings = builtin();
+    let warnings = |text| mappings.read(&file("a.csv", text)).unwrap().warnings().to_vec();
+    let expected = [
+        "line 2 is an event, though it looks like a row of units",
+        "line 5 is an event, though it looks like a row of totals",
+    ];
+    assert_eq!(warnings("site,level\n,cm\na,1\nb,2\nTotal:,3\n"), expected);
+    assert!(warnings("site,level\na,n/a\nTotal,1\nb,2\n").is_empty());
+}
+
+#[test]
 fn a_form_is_an_object_of_strings() {
     let mut event =
         one(&builtin(), file("a.form", "n=1&n=2&&to=J%C3%BCrgen+%26+Co&old=J%FCrgen&flag&x=5%\r\n"));
@@ -41,6 +74,7 @@ fn a_table_gives_the_same_rows_however_it_was_saved() {
         "name,size,note\nAnn,\"1,5\",\"two\nlines\"\nBo,\"2,5\",\n",
         "\u{feff}name;size;note\r\nAnn;1,5;\"two\r\nlines\"\r\n;;\r\nBo;2,5;",
         "name\tsize\tnote\t\rAnn\t1,5\t\"two\rlines\"\t\rBo\t2,5\t\t\r",
+        "```csv\nname;size;note\nAnn;1,5;\"two\nlines\"\nBo;2,5;\n```\n",
         "sep=:\nname:size:note\nAnn:1,5:\"two\nlines\"\nBo:2,5:\n",
         "\n\n name | size | note\n Ann | 1,5 | \"two\nlines\" \n Bo | 2,5 |\n",
         "Sizes, by name;;\nExported;today\n\nname;size;note\nAnn;1,5;\"two\nlines\"\nname;size;note\nBo;2,5;\n",

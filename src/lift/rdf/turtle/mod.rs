@@ -3,6 +3,8 @@
 mod blocks;
 mod graphs;
 
+use std::borrow::Cow;
+
 use oxttl::{TriGParser, TurtleSyntaxError};
 
 pub(in crate::lift) use graphs::{NamedGraph, cut};
@@ -19,11 +21,23 @@ pub(in crate::lift) fn read(
     terms: &mut Terms,
     arcs: &mut Arcs,
 ) -> Result<(), LiftError> {
+    let text = &*with_line_feeds(text);
     let mut collector = Collector::new(text, limits, terms, arcs);
     parser().for_slice(text).try_for_each(|quad| match quad {
         Ok(quad) => collector.add(quad.as_ref().into()),
         Err(error) => Err(located(&error, text, 0)),
     })
+}
+
+/// A long string keeps its line ends, so saving a file on Windows would change its graph. Where some
+/// lines end in LF alone, a CR was meant.
+pub(in crate::lift) fn with_line_feeds(text: &str) -> Cow<'_, str> {
+    let has_bare_feed = memchr::memchr_iter(b'\n', text.as_bytes()).any(|at| !text[..at].ends_with('\r'));
+    match text {
+        _ if has_bare_feed || !text.contains('\r') => text.into(),
+        _ if text.contains('\n') => text.replace("\r\n", "\n").into(),
+        _ => text.replace('\r', "\n").into(),
+    }
 }
 
 fn parser() -> TriGParser {
