@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::failure::{Failure, diagnostic};
 use super::inputs::{Handler, InputArgs, Place, Report, is_standard_input};
 use super::knowledge::KnowledgeArgs;
-use super::subscriptions::{self, Entry};
+use super::subscriptions::{self, Loaded};
 use crate::lift::Event;
 use crate::matcher::{Answer, Bindings, Engine, Matcher, Matches};
 
@@ -52,7 +52,7 @@ pub(super) fn run(args: MatchArgs) -> Result<ExitCode, Failure> {
             "some subscriptions name a topic, and the events' topic is /; set it with --topic",
         );
     }
-    let matching = Matching { matcher, entries: loaded.entries };
+    let matching = Matching { matcher, loaded };
     let status = args.inputs.each_event(&mappings, &matching);
     // The process is about to end, which frees a million subscriptions sooner than dropping them does.
     std::mem::forget(matching);
@@ -61,7 +61,7 @@ pub(super) fn run(args: MatchArgs) -> Result<ExitCode, Failure> {
 
 struct Matching {
     matcher: Matcher,
-    entries: Vec<Entry>,
+    loaded: Loaded,
 }
 
 #[derive(Default, Serialize)]
@@ -97,9 +97,9 @@ impl Handler for Matching {
         let mut numbers = matches.ids().to_vec();
         numbers.sort_unstable();
         for number in numbers {
-            let Entry { id, pattern } = &self.entries[number as usize];
+            let id = self.loaded.id(number);
             line.matches.push(id);
-            match pattern.as_ref().map(|pattern| self.matcher.answer(pattern, event)) {
+            match self.loaded.answering(number).map(|pattern| self.matcher.answer(pattern, event)) {
                 Some(Ok(Answer::Rows(rows))) => drop(line.bindings.insert(id, rows)),
                 Some(Ok(Answer::Graph(graph))) => drop(line.graphs.insert(id, graph)),
                 Some(Err(error)) => drop(line.errors.insert(id, error.to_string())),
@@ -107,7 +107,7 @@ impl Handler for Matching {
             }
         }
         for (number, error) in matches.failures() {
-            line.errors.insert(&self.entries[*number as usize].id, error.to_string());
+            line.errors.insert(self.loaded.id(*number), error.to_string());
         }
         report.failed |= !line.errors.is_empty();
         write_line(&line, report);

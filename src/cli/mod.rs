@@ -7,6 +7,7 @@ mod failure;
 mod inputs;
 mod knowledge;
 mod lift;
+mod line_blocks;
 mod matching;
 mod ordered;
 mod progress;

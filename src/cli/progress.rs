@@ -19,7 +19,7 @@ impl Progress {
         let bar = ProgressBar::with_draw_target(Some(total), ProgressDrawTarget::hidden())
             .with_style(style.expect("the template is valid"))
             .with_message(doing);
-        Self { bar, started: std::io::stderr().is_terminal().then(Instant::now) }
+        Self { bar, started: (total > 0 && std::io::stderr().is_terminal()).then(Instant::now) }
     }
 
     pub(super) fn advance(&mut self, done: u64) {

@@ -1,114 +1,154 @@
 //! Loading a file of subscriptions, one JSON object a line, into a matcher.
 
+use std::fs::File;
 use std::hash::BuildHasher;
+use std::io::{self, Read};
 use std::ops::Range;
 use std::path::Path;
+use std::sync::OnceLock;
 
-use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 use hashbrown::{DefaultHashBuilder, HashTable};
 
 use super::failure::{Failure, diagnostic};
-use super::inputs::read;
+use super::inputs::is_standard_input;
+use super::line_blocks::LineBlocks;
 use super::ordered::in_order;
 use super::progress::Progress;
-use crate::matcher::{Compiled, Matcher};
+use crate::matcher::Matcher;
 use crate::pattern::{Pattern, Subscription, SubscriptionError};
 
-const LINES_IN_A_PIECE: usize = 32;
+const BYTES_IN_A_BLOCK: usize = 2 << 20;
+const LINES_IN_A_PIECE: usize = 128;
 /// Further warnings are counted, not shown.
 const MAX_WARNINGS: usize = 20;
 
-/// What the output needs of one subscription. Its place in the file is its number in the matcher.
-pub(super) struct Entry {
-    pub(super) id: Box<str>,
-    /// Kept only if a match has rows or a graph to show.
-    pub(super) pattern: Option<Box<Pattern>>,
-}
-
+/// What the output needs of the subscriptions. Their places in the file are their numbers in the matcher.
+#[derive(Default)]
 pub(super) struct Loaded {
-    pub(super) entries: Vec<Entry>,
+    /// End to end.
+    ids: String,
+    entries: Vec<Entry>,
     pub(super) names_topics: bool,
 }
 
-struct Parsed {
-    entry: Entry,
-    compiled: Compiled,
+struct Entry {
+    id_end: usize,
+    line: usize,
+    /// Kept only if a match has rows or a graph to show.
+    query: Option<Box<Dormant>>,
+}
+
+/// A parsed query is many times the size of its text, and most of a large file's never match.
+struct Dormant {
+    subscription: Subscription,
+    pattern: OnceLock<Option<Pattern>>,
+}
+
+impl Loaded {
+    pub(super) fn id(&self, number: u64) -> &str {
+        let at = number as usize;
+        &self.ids[at.checked_sub(1).map_or(0, |before| self.entries[before].id_end)..self.entries[at].id_end]
+    }
+
+    /// The pattern, if it is a `SELECT` or a `CONSTRUCT`.
+    pub(super) fn answering(&self, number: u64) -> Option<&Pattern> {
+        let Dormant { subscription, pattern } = self.entries[number as usize].query.as_deref()?;
+        pattern.get_or_init(|| subscription.pattern().ok()).as_ref()
+    }
+}
+
+struct Inserted {
+    id: Option<String>,
+    query: Option<Box<Dormant>>,
     warnings: Vec<String>,
     has_topic: bool,
 }
 
-pub(super) fn load(path: &Path, matcher: &Matcher, threads: usize) -> Result<Loaded, Failure> {
-    let name = path.display();
-    let bytes = read(path).map_err(|cause| Failure::usage(format!("{name}: {cause}")))?;
-    let is_legacy = Encoding::for_bom(&bytes).is_none() && str::from_utf8(&bytes).is_err();
-    let (text, ..) = if is_legacy { WINDOWS_1252 } else { UTF_8 }.decode(&bytes);
-    let line_end = if text.contains('\n') { '\n' } else { '\r' };
-    let lines: Vec<(usize, &str)> =
-        (1..).zip(text.split(line_end)).filter(|(_, line)| !line.trim().is_empty()).collect();
-    if lines.is_empty() {
-        diagnostic("warning", format_args!("{name} holds no subscription"));
-    }
-
-    let mut loaded = Loaded { entries: Vec::with_capacity(lines.len()), names_topics: false };
-    let (mut ids, hasher) = (HashTable::<u32>::with_capacity(lines.len()), DefaultHashBuilder::default());
-    let mut progress = Progress::new("Subscriptions", lines.len() as u64);
-    let mut warning_count = 0;
-    let work = |(): &mut (), range: Range<usize>| -> Vec<_> {
-        lines[range]
-            .iter()
-            .map(|&(line, json)| parse(json, matcher, || format!("{}#{line}", path.display())))
-            .collect()
-    };
-    in_order(threads, lines.len(), LINES_IN_A_PIECE, work, |piece| {
-        progress.advance(piece.len() as u64);
-        for parsed in piece {
-            let Loaded { entries, names_topics } = &mut loaded;
-            let line = lines[entries.len()].0;
-            let refuse = |cause: String| Failure::usage(format!("{name}, line {line}: {cause}"));
-            let Parsed { entry, compiled, warnings, has_topic } =
-                parsed.map_err(|error| refuse(error.to_string()))?;
-            let hash = hasher.hash_one(&entry.id);
-            if let Some(&first) = ids.find(hash, |&at| entries[at as usize].id == entry.id) {
-                return Err(refuse(format!(
-                    "the id {:?} is taken by line {}",
-                    entry.id, lines[first as usize].0
-                )));
-            }
-            ids.insert_unique(hash, entries.len() as u32, |&at| hasher.hash_one(&entries[at as usize].id));
-            for warning in warnings {
-                warning_count += 1;
-                if warning_count <= MAX_WARNINGS {
-                    progress
-                        .suspend(|| diagnostic("warning", format_args!("{name}, line {line}: {warning}")));
-                }
-            }
-            matcher.insert_compiled(entries.len() as u64, compiled);
-            entries.push(entry);
-            *names_topics |= has_topic;
-        }
-        Ok(())
-    })?;
-    drop(progress);
-    if warning_count > MAX_WARNINGS {
-        diagnostic("warning", format_args!("{name}: {} more warnings", warning_count - MAX_WARNINGS));
-    }
-    Ok(loaded)
+struct Loader<'a> {
+    path: &'a Path,
+    loaded: Loaded,
+    by_id: HashTable<u32>,
+    hasher: DefaultHashBuilder,
+    progress: Progress,
+    warnings: usize,
 }
 
-fn parse(
-    json: &str,
-    matcher: &Matcher,
-    default_id: impl FnOnce() -> String,
-) -> Result<Parsed, SubscriptionError> {
+pub(super) fn load(path: &Path, matcher: &Matcher, threads: usize) -> Result<Loaded, Failure> {
+    let name = path.display();
+    let unreadable = |error| Failure::usage(format!("{name}: cannot read the file: {error}"));
+    let (source, size) = open(path).map_err(unreadable)?;
+    let mut blocks = LineBlocks::new(source, BYTES_IN_A_BLOCK);
+    let mut loader = Loader {
+        path,
+        loaded: Loaded::default(),
+        by_id: HashTable::new(),
+        hasher: DefaultHashBuilder::default(),
+        progress: Progress::new("Subscriptions", size),
+        warnings: 0,
+    };
+    while let Some(block) = blocks.next().map_err(unreadable)? {
+        let first = loader.loaded.entries.len();
+        let insert_one = |at: usize| (block.lines[at].0, insert(&block.lines[at].1, matcher, first + at));
+        let work = |(): &mut (), range: Range<usize>| range.map(insert_one).collect::<Vec<_>>();
+        in_order(threads, block.lines.len(), LINES_IN_A_PIECE, work, |piece| {
+            piece.into_iter().try_for_each(|(line, inserted)| {
+                let outcome = inserted.map_err(|error| error.to_string()).and_then(|one| loader.add(line, one));
+                outcome.map_err(|cause| Failure::usage(format!("{name}, line {line}: {cause}")))
+            })
+        })?;
+        loader.progress.advance(block.bytes_read as u64);
+    }
+    drop(loader.progress);
+    if loader.loaded.entries.is_empty() {
+        diagnostic("warning", format_args!("{name} holds no subscription"));
+    }
+    if loader.warnings > MAX_WARNINGS {
+        diagnostic("warning", format_args!("{name}: {} more warnings", loader.warnings - MAX_WARNINGS));
+    }
+    Ok(loader.loaded)
+}
+
+/// The file, and its size if it has one.
+fn open(path: &Path) -> io::Result<(Box<dyn Read>, u64)> {
+    if is_standard_input(path) {
+        return Ok((Box::new(io::stdin().lock()), 0));
+    }
+    let file = File::open(path)?;
+    let size = file.metadata()?.len();
+    Ok((Box::new(file), size))
+}
+
+fn insert(json: &str, matcher: &Matcher, number: usize) -> Result<Inserted, SubscriptionError> {
     let subscription = Subscription::from_json(json.as_bytes())?;
     let pattern = subscription.pattern()?;
-    Ok(Parsed {
-        compiled: matcher.compile(&pattern),
+    matcher.insert(number as u64, &pattern);
+    Ok(Inserted {
+        id: subscription.id().map(str::to_owned),
         warnings: pattern.warnings().to_vec(),
         has_topic: pattern.topic().is_some(),
-        entry: Entry {
-            id: subscription.id().map_or_else(|| default_id().into(), Box::from),
-            pattern: pattern.has_answer().then(|| Box::new(pattern)),
-        },
+        query: pattern.has_answer().then(|| Box::new(Dormant { subscription, pattern: OnceLock::new() })),
     })
+}
+
+impl Loader<'_> {
+    fn add(&mut self, line: usize, inserted: Inserted) -> Result<(), String> {
+        let Self { path, loaded, by_id, hasher, .. } = self;
+        let name = path.display();
+        let id = inserted.id.unwrap_or_else(|| format!("{name}#{line}"));
+        let hash = hasher.hash_one(id.as_str());
+        if let Some(&first) = by_id.find(hash, |&other| loaded.id(other.into()) == id) {
+            return Err(format!("the id {id:?} is taken by line {}", loaded.entries[first as usize].line));
+        }
+        by_id.insert_unique(hash, loaded.entries.len() as u32, |&other| hasher.hash_one(loaded.id(other.into())));
+        loaded.ids.push_str(&id);
+        loaded.entries.push(Entry { id_end: loaded.ids.len(), line, query: inserted.query });
+        loaded.names_topics |= inserted.has_topic;
+        for warning in inserted.warnings {
+            self.warnings += 1;
+            if self.warnings <= MAX_WARNINGS {
+                self.progress.suspend(|| diagnostic("warning", format_args!("{name}, line {line}: {warning}")));
+            }
+        }
+        Ok(())
+    }
 }
