@@ -93,7 +93,9 @@ mod tests {
             for size in 3..50 {
                 let (mut blocks, mut lines) = (LineBlocks::new(&bytes[..], size), Vec::new());
                 while let Some(block) = blocks.next().unwrap() {
-                    lines.extend(block.lines.into_iter().map(|(number, line)| format!("{number} {}", line.trim())));
+                    lines.extend(
+                        block.lines.into_iter().map(|(number, line)| format!("{number} {}", line.trim())),
+                    );
                 }
                 assert_eq!(lines, ["1 one", "3 déjà", "5 last"], "{bytes:?} by {size}");
             }

@@ -92,7 +92,8 @@ pub(super) fn load(path: &Path, matcher: &Matcher, threads: usize) -> Result<Loa
         let work = |(): &mut (), range: Range<usize>| range.map(insert_one).collect::<Vec<_>>();
         in_order(threads, block.lines.len(), LINES_IN_A_PIECE, work, |piece| {
             piece.into_iter().try_for_each(|(line, inserted)| {
-                let outcome = inserted.map_err(|error| error.to_string()).and_then(|one| loader.add(line, one));
+                let outcome =
+                    inserted.map_err(|error| error.to_string()).and_then(|one| loader.add(line, one));
                 outcome.map_err(|cause| Failure::usage(format!("{name}, line {line}: {cause}")))
             })
         })?;
@@ -139,14 +140,17 @@ impl Loader<'_> {
         if let Some(&first) = by_id.find(hash, |&other| loaded.id(other.into()) == id) {
             return Err(format!("the id {id:?} is taken by line {}", loaded.entries[first as usize].line));
         }
-        by_id.insert_unique(hash, loaded.entries.len() as u32, |&other| hasher.hash_one(loaded.id(other.into())));
+        by_id.insert_unique(hash, loaded.entries.len() as u32, |&other| {
+            hasher.hash_one(loaded.id(other.into()))
+        });
         loaded.ids.push_str(&id);
         loaded.entries.push(Entry { id_end: loaded.ids.len(), line, query: inserted.query });
         loaded.names_topics |= inserted.has_topic;
         for warning in inserted.warnings {
             self.warnings += 1;
             if self.warnings <= MAX_WARNINGS {
-                self.progress.suspend(|| diagnostic("warning", format_args!("{name}, line {line}: {warning}")));
+                self.progress
+                    .suspend(|| diagnostic("warning", format_args!("{name}, line {line}: {warning}")));
             }
         }
         Ok(())

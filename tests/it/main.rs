@@ -4,7 +4,7 @@ mod engines;
 mod families;
 #[cfg(feature = "cli")]
 mod files;
+mod formats;
 #[cfg(feature = "cli")]
 mod service;
 mod xml;
-mod formats;
