@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 
-use super::input::{Input, Sample, Subscriptions};
+use super::input::{Input, Sample, Source, Subscriptions};
 use crate::lift::{Document, Event, Mappings};
 use crate::ontology::Ontology;
 use crate::pattern::Subscription;
@@ -20,6 +21,8 @@ pub(crate) struct Files<'a> {
 
 impl Files<'_> {
     /// Events that cannot be read are left out, each with a warning.
+    ///
+    /// The events borrow the files' bytes and the mappings, which are kept until the process ends.
     pub(crate) fn read(
         &self,
         ontology: Arc<Ontology>,
@@ -43,9 +46,9 @@ impl Files<'_> {
         if subscriptions.is_empty() {
             return Err(format!("{} holds no subscription", self.subscriptions.display()));
         }
-        let mut events = Vec::new();
+        let (mappings, mut events) = (&*Box::leak(Box::new(mappings)), Vec::new());
         for path in self.events {
-            self.split(path, &read(path)?, &mappings, &mut events, warn);
+            self.split(path, read(path)?, mappings, &mut events, warn);
         }
         if events.is_empty() {
             return Err("the files hold no event that can be read".into());
@@ -54,43 +57,38 @@ impl Files<'_> {
         Ok(Input { ontology, mappings, events, subscriptions: Subscriptions::Listed(subscriptions), count })
     }
 
-    /// An event is timed as a document of its own, so a file of many is cut into their standalone fragments.
     fn split(
         &self,
         path: &Path,
-        bytes: &[u8],
-        mappings: &Mappings,
+        bytes: Vec<u8>,
+        mappings: &'static Mappings,
         samples: &mut Vec<Sample>,
         warn: &mut impl FnMut(String),
     ) {
-        let (file, topic) = (path.to_string_lossy(), self.topic.unwrap_or("/"));
-        let document = Document::new(bytes).file_name(&*file).content_type(self.content_type);
-        let batch = match mappings.read(&document.topic(topic).mapping(self.mapping)) {
-            Ok(batch) => batch,
+        let keep = |text: &str| &*text.to_owned().leak();
+        let file = keep(&path.to_string_lossy());
+        let document = Document::new(&*bytes.leak())
+            .file_name(file)
+            .content_type(self.content_type.map(keep))
+            .topic(self.topic.map_or("/", keep))
+            .mapping(self.mapping.map(keep))
+            .time(SystemTime::now());
+        let batch = match mappings.read(&document) {
+            Ok(batch) => Arc::new(batch),
             Err(error) => return warn(format!("{file} is left out: {error}")),
         };
-        let (mut event, mut alone) = (Event::default(), Event::default());
+        let mut event = Event::default();
         for index in 0..batch.len() {
-            let name = if batch.is_split() { format!("{file}#{}", index + 1) } else { file.to_string() };
-            let sample = batch.lift(index, &mut event).map_err(|error| error.to_string()).and_then(|()| {
-                let sample = Sample {
-                    name: name.clone(),
-                    body: event.body().to_vec(),
-                    content_type: event.content_type().into(),
-                    topic: Some(topic.into()),
-                    id: event.id().map(String::from),
-                    mapping: self.mapping.map(String::from),
-                };
-                sample.lift(mappings, &mut alone).map(|()| sample)
-            });
-            match sample {
-                Ok(sample) => {
-                    if alone.asserted().len() != event.asserted().len() {
-                        warn(format!("{name} has another graph on its own than in its file"));
-                    }
-                    samples.push(sample);
-                }
-                Err(cause) => warn(format!("{name} is left out: {cause}")),
+            let sample = match batch.is_split() {
+                true => Sample {
+                    name: format!("{file}#{}", index + 1),
+                    source: Source::Part(batch.clone(), index),
+                },
+                false => Sample { name: file.into(), source: Source::File(document) },
+            };
+            match batch.lift(index, &mut event) {
+                Ok(()) => samples.push(sample),
+                Err(error) => warn(format!("{} is left out: {error}", sample.name)),
             }
         }
     }

@@ -1,14 +1,13 @@
 //! What one point gives to an engine: an ontology, subscriptions and events.
 
 use std::fmt::Write;
-use std::sync::Arc;
-use std::time::SystemTime;
+use std::sync::{Arc, LazyLock};
 
 use oxrdf::Term;
 
 use super::{Axis, Origin, Point};
 use crate::graph::{GraphName, TermId, Triple};
-use crate::lift::{Document, Event, Mappings};
+use crate::lift::{Batch, Document, Event, Mappings};
 use crate::ontology::Ontology;
 use crate::pattern::{Pattern, Subscription};
 use crate::workload::{Kind, Parameter, Workload};
@@ -18,7 +17,7 @@ pub(super) const DEFAULT_GRAPH: [bool; 3] = [true, false, false];
 
 pub(crate) struct Input {
     pub(super) ontology: Arc<Ontology>,
-    pub(super) mappings: Mappings,
+    pub(super) mappings: &'static Mappings,
     pub(super) events: Vec<Sample>,
     pub(super) subscriptions: Subscriptions,
     /// How many subscriptions are used.
@@ -30,49 +29,49 @@ pub(super) enum Subscriptions {
     Listed(Vec<Subscription>),
 }
 
-/// An event's bytes, as a publisher would send them.
-#[derive(Default)]
+/// One event, before it is parsed.
 pub(super) struct Sample {
     pub(super) name: String,
-    pub(super) body: Vec<u8>,
-    pub(super) content_type: String,
-    pub(super) topic: Option<String>,
-    pub(super) id: Option<String>,
-    pub(super) mapping: Option<String>,
+    pub(super) source: Source,
+}
+
+pub(super) enum Source {
+    Generated {
+        text: String,
+        media_type: &'static str,
+    },
+    File(Document<'static>),
+    /// One of a file's many. It stays in its file, since an item's graph may tell of what is around it.
+    Part(Arc<Batch<'static>>, usize),
 }
 
 impl Sample {
     pub(super) fn lift(&self, mappings: &Mappings, event: &mut Event) -> Result<(), String> {
-        let document = Document::new(&self.body)
-            .content_type(&*self.content_type)
-            .topic(self.topic.as_deref())
-            .id(self.id.as_deref())
-            .mapping(self.mapping.as_deref())
-            // Fixed, so that `NOW()` gives every engine the same answer.
-            .time(SystemTime::UNIX_EPOCH);
-        let batch = mappings.read(&document).map_err(|error| error.to_string())?;
-        match batch.len() {
-            1 => batch.lift(0, event).map_err(|error| error.to_string()),
-            count => Err(format!("on its own it is {count} events")),
-        }
+        let mut whole = |document: &Document<'_>| mappings.read(document)?.lift(0, event);
+        let lifted = match &self.source {
+            Source::Generated { text, media_type } => whole(&Document::new(text).content_type(*media_type)),
+            Source::File(document) => whole(document),
+            Source::Part(batch, index) => batch.lift(*index, event),
+        };
+        lifted.map_err(|error| error.to_string())
     }
 }
 
 impl Input {
     /// With the built-in ontologies and mappings, as a broker has them.
     pub(crate) fn generate(kind: Kind, point: &Point) -> Result<Self, String> {
+        static BUILT_IN: LazyLock<Result<Mappings, String>> =
+            LazyLock::new(|| Mappings::builder().build().map_err(|error| error.to_string()));
         let workload = Workload::new(kind, point.count(Axis::Seed) as u64, &point.parameters())
             .map_err(|error| error.to_string())?;
         let ontology = Ontology::builder().turtle(&workload.ontology()).map_err(|error| error.to_string())?;
         let sample = |(number, text): (usize, String)| Sample {
             name: format!("event {number}"),
-            body: text.into_bytes(),
-            content_type: workload.media_type().into(),
-            ..Sample::default()
+            source: Source::Generated { text, media_type: workload.media_type() },
         };
         Ok(Self {
             ontology: Arc::new(ontology.build()),
-            mappings: Mappings::builder().build().map_err(|error| error.to_string())?,
+            mappings: BUILT_IN.as_ref().map_err(Clone::clone)?,
             events: workload.events().enumerate().map(sample).collect(),
             count: point.count(Axis::Subscriptions),
             subscriptions: Subscriptions::Generated(Box::new(workload)),
@@ -129,7 +128,7 @@ impl Input {
         name: &str,
     ) -> Result<String, String> {
         let (sample, mut event) = (&self.events[number], Event::default());
-        let lifted = sample.lift(&self.mappings, &mut event);
+        let lifted = sample.lift(self.mappings, &mut event);
         lifted
             .and_then(|()| event.prepare(ontology, DEFAULT_GRAPH).map_err(|error| error.to_string()))
             .map_err(|cause| format!("{}: {cause}", sample.name))?;

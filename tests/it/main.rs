@@ -1,5 +1,7 @@
 //! All integration tests, in one binary so that they link once.
 
+#[cfg(feature = "cli")]
+mod bench;
 mod engines;
 mod families;
 #[cfg(feature = "cli")]

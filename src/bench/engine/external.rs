@@ -10,6 +10,7 @@ use serde_json::json;
 use super::program::Program;
 use super::{Desk, Engine, Timing};
 use crate::bench::Input;
+use crate::lift::Event;
 use crate::ontology::Ontology;
 
 const PROTOCOL: u32 = 1;
@@ -54,18 +55,20 @@ impl<'a> External<'a> {
         let start = json!({"op": "start", "protocol": PROTOCOL, "ontology": input.ontology_text()});
         let Greeting { events: form } = reply(&program.ask(&start.to_string())?)?;
         let nothing = Ontology::builder().builtin(false).build();
+        let mut event = Event::default();
         let request = |number: usize| {
             let sample = &input.events[number];
+            sample.lift(input.mappings, &mut event)?;
             let (content_type, body) = match form {
                 Form::Original => {
                     let refusal =
                         |_| format!("{} is not UTF-8, so it can be sent only as triples", sample.name);
-                    (&*sample.content_type, String::from_utf8(sample.body.clone()).map_err(refusal)?)
+                    (event.content_type(), String::from_utf8(event.body().into()).map_err(refusal)?)
                 }
                 Form::Asserted => ("application/n-triples", input.statements(number, &nothing, "")?),
                 Form::Entailed => ("application/n-triples", input.statements(number, &input.ontology, "")?),
             };
-            let topic = sample.topic.as_deref().unwrap_or("/");
+            let topic = event.topic().unwrap_or("/");
             Ok(json!({"op": "event", "topic": topic, "content_type": content_type, "body": body}).to_string())
         };
         let requests = (0..input.events.len()).map(request).collect::<Result<_, String>>()?;

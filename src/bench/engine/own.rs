@@ -78,7 +78,7 @@ impl Engine for Own<'_> {
 
     fn run(&self, event: usize, desk: &mut Desk) -> Result<Timing, String> {
         let start = Instant::now();
-        self.input.events[event].lift(&self.input.mappings, &mut desk.event)?;
+        self.input.events[event].lift(self.input.mappings, &mut desk.event)?;
         let parsed = Instant::now();
         if self.entails {
             desk.event.prepare(&self.input.ontology, DEFAULT_GRAPH).map_err(|error| error.to_string())?;

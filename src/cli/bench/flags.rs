@@ -20,6 +20,7 @@ const SWEEPS: &str = "Each parameter takes a value, a list (10,20,50) or a range
         .args(["events_file", "topic", "content_type", "mapping", "ontology", "mappings", "no_builtin"])
         .multiple(true)
         .requires("subscriptions_file")
+        .conflicts_with_all(["workloads", "preset"])
 ))]
 pub(in crate::cli) struct BenchArgs {
     /// The workloads to generate [default: all four]
