@@ -88,7 +88,7 @@ impl<'a> Batch<'a> {
                 self.fragment(Format::Json, &items.fragment(*index, text), Some((items, *index)), event)
             }
         }
-        .map_err(|error| error.from_line(span.line))
+        .map_err(|error| error.starting_on(span.line))
     }
 
     fn row(&self, table: &csv::Table, span: &Span, event: &mut Event) -> Result<(), LiftError> {
@@ -100,7 +100,7 @@ impl<'a> Batch<'a> {
                 let items = map::Items::of_row(self.mappings, &self.document, table, &text)?;
                 self.fragment(Format::Csv, &text, items.as_deref().map(|items| (items, 0)), event)
             })
-            .map_err(|error| error.from_line(span.line))?;
+            .map_err(|error| error.starting_on(span.line))?;
         event.warnings.append(&mut warnings);
         Ok(())
     }
@@ -141,13 +141,13 @@ impl<'a> Batch<'a> {
     fn graph(&self, graph: &nquads::GraphLines, event: &mut Event) -> Result<(), LiftError> {
         let limits = &self.mappings.limits;
         let size = graph.runs.iter().map(|run| run.bytes.len() + 1).sum();
-        limits.check_body(size).map_err(|error| error.from_line(graph.runs[0].line))?;
+        limits.check_body(size).map_err(|error| error.starting_on(graph.runs[0].line))?;
         event.begin(&self.document, Reading::utf8(Format::NQuads), Format::NQuads.media_type(), &[]);
         for run in &graph.runs {
             let lines = self.text_of(run)?;
             event.body.extend_from_slice(lines.as_bytes());
             event.body.push(b'\n');
-            self.structure(Format::NQuads, lines, event).map_err(|error| error.from_line(run.line))?;
+            self.structure(Format::NQuads, lines, event).map_err(|error| error.starting_on(run.line))?;
         }
         if let Some(name) = graph.name(&self.detected.text.content) {
             event.set_id(&name);

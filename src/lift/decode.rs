@@ -93,7 +93,7 @@ impl Text<'_> {
     pub(super) fn check_from_line(&self, span: Range<usize>, line: usize) -> Result<(), LiftError> {
         let Some(at) = self.first_damage(span.clone()) else { return Ok(()) };
         let position = Position::of(&self.content.as_bytes()[span.start..], at - span.start);
-        Err(self.damaged().at(position).from_line(line))
+        Err(self.damaged().at(position).starting_on(line))
     }
 
     /// Accepts U+FFFD in place of the bytes that could not be decoded, with a warning.

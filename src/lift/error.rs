@@ -88,7 +88,7 @@ impl LiftError {
     }
 
     /// Turns a position in a fragment into one in the document, where the fragment starts on `line`.
-    pub(crate) fn from_line(mut self, line: usize) -> Self {
+    pub(crate) fn starting_on(mut self, line: usize) -> Self {
         match &mut self.0.position {
             Some(position) => position.line += line - 1,
             None => self.0.position = Some(Position::line(line)),

@@ -22,6 +22,13 @@ pub(super) fn format(text: &str, label: Label) -> Format {
     };
     found.unwrap_or_else(|| match label {
         Label::Text => Format::Opaque,
+        _ if is_json_under_a_note(start) => {
+            if json::has_many_lines(start.trim_end().trim_end_matches('`')) {
+                Format::JsonLines
+            } else {
+                Format::Json
+            }
+        }
         _ if is_form(text.trim_ascii(), label) => Format::Form,
         _ if csv::is_table(text) => Format::Csv,
         _ => Format::Opaque,
@@ -45,6 +52,13 @@ fn bracketed(text: &str, label: Label) -> Option<Format> {
         _ if json_ld::is_self_contained(text) => Format::JsonLd,
         _ => Format::Json,
     })
+}
+
+/// The commas of JSON below a comment or a code fence would make it pass for a table.
+fn is_json_under_a_note(text: &str) -> bool {
+    let is_note = |line: &&str| ["//", "/*", "#", "```"].iter().any(|mark| line.starts_with(mark));
+    let first = lines::filled(text).map(|line| text[line.bytes].trim_ascii()).find(|line| !is_note(line));
+    first.is_some_and(|line| line.starts_with('{') || line.starts_with("[{") || line == "[")
 }
 
 fn markup(text: &str) -> Option<Format> {
@@ -114,7 +128,7 @@ fn is_form(text: &str, label: Label) -> bool {
         |field: &str| field.split_once('=').is_some_and(|(name, _)| !name.is_empty() && !name.contains(' '));
     match label {
         Label::Form => {
-            text.split('&').any(is_field) && !text.lines().next().is_some_and(|line| !line.contains('='))
+            text.split('&').any(is_field) && text.lines().next().is_none_or(|line| line.contains('='))
         }
         _ => {
             lines::filled(text).nth(1).is_none()

@@ -43,7 +43,7 @@ impl Table {
                 has_decimal_commas |= row.cells.iter().any(|cell| doubts::has_decimal_comma(cell));
                 rows.push(Span { bytes: start..row.end, line });
             }
-            line += Position::of(text[start..row.end].as_bytes(), usize::MAX).line - 1;
+            line += Position::of(&text.as_bytes()[start..row.end], usize::MAX).line - 1;
         }
         let cells = |row: &Span| record(text, row.bytes.start, delimiter);
         let mut doubt = |row: &Span, what| {

@@ -29,7 +29,7 @@ pub(in crate::lift) fn read(
         let triple = triple.map_err(|error| {
             let line = Position::of(rest.as_bytes(), triples.buffer_position() as usize).line;
             let first_line = Position::of(text.as_bytes(), start).line;
-            LiftError::syntax(error.to_string()).at(Position::line(line)).from_line(first_line)
+            LiftError::syntax(error.to_string()).at(Position::line(line)).starting_on(first_line)
         })?;
         collector.add(triple.as_ref())?;
     }

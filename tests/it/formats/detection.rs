@@ -67,6 +67,19 @@ fn other_data_is_an_event_with_an_empty_graph() {
 }
 
 #[test]
+fn json_below_a_note_is_not_taken_for_a_table() {
+    let lines = "{\"a\": 1, \"b\": 2}\n".repeat(2);
+    let refused = "line 1, column 1: expected a JSON value; JSON allows no";
+    for (text, expected) in [
+        (format!("// export\n{lines}"), &[refused, "ok", "ok"][..]),
+        (format!("```json\n{lines}```\n"), &[refused, "ok", "ok", "line 4"]),
+        ("// export\n{\n\"a\": 1,\n\"b\": 2\n}".into(), &[refused]),
+    ] {
+        assert_starts(&outcomes(&builtin(), Document::new(&text)), expected);
+    }
+}
+
+#[test]
 fn broken_or_packed_data_is_refused_with_the_cause() {
     let mappings = builtin();
     let broken = Document::new("{\"a\": 1,}").content_type(FORM);
