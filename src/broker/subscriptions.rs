@@ -149,7 +149,7 @@ fn names<'a>(owner: &str, ids: impl Iterator<Item = &'a str>) -> Result<Vec<Name
 
 pub(super) fn stored_pattern(revision: RevisionId, definition: &str) -> Result<Pattern, BrokerError> {
     Subscription::from_json(definition.as_bytes())
-        .and_then(|subscription| subscription.pattern())
+        .and_then(|subscription| subscription.accepted_pattern())
         .map_err(|error| BrokerError::damaged(format_args!("revision {revision} of a subscription"), error))
 }
 

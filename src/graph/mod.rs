@@ -1,6 +1,7 @@
 //! Terms, values and the event graph: what every other layer works on.
 
 mod arcs;
+pub(crate) mod digits;
 mod term;
 mod terms;
 pub(crate) mod topic;

@@ -1,13 +1,15 @@
 //! An event's dataset, in the form that `spareval` reads.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::convert::Infallible;
 use std::rc::Rc;
 
-use oxrdf::{BlankNode, Term, TermRef};
+use oxrdf::vocab::xsd;
+use oxrdf::{BlankNode, Literal, LiteralRef, NamedNode, NamedNodeRef, Term, TermRef};
 use spareval::{ExpressionTerm, InternalQuad, QueryableDataset};
 
 use crate::graph::{Arcs, Graph, GraphName, Kind, OwnedTerm, TermId, Triple, vocab};
+use crate::pattern::expression::Item;
 
 /// The payload with which an evaluation unwinds when its steps run out.
 pub(super) struct OutOfSteps;
@@ -15,10 +17,7 @@ pub(super) struct OutOfSteps;
 /// Making a term for the evaluator allocates, and a result keeps it, so it counts for more than a read.
 const STEPS_FOR_A_TERM: u64 = 8;
 
-thread_local! {
-    static STEPS_LEFT: Cell<u64> = const { Cell::new(u64::MAX) };
-    static LAST_OPERAND: RefCell<Option<Term>> = const { RefCell::new(None) };
-}
+thread_local!(static STEPS_LEFT: Cell<u64> = const { Cell::new(u64::MAX) });
 
 pub(super) fn set_steps(steps: u64) {
     STEPS_LEFT.set(steps);
@@ -27,7 +26,7 @@ pub(super) fn set_steps(steps: u64) {
 /// The evaluator can join rows for ever without reading the dataset, where alone it takes errors.
 /// But it copies a [`Vertex`] for every row, and unwinding from there stops it wherever it is.
 #[inline]
-fn spend(steps: u64) {
+pub(super) fn spend(steps: u64) {
     match STEPS_LEFT.get().checked_sub(steps) {
         Some(left) => STEPS_LEFT.set(left),
         None if cfg!(panic = "unwind") => std::panic::resume_unwind(Box::new(OutOfSteps)),
@@ -35,10 +34,24 @@ fn spend(steps: u64) {
     }
 }
 
-/// The variable's term that the evaluator last took as an operand, before it became a value.
-/// A function of one variable is called right after that, and can so see the term as it was written.
-pub(super) fn last_operand() -> Option<Term> {
-    LAST_OPERAND.take()
+/// Put before a datatype, it keeps the evaluator from reading `2.50` as a value and writing `2.5` back.
+const SEAL: &str = "sealed:";
+
+/// The term as it passes through the evaluator's expressions and aggregates, which leave it as it is.
+pub(super) fn seal(term: Term) -> Term {
+    match term {
+        Term::Literal(literal) if literal.language().is_none() && literal.datatype() != xsd::STRING => {
+            let datatype = NamedNode::new_unchecked([SEAL, literal.datatype().as_str()].concat());
+            Literal::new_typed_literal(literal.destruct().0, datatype).into()
+        }
+        term => term,
+    }
+}
+
+pub(super) fn unseal(term: TermRef<'_>) -> TermRef<'_> {
+    let TermRef::Literal(literal) = term else { return term };
+    let Some(datatype) = literal.datatype().as_str().strip_prefix(SEAL) else { return term };
+    LiteralRef::new_typed_literal(literal.value(), NamedNodeRef::new_unchecked(datatype)).into()
 }
 
 /// A term, in the first of these forms that it has, so that equal terms are equal vertices.
@@ -217,10 +230,14 @@ impl<'a> QueryableDataset<'a> for Dataset<'a> {
     }
 
     fn externalize_expression_term(&self, vertex: Vertex) -> Result<ExpressionTerm, Infallible> {
-        let term = self.externalize_term(vertex)?;
-        let may_be_rewritten = matches!(&term, Term::Literal(literal)
-            if literal.language().is_none() && literal.datatype() != oxrdf::vocab::xsd::STRING);
-        LAST_OPERAND.set(may_be_rewritten.then(|| term.clone()));
-        Ok(term.into())
+        Ok(seal(self.externalize_term(vertex)?).into())
+    }
+
+    fn internal_term_effective_boolean_value(&self, vertex: Vertex) -> Result<Option<bool>, Infallible> {
+        Ok(Item::from(self.term(&vertex).as_ref()).truth())
+    }
+
+    fn internalize_expression_term(&self, term: ExpressionTerm) -> Result<Vertex, Infallible> {
+        self.internalize_term(unseal(Term::from(term).as_ref()).into_owned())
     }
 }

@@ -1,21 +1,19 @@
 //! Running a whole query on one event with `spareval`: for the remainder, for bindings, and as the
 //! reference that the index is tested against.
 
-use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::LazyLock;
 
 use hashbrown::HashMap;
-use oxrdf::{BlankNode, Literal, NamedNode, NamedOrBlankNode, Term, Triple};
-use oxsdatatypes::DateTime;
-use spareval::{QueryEvaluationError, QueryEvaluator, QueryResults};
+use oxrdf::{BlankNode, NamedOrBlankNode, Term, Triple};
+use spareval::{QueryEvaluationError, QueryResults};
 use spargebra::algebra::GraphPattern;
 
 use super::answer::{Answer, Bindings};
+use super::callbacks;
 use super::dataset::{self, Dataset, OutOfSteps};
 use crate::graph::{self, Graph, GraphName, TermId, vocab};
 use crate::ontology::Ontology;
-use crate::pattern::{Query, function};
+use crate::pattern::{Lowered, Query};
 
 /// The steps that one pattern may take on one event, unless the matcher is given another number.
 pub(super) const DEFAULT_STEP_BUDGET: u64 = 20_000_000;
@@ -46,39 +44,6 @@ pub(super) fn steps_for(graph: &Graph, budget: u64) -> u64 {
     budget.saturating_add(triples as u64 * STEPS_FOR_A_TRIPLE)
 }
 
-thread_local!(static EVENT_TIME: RefCell<Option<Term>> = const { RefCell::new(None) });
-
-static EVALUATOR: LazyLock<QueryEvaluator> = LazyLock::new(|| {
-    let as_written = |arguments: &[Term]| dataset::last_operand().or_else(|| arguments.first().cloned());
-    QueryEvaluator::new()
-        .with_custom_function(NamedNode::new_unchecked(function::STR), move |arguments| {
-            lexical_form(&as_written(arguments)?)
-        })
-        .with_custom_function(NamedNode::new_unchecked(function::DATATYPE), move |arguments| {
-            datatype(&as_written(arguments)?)
-        })
-        .with_custom_function(NamedNode::new_unchecked(function::NOW), |_| {
-            EVENT_TIME.with_borrow_mut(|time| {
-                Some(time.get_or_insert_with(|| Literal::from(DateTime::now()).into()).clone())
-            })
-        })
-});
-
-/// SPARQL's `STR`.
-pub(super) fn lexical_form(term: &Term) -> Option<Term> {
-    match term {
-        Term::NamedNode(iri) => Some(Literal::from(iri.as_str()).into()),
-        Term::Literal(literal) => Some(Literal::from(literal.value()).into()),
-        Term::BlankNode(_) => None,
-    }
-}
-
-/// SPARQL's `DATATYPE`.
-pub(super) fn datatype(term: &Term) -> Option<Term> {
-    let Term::Literal(literal) = term else { return None };
-    Some(literal.datatype().into_owned().into())
-}
-
 /// A query, ready to run on an event whose graphs were prepared for it.
 pub(super) struct Evaluation<'a> {
     pub(super) query: &'a Query,
@@ -91,19 +56,8 @@ impl Evaluation<'_> {
     /// Whether the query has a solution. A `CONSTRUCT` may have one and still build no triple.
     pub(super) fn holds(&self) -> Result<bool, EvaluationError> {
         self.query.with_stack(|| {
-            let as_ask;
-            let algebra = match &self.query.algebra {
-                spargebra::Query::Construct { pattern, base_iri, .. } => {
-                    as_ask = spargebra::Query::Ask {
-                        dataset: None,
-                        pattern: pattern.clone(),
-                        base_iri: base_iri.clone(),
-                    };
-                    &as_ask
-                }
-                algebra => algebra,
-            };
-            self.run(algebra, |results| match results {
+            let lowered = self.query.lowered();
+            self.run(lowered, lowered.as_ask.as_ref().unwrap_or(&lowered.algebra), |results| match results {
                 QueryResults::Boolean(holds) => Ok(holds),
                 QueryResults::Solutions(mut rows) => Ok(rows.next().transpose()?.is_some()),
                 QueryResults::Graph(mut triples) => Ok(triples.next().transpose()?.is_some()),
@@ -112,16 +66,11 @@ impl Evaluation<'_> {
     }
 
     pub(super) fn answer(&self) -> Result<Answer, EvaluationError> {
-        self.query.with_stack(|| self.answer_to(&self.query.algebra, is_ordered(self.query.pattern())))
+        self.query.with_stack(|| self.answer_of(self.query.lowered(), is_ordered(self.query.pattern())))
     }
 
-    /// The answer to a part of the query, or to all of it.
-    pub(super) fn answer_to(
-        &self,
-        algebra: &spargebra::Query,
-        keep_order: bool,
-    ) -> Result<Answer, EvaluationError> {
-        self.run(algebra, |results| match results {
+    fn answer_of(&self, lowered: &Lowered, keep_order: bool) -> Result<Answer, EvaluationError> {
+        self.run(lowered, &lowered.algebra, |results| match results {
             QueryResults::Boolean(holds) => Ok(Answer::Boolean(holds)),
             QueryResults::Solutions(solutions) => {
                 let variables = solutions.variables().to_vec();
@@ -140,6 +89,7 @@ impl Evaluation<'_> {
 
     fn run<T>(
         &self,
+        lowered: &Lowered,
         algebra: &spargebra::Query,
         read: impl FnOnce(QueryResults<'_>) -> Result<T, QueryEvaluationError>,
     ) -> Result<T, EvaluationError> {
@@ -147,9 +97,9 @@ impl Evaluation<'_> {
         let dataset = Dataset { event: self.event, ontology: ontology.map_err(EvaluationError::from_cause)? };
         let steps =
             steps_for(self.event, self.budget) + dataset.ontology.map_or(0, |graph| steps_for(graph, 0));
-        EVENT_TIME.set(self.event_time());
+        let evaluator = callbacks::evaluator(&lowered.expressions, self.event_time());
         dataset::set_steps(steps);
-        let outcome = catch_unwind(AssertUnwindSafe(|| read(EVALUATOR.prepare(algebra).execute(dataset)?)));
+        let outcome = catch_unwind(AssertUnwindSafe(|| read(evaluator.prepare(algebra).execute(dataset)?)));
         match outcome {
             Ok(result) => result.map_err(EvaluationError::from_cause),
             Err(payload) if payload.is::<OutOfSteps>() => Err(EvaluationError::over_budget(steps)),

@@ -1,19 +1,14 @@
 //! The leaves of a tree that are more than a constant or a comparison.
 
 use std::borrow::Cow;
-use std::cmp::Ordering;
-use std::hash::{Hash, Hasher};
-use std::sync::{LazyLock, OnceLock};
+use std::sync::OnceLock;
 
-use oxrdf::Variable;
 use regex::Regex;
-use spareval::QueryEvaluator;
-use sparopt::algebra::Expression;
 
-use super::evaluate::{datatype, lexical_form};
 use crate::graph::topic::topic_matches;
 use crate::graph::value::Operator;
 use crate::graph::{Kind, Term, TermId, Terms};
+use crate::pattern::expression::{self, Context, Derived, Expr, Item};
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Test {
@@ -69,47 +64,30 @@ pub(super) enum Search {
     Regex { pattern: Box<str>, flags: Box<str>, automaton: Derived<OnceLock<Option<Regex>>> },
 }
 
-/// A SPARQL expression that is left to `spareval`. Its variables are named by their place in `inputs`.
+/// Any other expression. Its inputs are the test's vertices.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Opaque {
-    /// The expression as text, by which equal ones are found.
-    identity: Box<str>,
-    /// Which vertex each variable stands for, the tree's own being 0, and in which form.
-    inputs: Vec<(usize, Form)>,
-    expression: Derived<(Expression, Vec<Variable>)>,
-}
-
-/// What of a term an expression takes. `spareval` has lost the last two by the time it calls a function.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) enum Form {
-    Term,
-    Lexical,
-    Datatype,
+    expression: Expr,
+    size: u64,
 }
 
 impl Opaque {
-    pub(super) fn new(expression: Expression, inputs: Vec<(usize, Form)>) -> Self {
-        let identity = spargebra::algebra::Expression::from(&expression).to_string().into();
-        let variables = (0..inputs.len()).map(Self::variable).collect();
-        Self { identity, inputs, expression: Derived((expression, variables)) }
+    pub(super) fn new(expression: Expr) -> Self {
+        Self { size: expression.size(), expression }
     }
+}
 
-    pub(super) fn variable(input: usize) -> Variable {
-        Variable::new_unchecked(format!("v{input}"))
-    }
+struct Vertices<'a>(&'a Terms, &'a [TermId]);
 
-    fn holds(&self, terms: &Terms, vertices: &[TermId]) -> bool {
-        let (expression, variables) = &self.expression.0;
-        let values = self.inputs.iter().zip(variables).filter_map(|(&(vertex, form), variable)| {
-            let term = terms.to_rdf(vertices[vertex]);
-            let value = match form {
-                Form::Term => term,
-                Form::Lexical => lexical_form(&term)?,
-                Form::Datatype => datatype(&term)?,
-            };
-            Some((variable, value))
-        });
-        is_true(expression, values)
+impl Context for Vertices<'_> {
+    fn input(&self, number: usize) -> Option<Item<'_>> {
+        let vertex = *self.1.get(number)?;
+        let term = self.0.get(vertex);
+        Some(if term.kind == Kind::Blank {
+            Item::new(Kind::Blank, vertex.0.to_string())
+        } else {
+            term.into()
+        })
     }
 }
 
@@ -120,7 +98,7 @@ impl Test {
         match self {
             Self::Topic(filter) => topic_matches(filter, term.text),
             Self::Text { view, search, outcome } => search.run(*view, term) == Some(*outcome),
-            Self::Expression(opaque) => opaque.holds(terms, vertices),
+            Self::Expression(opaque) => opaque.expression.truth(&Vertices(terms, vertices)) == Some(true),
         }
     }
 
@@ -128,7 +106,7 @@ impl Test {
     pub(super) fn cost(&self) -> u64 {
         match self {
             Self::Topic(_) | Self::Text { .. } => 4,
-            Self::Expression(opaque) => 32 + opaque.identity.len() as u64,
+            Self::Expression(opaque) => 32 + 8 * opaque.size,
         }
     }
 }
@@ -161,48 +139,5 @@ impl Search {
 /// A comparison of values that `graph::value` leaves to `spareval`.
 #[cold]
 pub(super) fn compare_rare(a: oxrdf::Term, operator: Operator, b: oxrdf::Term) -> bool {
-    let variables = [0, 1].map(Opaque::variable);
-    let [left, right] = variables.clone().map(|variable| Box::new(Expression::Variable(variable)));
-    let expression = match operator {
-        Operator::Equal => Expression::Equal(left, right),
-        Operator::NotEqual => Expression::Not(Box::new(Expression::Equal(left, right))),
-        Operator::Less => Expression::Less(left, right),
-        Operator::LessOrEqual => Expression::LessOrEqual(left, right),
-        Operator::Greater => Expression::Greater(left, right),
-        Operator::GreaterOrEqual => Expression::GreaterOrEqual(left, right),
-    };
-    is_true(&expression, variables.iter().zip([a, b]))
-}
-
-fn is_true<'a>(expression: &Expression, values: impl Iterator<Item = (&'a Variable, oxrdf::Term)>) -> bool {
-    static EVALUATOR: LazyLock<QueryEvaluator> = LazyLock::new(QueryEvaluator::new);
-    EVALUATOR.evaluate_effective_boolean_value_expression(expression, values) == Some(true)
-}
-
-/// A field that follows from those beside it, and so has no part in equality, order or hash.
-#[derive(Debug, Default)]
-pub(super) struct Derived<T>(T);
-
-impl<T> PartialEq for Derived<T> {
-    fn eq(&self, _: &Self) -> bool {
-        true
-    }
-}
-
-impl<T> Eq for Derived<T> {}
-
-impl<T> PartialOrd for Derived<T> {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl<T> Ord for Derived<T> {
-    fn cmp(&self, _: &Self) -> Ordering {
-        Ordering::Equal
-    }
-}
-
-impl<T> Hash for Derived<T> {
-    fn hash<H: Hasher>(&self, _: &mut H) {}
+    expression::compare(&a.as_ref().into(), operator, &b.as_ref().into()) == Some(true)
 }

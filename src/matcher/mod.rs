@@ -1,6 +1,7 @@
 //! Matching events against many patterns at once. No I/O, and no async.
 
 mod answer;
+mod callbacks;
 mod compile;
 mod dataset;
 mod evaluate;

@@ -1,6 +1,10 @@
 //! Subscriptions, and the one pattern form that they compile to.
 
 mod algebra;
+pub(crate) mod expression;
+mod lower;
+mod mend;
+mod paths;
 pub(crate) mod regex;
 mod scan;
 mod sparql;
@@ -9,9 +13,9 @@ mod survey;
 
 use std::sync::Arc;
 
+pub(crate) use lower::{Lowered, function};
 pub(crate) use sparql::Query;
 pub use subscription::{Subscription, SubscriptionError};
-pub(crate) use survey::function;
 
 /// What a [`Subscription`] asks of an event, checked and parsed.
 #[derive(Clone, Debug)]

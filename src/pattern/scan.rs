@@ -29,17 +29,31 @@ struct Scanner {
     pending_doublings: u32,
     tokens: u64,
     reads: u64,
+    has_groups: bool,
 }
 
-/// The number of tokens in the text, or the offset at which it passes a limit, and which.
-pub(super) fn scan(text: &str) -> Result<usize, (usize, String)> {
+/// What a scan finds in a text that is within the limits.
+pub(super) struct Scanned {
+    pub(super) tokens: usize,
+    /// Whether it may have a `GROUP BY`.
+    pub(super) has_groups: bool,
+    /// The offsets of the `+` signs that may start a number outside any expression.
+    pub(super) signs: Vec<usize>,
+}
+
+/// The error is the offset at which the text passes a limit, and which.
+pub(super) fn scan(text: &str) -> Result<Scanned, (usize, String)> {
     if text.len() > MAX_LENGTH {
         return Err((0, format!("the text has {} bytes, and the limit is 1 MiB", text.len())));
     }
     let mut scanner = Scanner::default();
     scanner.level.has_clauses = true;
     let (bytes, mut at) = (text.as_bytes(), 0);
+    let mut signs = Vec::new();
     while at < bytes.len() {
+        if matches!(bytes[at..], [b'+', b'0'..=b'9' | b'.', ..]) && !scanner.level.is_expression {
+            signs.push(at);
+        }
         let length = scanner.token(&bytes[at..]);
         if scanner.outer.len() > MAX_NESTING {
             return Err((at, format!("brackets nest deeper than the limit of {MAX_NESTING}")));
@@ -49,7 +63,7 @@ pub(super) fn scan(text: &str) -> Result<usize, (usize, String)> {
         }
         at += length;
     }
-    Ok(scanner.tokens as usize)
+    Ok(Scanned { tokens: scanner.tokens as usize, has_groups: scanner.has_groups, signs })
 }
 
 impl Scanner {
@@ -95,6 +109,7 @@ impl Scanner {
                 .is_some_and(|at| word[at..].eq_ignore_ascii_case(key.as_bytes()))
         };
         self.level.has_clauses |= starts("select");
+        self.has_groups |= starts("group");
         self.expression_follows |= starts("filter") || starts("bind");
         self.pending_doublings += u32::from(READ_TWICE.iter().any(ends));
         !word.eq_ignore_ascii_case(b"distinct")

@@ -1,20 +1,22 @@
 //! Parsing a SPARQL query, and refusing what a subscription cannot be.
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use hashbrown::HashSet;
 use regex::Regex;
 use spargebra::SparqlParser;
 use spargebra::algebra::GraphPattern;
 
-use super::scan::scan;
+use super::lower::Lowered;
+use super::mend::mend;
+use super::scan::{Scanned, scan};
 use super::survey::Survey;
 use crate::graph::vocab;
 
 /// Stack that the evaluator's largest frames take at each level, in a build without optimisation.
 const STACK_FOR_A_LEVEL: usize = if cfg!(debug_assertions) { 96 << 10 } else { 16 << 10 };
 
-/// A query that has been checked, and rewritten for the evaluator.
+/// A query that has been checked.
 #[derive(Debug)]
 pub(crate) struct Query {
     pub(crate) text: Box<str>,
@@ -22,19 +24,38 @@ pub(crate) struct Query {
     /// Which of the event's graphs it reads, by `GraphName`.
     pub(crate) graphs: [bool; 3],
     pub(crate) reads_ontology: bool,
+    /// Why a regular expression in it is an error on every text.
+    pub(super) flaw: Option<Box<str>>,
     depth: usize,
+    lowered: OnceLock<Box<Lowered>>,
 }
 
 impl Query {
     pub(super) fn parse(text: &str, warnings: &mut Vec<String>) -> Result<Self, String> {
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-        let tokens = scan(text).map_err(|(offset, cause)| at_offset(text, offset, &cause))?;
-        // Until its chains are balanced, the parsed tree is as deep as the text is long.
-        let stack = (256 << 10) + tokens.min(64) * STACK_FOR_A_LEVEL / 4 + tokens * STACK_FOR_A_LEVEL / 96;
-        stacker::maybe_grow(stack, 2 * stack, || Self::parse_scanned(text, warnings))
+        let scanned = scan(text).map_err(|(offset, cause)| at_offset(text, offset, &cause))?;
+        let parse_mended = |warnings: &mut Vec<String>| {
+            let mended = Some(mend(text, &scanned.signs)).filter(|mended| mended != text)?;
+            let query = Self::parse_scanned(&mended, &scan(&mended).ok()?, warnings).ok()?;
+            Some(Self { text: text.into(), ..query })
+        };
+        // Mending takes about as long as parsing, so it comes first only where the parser could misread.
+        if (scanned.has_groups || !scanned.signs.is_empty())
+            && let Some(query) = parse_mended(warnings)
+        {
+            return Ok(query);
+        }
+        Self::parse_scanned(text, &scanned, warnings).or_else(|refusal| parse_mended(warnings).ok_or(refusal))
     }
 
-    fn parse_scanned(text: &str, warnings: &mut Vec<String>) -> Result<Self, String> {
+    fn parse_scanned(text: &str, scanned: &Scanned, warnings: &mut Vec<String>) -> Result<Self, String> {
+        // Until its chains are balanced, the parsed tree is as deep as the text is long.
+        let tokens = scanned.tokens;
+        let stack = (256 << 10) + tokens.min(64) * STACK_FOR_A_LEVEL / 4 + tokens * STACK_FOR_A_LEVEL / 96;
+        stacker::maybe_grow(stack, 2 * stack, || Self::parse_on_stack(text, warnings))
+    }
+
+    fn parse_on_stack(text: &str, warnings: &mut Vec<String>) -> Result<Self, String> {
         let mut algebra =
             parser(text).parse_query(text).map_err(|error| syntax_error(text, &error.to_string()))?;
         let (dataset, pattern) = match &mut algebra {
@@ -53,8 +74,8 @@ impl Query {
         let mut survey = Survey::default();
         survey.run(pattern)?;
         warnings.append(&mut survey.warnings);
-        let Survey { graphs, reads_ontology, depth, .. } = survey;
-        Ok(Self { text: text.into(), algebra, graphs, reads_ontology, depth })
+        let Survey { graphs, reads_ontology, flaw, depth, .. } = survey;
+        Ok(Self { text: text.into(), algebra, graphs, reads_ontology, flaw, depth, lowered: OnceLock::new() })
     }
 
     pub(crate) fn is_ask(&self) -> bool {
@@ -70,9 +91,15 @@ impl Query {
         }
     }
 
+    /// Made when first needed, which for most queries is never. Call it [with a stack](Self::with_stack).
+    pub(crate) fn lowered(&self) -> &Lowered {
+        self.lowered.get_or_init(|| Box::new(Lowered::new(&self.algebra)))
+    }
+
     /// Runs work that recurses over the query, on a stack that is deep enough for it.
     pub(crate) fn with_stack<T>(&self, work: impl FnOnce() -> T) -> T {
-        let stack = (128 << 10) + self.depth * STACK_FOR_A_LEVEL;
+        // Lowering adds a few levels.
+        let stack = (128 << 10) + (self.depth + 4) * STACK_FOR_A_LEVEL;
         stacker::maybe_grow(stack, 2 * stack, work)
     }
 }

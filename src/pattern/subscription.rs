@@ -102,6 +102,16 @@ impl Subscription {
 
     /// Checks and parses what the subscription asks of an event.
     pub fn pattern(&self) -> Result<Pattern, SubscriptionError> {
+        let pattern = self.accepted_pattern()?;
+        match pattern.query().and_then(|query| query.flaw.as_deref()) {
+            Some(flaw) => Err(SubscriptionError(flaw.into())),
+            None => Ok(pattern),
+        }
+    }
+
+    /// The pattern of a subscription that is in a store already. One that was taken with a regular
+    /// expression that cannot be used must not keep the broker from starting.
+    pub(crate) fn accepted_pattern(&self) -> Result<Pattern, SubscriptionError> {
         self.check_id()?;
         let Keys { topic, sparql, .. } = &self.0;
         if topic.is_none() && sparql.is_none() {
@@ -188,5 +198,12 @@ mod tests {
     fn json_comes_back_as_it_was_given() {
         let json = r#"{"id":"a","topic":"/a/#","sparql":"ASK {}"}"#;
         assert_eq!(Subscription::from_json(json.as_bytes()).unwrap().to_json(), json);
+    }
+
+    #[test]
+    fn a_stored_subscription_loads_despite_its_regular_expression() {
+        let subscription = Subscription::sparql("ASK { ?s ?p ?o FILTER(REGEX(?o, '(') || ?o = 1) }");
+        assert!(subscription.pattern().is_err());
+        assert!(subscription.accepted_pattern().is_ok());
     }
 }

@@ -1,4 +1,4 @@
-//! One pass over a query's algebra that checks it, notes what it reads, and rewrites it.
+//! One pass over a query's algebra that checks it, notes what it reads, and tidies it.
 
 use hashbrown::HashSet;
 use oxrdf::vocab::xsd;
@@ -8,18 +8,9 @@ use spargebra::algebra::{Expression, Function, GraphPattern};
 use spargebra::term::{NamedNodePattern, TermPattern};
 
 use super::algebra::{Part, balance};
+use super::regex;
 use crate::graph::value::Value;
 use crate::graph::{GraphName, OwnedTerm, vocab};
-
-/// Calls that a query is rewritten to make, where `spareval`'s own function would not do.
-pub(crate) mod function {
-    /// `STR(?v)`. `spareval` gives a number's canonical form, and SPARQL the form as written.
-    pub(crate) const STR: &str = "urn:triplewire:function:str";
-    /// `DATATYPE(?v)`. `spareval` gives `xsd:integer` for `xsd:int` and its like.
-    pub(crate) const DATATYPE: &str = "urn:triplewire:function:datatype";
-    /// `NOW()`, which is the event's time, so that bindings come out the same whenever they are read.
-    pub(crate) const NOW: &str = "urn:triplewire:function:now";
-}
 
 /// The most triple patterns and operators that may hang on one another.
 const MAX_DEPTH: usize = 1000;
@@ -28,6 +19,7 @@ const MAX_DEPTH: usize = 1000;
 pub(super) struct Survey {
     pub(super) graphs: [bool; 3],
     pub(super) reads_ontology: bool,
+    pub(super) flaw: Option<Box<str>>,
     pub(super) depth: usize,
     pub(super) warnings: Vec<String>,
     bound: HashSet<Variable>,
@@ -154,49 +146,31 @@ impl Survey {
     }
 
     fn expression(&mut self, expression: &mut Expression) -> Result<(), String> {
-        let custom = |iri: &str| Function::Custom(NamedNode::new_unchecked(iri));
         match expression {
             Expression::Variable(variable) => self.tested.push(variable.clone()),
             Expression::Literal(literal) => self.literal(literal),
-            Expression::FunctionCall(called, arguments) => match (&*called, arguments.as_slice()) {
-                (Function::Custom(iri), _) => check_function(iri, arguments.len())?,
-                (Function::Str, [Expression::Variable(_)]) => *called = custom(function::STR),
-                (Function::Str, [Expression::Literal(literal)]) => {
-                    *expression = Literal::from(literal.value()).into();
+            // The parser reads `-5` in an expression as the minus of 5.
+            Expression::UnaryMinus(inner) => {
+                if let Expression::Literal(number) = &**inner
+                    && [xsd::INTEGER, xsd::DECIMAL, xsd::DOUBLE].contains(&number.datatype())
+                    && number.value().starts_with(|c: char| c.is_ascii_digit() || c == '.')
+                    && matches!(Value::of(OwnedTerm::from(number.as_ref()).as_term()), Value::Number(_))
+                {
+                    *expression =
+                        Literal::new_typed_literal(format!("-{}", number.value()), number.datatype()).into();
                 }
-                (Function::Datatype, [Expression::Variable(_)]) => *called = custom(function::DATATYPE),
-                (Function::Datatype, [Expression::Literal(literal)]) => {
-                    *expression = literal.datatype().into_owned().into();
-                }
-                (Function::Now, _) => {
-                    *called = custom(function::NOW);
-                    self.graphs[GraphName::Envelope as usize] = true;
-                }
-                (Function::Regex, [_, pattern, flags @ ..])
-                | (Function::Replace, [_, pattern, _, flags @ ..]) => {
-                    self.regex(pattern, flags.first());
-                }
-                _ => {}
-            },
+            }
+            Expression::FunctionCall(Function::Custom(iri), arguments) => {
+                check_function(iri, arguments.len())?
+            }
+            Expression::FunctionCall(Function::Now, _) => self.graphs[GraphName::Envelope as usize] = true,
+            Expression::FunctionCall(called, arguments) if self.flaw.is_none() => {
+                self.flaw =
+                    regex::check(called, arguments).err().map(|cause| format!("in `sparql`: {cause}").into());
+            }
             _ => {}
         }
         Ok(())
-    }
-
-    fn regex(&mut self, pattern: &Expression, flags: Option<&Expression>) {
-        let (Expression::Literal(pattern), Some(flags)) = (pattern, constant_flags(flags)) else { return };
-        if let Err(cause) = super::regex::parse(pattern.value(), flags) {
-            self.warnings.push(format!("the regular expression {pattern} matches nothing: {cause}"));
-        }
-    }
-}
-
-/// The flags of a `REGEX`, if they are absent or a constant.
-pub(super) fn constant_flags(flags: Option<&Expression>) -> Option<&str> {
-    match flags {
-        None => Some(""),
-        Some(Expression::Literal(flags)) if flags.datatype() == xsd::STRING => Some(flags.value()),
-        Some(_) => None,
     }
 }
 

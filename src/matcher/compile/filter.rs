@@ -6,17 +6,17 @@
 use std::sync::Arc;
 
 use oxrdf::vocab::xsd;
-use oxrdf::{Literal, Variable};
+use oxrdf::{Literal, LiteralRef, Variable};
 use smallvec::smallvec;
 use spargebra::algebra::{Expression, Function};
-use sparopt::algebra::Expression as Evaluable;
 
 use super::formula::{Formula, Var, Vars};
 use super::translate::{Piece, Translator};
 use crate::graph::value::{Operator, Value};
 use crate::graph::{Kind, OwnedTerm, Term};
-use crate::matcher::leaf::{Case, Form, Opaque, Place, Search, Test, View};
-use crate::pattern::function;
+use crate::matcher::leaf::{Case, Opaque, Place, Search, Test, View};
+use crate::pattern::expression::{Expr, Input};
+use crate::pattern::regex::string;
 
 pub(super) struct Filter<'a, 'q> {
     pub(super) translator: &'a mut Translator<'q>,
@@ -95,10 +95,18 @@ impl<'q> Filter<'_, 'q> {
                 Search::Needle(Place::Whole, string(b).filter(|_| operator == Operator::Equal)?.into());
             return self.text(a, search, outcome);
         };
+        // NaN is neither above a number nor at most that number.
+        let holds_for_nan = !outcome && operator != Operator::Equal;
         let operator = if outcome { operator } else { operator.negated() };
         let Some(constant) = constant(b) else {
-            return Some(Formula::CompareVars(var, operator, self.operand(b)?));
+            return Some(Formula::CompareVars(var, operator, self.operand(b).filter(|_| !holds_for_nan)?));
         };
+        if holds_for_nan && let Value::Number(number) = Value::of(constant.as_term()) {
+            let nan = [xsd::DOUBLE, xsd::FLOAT]
+                .map(|it| Formula::Is(var, LiteralRef::new_typed_literal("NaN", it).into()));
+            let cases = nan.into_iter().chain([Formula::Compare(var, operator, constant)]);
+            return (!number.to_f64().is_nan()).then(|| Formula::or(cases));
+        }
         Some(match (operator, constant.as_term().kind) {
             // These equal nothing but themselves.
             (Operator::Equal, Kind::Iri | Kind::String | Kind::Lang) => Formula::Is(var, constant),
@@ -109,7 +117,7 @@ impl<'q> Filter<'_, 'q> {
     fn same_term(&self, a: &Expression, b: &Expression, outcome: bool) -> Option<Formula> {
         let (a, b) = if constant(a).is_some() { (b, a) } else { (a, b) };
         let var = self.operand(a)?;
-        let same = match constant(b).filter(|_| !matches!(b, Expression::UnaryMinus(_))) {
+        let same = match constant(b) {
             Some(constant) => Formula::Is(var, constant),
             None => Formula::Same(var, self.operand(b)?),
         };
@@ -140,105 +148,28 @@ impl<'q> Filter<'_, 'q> {
             _ => (Case::AsWritten, haystack),
         };
         let (any_term, haystack) = match call_of_one(haystack) {
-            Some((called, inner)) if form(called) == Some(Form::Lexical) => (true, inner),
+            Some((Function::Str, inner)) => (true, inner),
             _ => (false, haystack),
         };
         let test = Test::Text { view: View { any_term, case }, search, outcome };
         Some(Formula::Test(smallvec![self.operand(haystack)?], Arc::new(test)))
     }
 
+    /// Any expression of variables that are always bound. The others run with the whole query, which
+    /// has a base IRI and a time, and pays for the strings that it makes.
     fn opaque(&self, expression: &Expression, outcome: bool) -> Option<Formula> {
-        let mut inputs = Inputs::default();
-        let expression = self.evaluable(expression, &mut inputs)?;
-        let expression = if outcome { expression } else { !expression };
-        let test = Test::Expression(Opaque::new(expression, inputs.forms));
-        (!inputs.vars.is_empty()).then(|| Formula::Test(inputs.vars, Arc::new(test)))
-    }
-
-    /// The expression as the evaluator takes it, if its value depends on bound variables alone.
-    fn evaluable(&self, expression: &Expression, inputs: &mut Inputs) -> Option<Evaluable> {
-        use Expression as E;
-        if let Some((called, inner)) = call_of_one(expression)
-            && let Some(form) = form(called)
-        {
-            return Some(inputs.add(self.operand(inner)?, form));
-        }
-        let mut of = |expression: &Expression| self.evaluable(expression, inputs);
-        Some(match expression {
-            E::NamedNode(iri) => iri.clone().into(),
-            E::Literal(literal) => literal.clone().into(),
-            E::Variable(variable) => inputs.add(self.var(variable)?, Form::Term),
-            E::Bound(variable) => self.var(variable).map(|_| true.into())?,
-            E::Or(a, b) => of(a)? | of(b)?,
-            E::And(a, b) => of(a)? & of(b)?,
-            E::Not(a) => !of(a)?,
-            E::Equal(a, b) => Evaluable::equal(of(a)?, of(b)?),
-            E::SameTerm(a, b) => Evaluable::same_term(of(a)?, of(b)?),
-            E::Greater(a, b) => Evaluable::greater(of(a)?, of(b)?),
-            E::GreaterOrEqual(a, b) => Evaluable::greater_or_equal(of(a)?, of(b)?),
-            E::Less(a, b) => Evaluable::less(of(a)?, of(b)?),
-            E::LessOrEqual(a, b) => Evaluable::less_or_equal(of(a)?, of(b)?),
-            E::Add(a, b) => of(a)? + of(b)?,
-            E::Subtract(a, b) => of(a)? - of(b)?,
-            E::Multiply(a, b) => of(a)? * of(b)?,
-            E::Divide(a, b) => of(a)? / of(b)?,
-            E::UnaryPlus(a) => Evaluable::unary_plus(of(a)?),
-            E::UnaryMinus(a) => -of(a)?,
-            E::If(a, b, c) => Evaluable::if_cond(of(a)?, of(b)?, of(c)?),
-            E::Coalesce(list) => Evaluable::coalesce(list.iter().map(of).collect::<Option<_>>()?),
-            E::In(item, list) if !list.is_empty() => {
-                let item = of(item)?;
-                let tests = list.iter().map(|member| Some(Evaluable::equal(item.clone(), of(member)?)));
-                Evaluable::or_all(tests.collect::<Option<Vec<_>>>()?)
+        let mut vars = Vars::new();
+        let expression = Expr::new(expression, None, &mut |input| {
+            let Input::Variable(variable) = input else { return None };
+            let var = self.var(variable)?;
+            if !vars.contains(&var) {
+                vars.push(var);
             }
-            E::FunctionCall(called, arguments) if is_pure_and_small(called) => {
-                Evaluable::call(called.clone(), arguments.iter().map(of).collect::<Option<_>>()?)
-            }
-            E::FunctionCall(..) | E::In(..) | E::Exists(_) => return None,
-        })
-    }
-}
-
-/// The variables that an opaque expression reads.
-#[derive(Default)]
-struct Inputs {
-    vars: Vars,
-    forms: Vec<(usize, Form)>,
-}
-
-impl Inputs {
-    fn add(&mut self, var: Var, form: Form) -> Evaluable {
-        fn place<T: PartialEq>(items: &[T], item: &T) -> usize {
-            items.iter().position(|other| other == item).unwrap_or(items.len())
-        }
-        let vertex = place(&self.vars, &var);
-        if vertex == self.vars.len() {
-            self.vars.push(var);
-        }
-        let input = place(&self.forms, &(vertex, form));
-        if input == self.forms.len() {
-            self.forms.push((vertex, form));
-        }
-        Opaque::variable(input).into()
-    }
-}
-
-/// Whether a function's value follows from its arguments alone, and cannot dwarf them. The others
-/// run with the whole query, which has a base IRI and a time, and pays for the strings that it makes.
-fn is_pure_and_small(called: &Function) -> bool {
-    use Function as F;
-    match called {
-        F::Rand | F::Uuid | F::StrUuid | F::BNode | F::Now | F::Iri | F::Replace => false,
-        F::Custom(iri) => iri.as_str() != function::NOW,
-        _ => true,
-    }
-}
-
-fn form(called: &Function) -> Option<Form> {
-    match called {
-        Function::Custom(iri) if iri.as_str() == function::STR => Some(Form::Lexical),
-        Function::Custom(iri) if iri.as_str() == function::DATATYPE => Some(Form::Datatype),
-        _ => None,
+            vars.iter().position(|other| *other == var)
+        })?;
+        let expression = if outcome { expression } else { Expr::Not(Box::new(expression)) };
+        (!vars.is_empty() && expression.is_pure_and_small())
+            .then(|| Formula::Test(vars, Arc::new(Test::Expression(Opaque::new(expression)))))
     }
 }
 
@@ -253,22 +184,6 @@ fn constant(expression: &Expression) -> Option<OwnedTerm> {
     match expression {
         Expression::NamedNode(iri) => Some(Term::iri(iri.as_str()).to_owned()),
         Expression::Literal(literal) => Some(literal.as_ref().into()),
-        Expression::UnaryMinus(inner) => {
-            // The parser reads `-5` in an expression as the minus of 5.
-            let number = constant(inner)?;
-            let Term { kind, text } = number.as_term();
-            let is_plain = matches!(kind, Kind::Integer | Kind::Decimal | Kind::Double)
-                && text.starts_with(|c: char| c.is_ascii_digit())
-                && matches!(Value::of(number.as_term()), Value::Number(_));
-            is_plain.then(|| Term::new(kind, &format!("-{text}")).to_owned())
-        }
-        _ => None,
-    }
-}
-
-fn string(expression: &Expression) -> Option<&str> {
-    match expression {
-        Expression::Literal(literal) if literal.datatype() == xsd::STRING => Some(literal.value()),
         _ => None,
     }
 }

@@ -1,0 +1,92 @@
+use super::{asks, column, conditions, values};
+
+#[test]
+fn booleans_have_an_order() {
+    conditions(&[
+        ("true", "?v > false", Some(true)),
+        ("true", "?v >= false", Some(true)),
+        ("'1'^^xsd:boolean", "?v < true", Some(false)),
+        ("true", "false < true", Some(true)),
+    ]);
+}
+
+#[test]
+fn unlike_types_are_unequal_and_have_no_order() {
+    conditions(&[
+        ("'12'", "?v > 5", None),
+        ("'12'", "?v = 12", Some(false)),
+        ("'12'", "?v NOT IN (5)", Some(true)),
+        ("f:A", "?v >= f:A", None),
+        ("'a'^^f:type", "?v = 'a'^^f:type", Some(true)),
+        ("'a'^^f:type", "?v <= 'a'^^f:type", None),
+        ("'a'^^f:type", "?v = 'b'^^f:type", None),
+        ("f:A", "?v IN ()", Some(false)),
+    ]);
+}
+
+#[test]
+fn a_time_with_no_zone_is_unknown_within_14_hours() {
+    let noon = "'2024-03-01T12:00:00'^^xsd:dateTime";
+    conditions(&[
+        (noon, "?v != '2024-03-01T12:00:00Z'^^xsd:dateTime", None),
+        (noon, "?v < '2024-03-02T01:00:00Z'^^xsd:dateTime", None),
+        (noon, "?v < '2024-03-02T03:00:00Z'^^xsd:dateTime", Some(true)),
+        (noon, "?v + 'P1D'^^xsd:dayTimeDuration = '2024-03-02T12:00:00'^^xsd:dateTime", Some(true)),
+        ("'PT24H'^^xsd:duration", "?v = 'P1D'^^xsd:dayTimeDuration", Some(true)),
+    ]);
+}
+
+#[test]
+fn effective_boolean_values() {
+    conditions(&[
+        ("'chat'@fr", "?v", Some(true)),
+        ("''@fr", "?v", Some(false)),
+        ("'two'^^xsd:integer", "?v", Some(false)),
+        ("0.00", "?v", Some(false)),
+        ("f:A", "?v", None),
+    ]);
+}
+
+#[test]
+fn terms_stay_as_they_were_written() {
+    for value in ["2.50", "1e3", "'07'^^xsd:int", "'2024-03-01T12:00:00.50+00:00'^^xsd:dateTime"] {
+        for aggregate in ["MIN", "MAX", "SAMPLE"] {
+            let join = format!("{{ SELECT ({aggregate}(?v) AS ?m) {{ tw:this f:d ?v }} }} tw:this f:d ?m");
+            assert!(asks(&format!("<> f:d {value} ."), &join), "{aggregate} of {value}");
+        }
+    }
+    conditions(&[
+        ("2.50", "STR(COALESCE(?v, 0)) = '2.50'", Some(true)),
+        ("2.50", "STR(IF(true, ?v, 0)) = '2.50'", Some(true)),
+        ("2.50", "sameTerm(?v, STRDT('2.50', xsd:decimal))", Some(true)),
+        ("-2.50", "sameTerm(?v, -2.50)", Some(true)),
+        ("'7'^^xsd:int", "DATATYPE(COALESCE(?v)) = xsd:int", Some(true)),
+        ("'7'^^<sealed:urn:x>", "DATATYPE(COALESCE(?v)) = <sealed:urn:x>", Some(true)),
+    ]);
+    values(&[("IF(1 < 2, 2.50, 1 + 1)", "2.50")]);
+}
+
+#[test]
+fn aggregates_take_any_term() {
+    let body = "<> f:v 5 ; f:w f:A ; f:t 'a'@en ; f:n 2.0, 2.00, 10, 9 ; f:line [ f:q 3 ], [ f:r 4 ] .";
+    let of = |aggregate: &str, pattern: &str| {
+        column(body, &format!("SELECT ({aggregate} AS ?x) {{ tw:this {pattern} }}"))
+    };
+    assert_eq!(of("GROUP_CONCAT(?v)", "f:v ?v"), ["5"]);
+    assert_eq!(of("GROUP_CONCAT(?v)", "f:w ?v"), ["urn:triplewire:field:A"]);
+    assert_eq!(of("LANG(GROUP_CONCAT(?v))", "f:t ?v"), [""]);
+    assert_eq!(of("SUM(DISTINCT ?v)", "f:n ?v"), ["23"]);
+    assert_eq!(of("MAX(?v)", "f:n ?v"), ["10"]);
+    assert_eq!(of("MAX(?v)", "f:line ?l OPTIONAL { ?l f:q ?v }"), ["3"]);
+    assert_eq!(of("COUNT(DISTINCT *)", "f:line []"), ["1"]);
+}
+
+#[test]
+fn new_blank_nodes_are_not_the_events_own() {
+    for number in 0..12 {
+        assert!(!asks("<> f:a [ f:b [] ] .", &format!("?s ?p ?o FILTER(?o = BNODE('n{number}'))")));
+    }
+    let made = || column("<> f:v 1, 2 .", "SELECT (BNODE() AS ?x) { tw:this f:v ?v }");
+    assert_ne!(made()[0], made()[1]);
+    assert_eq!(made(), made());
+}
