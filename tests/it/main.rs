@@ -9,4 +9,6 @@ mod files;
 mod formats;
 #[cfg(feature = "cli")]
 mod service;
+mod sparql;
+mod w3c;
 mod xml;
