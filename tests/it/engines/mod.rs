@@ -126,6 +126,58 @@ fn engines_agree_on_crowds_of_like_queries() {
 }
 
 #[test]
+fn engines_agree_on_conditions_on_the_ontology() {
+    let share = churn(seeds(0..8), 40, Generator::ontology_query);
+    assert!((0.1..0.9).contains(&share), "{share} of all tries matched, which tests little");
+}
+
+#[test]
+fn engines_agree_on_paths_of_every_kind() {
+    let share = churn(seeds(0..5), 40, Generator::path_query);
+    assert!((0.1..0.9).contains(&share), "{share} of all tries matched, which tests little");
+}
+
+#[test]
+fn engines_agree_on_awkward_values() {
+    let (mut matched, mut tried) = (0, 0);
+    for seed in seeds(0..2) {
+        println!("seed {seed}");
+        let (mut random, mut pair) = (Generator::new(seed), Pair::new(String::new()));
+        for number in 0..150 {
+            pair.insert(number, Subscription::sparql(random.filter_query()));
+        }
+        for _ in 0..60 {
+            matched += pair.agreed(&random.two_fields(), None).len();
+            tried += pair.subscriptions.len();
+        }
+    }
+    assert!(
+        (10..90).contains(&(100 * matched / tried)),
+        "{matched} of {tried} tries matched, which tests little"
+    );
+}
+
+#[test]
+fn engines_agree_on_every_comparison_of_two_awkward_values() {
+    let mut pair = Pair::new(String::new());
+    let values = generate::typed_literals();
+    for (place, form) in ["?v ? ?c", "!(?v ? ?c)"].into_iter().enumerate() {
+        for (rank, operator) in generate::OPERATORS.iter().enumerate() {
+            let test = form.replace(" ? ", &format!(" {operator} "));
+            let first = (place * generate::OPERATORS.len() + rank) * values.len();
+            for (number, value) in values.iter().enumerate() {
+                let query = format!("ASK {{ tw:this <urn:x:p> ?v FILTER({}) }}", test.replace("?c", value));
+                assert!(pair.insert((first + number) as u64, Subscription::sparql(query)));
+            }
+        }
+    }
+    for value in &values {
+        let matched = pair.agreed(&format!("<urn:triplewire:this> <urn:x:p> {value} .\n"), None);
+        assert!(!matched.is_empty(), "{value} is not even itself");
+    }
+}
+
+#[test]
 fn engines_agree_where_every_vertex_leads_to_one_hub() {
     let mut pair = Pair::new(String::new());
     let spoke = |n| {
