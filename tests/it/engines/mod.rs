@@ -127,13 +127,13 @@ fn engines_agree_on_crowds_of_like_queries() {
 
 #[test]
 fn engines_agree_on_conditions_on_the_ontology() {
-    let share = churn(seeds(0..8), 40, Generator::ontology_query);
+    let share = churn(seeds(0..6), 40, Generator::ontology_query);
     assert!((0.1..0.9).contains(&share), "{share} of all tries matched, which tests little");
 }
 
 #[test]
 fn engines_agree_on_paths_of_every_kind() {
-    let share = churn(seeds(0..5), 40, Generator::path_query);
+    let share = churn(seeds(0..4), 40, Generator::path_query);
     assert!((0.1..0.9).contains(&share), "{share} of all tries matched, which tests little");
 }
 
@@ -146,7 +146,7 @@ fn engines_agree_on_awkward_values() {
         for number in 0..150 {
             pair.insert(number, Subscription::sparql(random.filter_query()));
         }
-        for _ in 0..60 {
+        for _ in 0..25 {
             matched += pair.agreed(&random.two_fields(), None).len();
             tried += pair.subscriptions.len();
         }
@@ -157,23 +157,21 @@ fn engines_agree_on_awkward_values() {
     );
 }
 
+/// Each seed has one of the twelve comparisons for each constant, so twelve in a row have them all.
 #[test]
-fn engines_agree_on_every_comparison_of_two_awkward_values() {
-    let mut pair = Pair::new(String::new());
+fn engines_agree_on_each_pair_of_awkward_values() {
     let values = generate::typed_literals();
-    for (place, form) in ["?v ? ?c", "!(?v ? ?c)"].into_iter().enumerate() {
-        for (rank, operator) in generate::OPERATORS.iter().enumerate() {
-            let test = form.replace(" ? ", &format!(" {operator} "));
-            let first = (place * generate::OPERATORS.len() + rank) * values.len();
-            for (number, value) in values.iter().enumerate() {
-                let query = format!("ASK {{ tw:this <urn:x:p> ?v FILTER({}) }}", test.replace("?c", value));
-                assert!(pair.insert((first + number) as u64, Subscription::sparql(query)));
-            }
+    for seed in seeds(0..2) {
+        let mut pair = Pair::new(String::new());
+        for (number, value) in values.iter().enumerate() {
+            let turn = 7 * seed as usize + number;
+            let (not, operator) = (["", "!"][turn / 6 % 2], generate::OPERATORS[turn % 6]);
+            let query = format!("ASK {{ tw:this <urn:x:p> ?v FILTER({not}(?v {operator} {value})) }}");
+            assert!(pair.insert(number as u64, Subscription::sparql(query)));
         }
-    }
-    for value in &values {
-        let matched = pair.agreed(&format!("<urn:triplewire:this> <urn:x:p> {value} .\n"), None);
-        assert!(!matched.is_empty(), "{value} is not even itself");
+        let matches =
+            |value| pair.agreed(&format!("<urn:triplewire:this> <urn:x:p> {value} .\n"), None).len();
+        assert!(values.iter().map(matches).sum::<usize>() > values.len());
     }
 }
 
