@@ -1,4 +1,4 @@
-//! Peak memory for each subscription, and what is left when all are removed. Linux with glibc only.
+//! Peak memory for each subscription, and what is left when all are removed. Linux only.
 
 use std::process::Command;
 
@@ -16,7 +16,7 @@ pub fn run(choice: &Choice) {
         return choice.workloads().for_each(|(name, workload)| measure(name, &workload));
     }
     heading(
-        "Workload | Subscriptions | Peak resident bytes for each | Heap bytes for each | Heap left when all are removed, kB",
+        "Workload | Subscriptions | Peak resident bytes for each | In use for each | Left when all are removed, kB",
     );
     for (name, _) in choice.workloads() {
         let mut child = Command::new(std::env::current_exe().unwrap());
@@ -26,32 +26,30 @@ pub fn run(choice: &Choice) {
 
 fn measure(name: &str, workload: &Workload) {
     let (matcher, count) = (Matcher::new(ontology(&workload.ontology())), most_subscriptions());
-    let start = heap();
+    let start = in_use();
     fill(&matcher, 0..count, |number| workload.query(number));
-    let full = heap();
+    let full = in_use();
     let mut pipeline = Pipeline::new(workload.media_type());
     workload.events().for_each(|event| _ = pipeline.run(&matcher, &event));
     drop(pipeline);
     (0..count).for_each(|number| assert!(matcher.remove(number)));
-    let [peak, each] = [peak_resident(), full - start].map(|bytes| bytes / count as f64);
-    println!("| {name} | {count} | {peak:.0} | {each:.0} | {:.0} |", (heap() - start) / 1e3);
+    let [peak, each] = [status("VmHWM:"), full - start].map(|bytes| bytes / count as f64);
+    println!("| {name} | {count} | {peak:.0} | {each:.0} | {:.0} |", (in_use() - start) / 1e3);
 }
 
-/// Of the whole process.
-fn peak_resident() -> f64 {
+/// A figure of the whole process, in bytes.
+fn status(name: &str) -> f64 {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+    let kibibytes = status.lines().find_map(|line| line.strip_prefix(name)?.strip_suffix("kB"));
     kibibytes.map_or(f64::NAN, |text| text.trim().parse::<f64>().unwrap() * 1024.0)
 }
 
-#[cfg(target_env = "gnu")]
-#[allow(unsafe_code, reason = "mallinfo2 takes nothing, and only reads the allocator's counts")]
-fn heap() -> f64 {
-    let counts = unsafe { libc::mallinfo2() };
-    (counts.uordblks + counts.hblkhd) as f64
-}
-
-#[cfg(not(target_env = "gnu"))]
-fn heap() -> f64 {
-    f64::NAN
+/// What is resident once the C allocator has given its free pages back.
+#[allow(unsafe_code, reason = "malloc_trim touches nothing that is in use")]
+fn in_use() -> f64 {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        libc::malloc_trim(0);
+    }
+    status("RssAnon:")
 }

@@ -29,6 +29,12 @@ pub(crate) enum Kind {
 pub(super) const SEPARATOR: char = '\0';
 
 impl Kind {
+    /// By their numbers.
+    pub(crate) const ALL: [Self; 11] = {
+        use Kind::*;
+        [Iri, Blank, String, Integer, Decimal, Double, Boolean, DateTime, Date, Lang, Typed]
+    };
+
     /// The kind of a literal with this datatype IRI.
     #[inline]
     pub(crate) fn of_datatype(datatype: &str) -> Self {

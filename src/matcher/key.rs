@@ -1,9 +1,12 @@
 //! Keys: facts that an event must have for a pattern to match, and that are cheap to read off it.
 
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 
 use super::leaf::{Case, Place};
 use super::scale::{Interval, Scale};
+use super::term_set::TermSet;
 use crate::graph::{GraphName, OwnedTerm};
 
 /// Where a path starts.
@@ -25,10 +28,13 @@ pub(super) enum Path {
 }
 
 /// What is true of some vertex at the end of a path.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum Fact {
     Exists,
     Is(OwnedTerm),
+    /// It is this term, and the path leads to no other vertex.
+    IsOnly(OwnedTerm),
+    IsIn(Arc<TermSet>),
     /// It has a value on this scale, which a guard then looks at.
     Measures(Scale),
     Has(Case, Place, Box<str>),
@@ -39,6 +45,8 @@ pub(super) enum Fact {
 pub(super) struct Key {
     pub(super) path: usize,
     pub(super) fact: Fact,
+    /// Whether the event must lack it.
+    pub(super) is_absent: bool,
 }
 
 /// Keys that must all be there, by their places in [`Keys::keys`].

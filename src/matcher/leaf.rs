@@ -1,10 +1,12 @@
 //! The leaves of a tree that are more than a constant or a comparison.
 
 use std::borrow::Cow;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use regex::Regex;
 
+use super::scale::{Interval, Scale};
+use super::term_set::TermSet;
 use crate::graph::topic::topic_matches;
 use crate::graph::value::Operator;
 use crate::graph::{Kind, Term, TermId, Terms};
@@ -20,6 +22,8 @@ pub(super) enum Test {
         search: Search,
         outcome: bool,
     },
+    /// The test's vertices are a row of the set.
+    In(Arc<TermSet>),
     Expression(Opaque),
 }
 
@@ -37,6 +41,8 @@ pub(super) enum Case {
     AsWritten,
     Lower,
     Upper,
+    /// Each character as one that stands for all its cases. It is for keys alone.
+    Folded,
 }
 
 impl Case {
@@ -45,7 +51,15 @@ impl Case {
             Self::AsWritten => text.into(),
             Self::Lower => text.to_lowercase().into(),
             Self::Upper => text.to_uppercase().into(),
+            Self::Folded if text.is_ascii() => text.to_ascii_lowercase().into(),
+            Self::Folded => text.chars().map(Self::fold).collect(),
         }
+    }
+
+    pub(super) fn fold(c: char) -> char {
+        let upper =
+            Some(c.to_uppercase()).filter(|upper| upper.len() == 1).and_then(|mut upper| upper.next());
+        upper.unwrap_or(c).to_lowercase().next().unwrap_or(c)
     }
 }
 
@@ -69,11 +83,13 @@ pub(super) enum Search {
 pub(super) struct Opaque {
     expression: Expr,
     size: u64,
+    /// Where the vertex must lie for the expression to be true, if that is known.
+    pub(super) range: Derived<Option<(Scale, Interval)>>,
 }
 
 impl Opaque {
-    pub(super) fn new(expression: Expr) -> Self {
-        Self { size: expression.size(), expression }
+    pub(super) fn new(expression: Expr, range: Option<(Scale, Interval)>) -> Self {
+        Self { size: expression.size(), expression, range: Derived(range) }
     }
 }
 
@@ -98,6 +114,7 @@ impl Test {
         match self {
             Self::Topic(filter) => topic_matches(filter, term.text),
             Self::Text { view, search, outcome } => search.run(*view, term) == Some(*outcome),
+            Self::In(set) => set.contains(terms, vertices),
             Self::Expression(opaque) => opaque.expression.truth(&Vertices(terms, vertices)) == Some(true),
         }
     }
@@ -105,7 +122,7 @@ impl Test {
     /// About how many steps it takes, beside those for the length of the text.
     pub(super) fn cost(&self) -> u64 {
         match self {
-            Self::Topic(_) | Self::Text { .. } => 4,
+            Self::Topic(_) | Self::Text { .. } | Self::In(_) => 4,
             Self::Expression(opaque) => 32 + 8 * opaque.size,
         }
     }

@@ -11,7 +11,7 @@ mod key;
 mod leaf;
 mod reference;
 mod scale;
-
+mod term_set;
 mod tree;
 
 use std::fmt;
@@ -93,6 +93,7 @@ enum Backend {
 pub struct Matcher {
     ontology: Arc<Ontology>,
     budget: u64,
+    sets: compile::Sets,
     backend: Backend,
 }
 
@@ -108,7 +109,7 @@ impl Matcher {
             Engine::Index => Backend::Index(Box::default()),
             Engine::Reference => Backend::Reference(Reference::default()),
         };
-        Self { ontology: ontology.into(), budget: DEFAULT_STEP_BUDGET, backend }
+        Self { ontology: ontology.into(), budget: DEFAULT_STEP_BUDGET, sets: Default::default(), backend }
     }
 
     /// Sets the steps that one pattern may take on one event, beside 200 for each of its triples.
@@ -142,15 +143,20 @@ impl Matcher {
 
     /// The costly half of [`Matcher::insert`], which takes no lock.
     pub(crate) fn compile(&self, pattern: &Pattern) -> Compiled {
-        let plan = matches!(self.backend, Backend::Index(_)).then(|| compile::compile(pattern));
+        let plan = matches!(self.backend, Backend::Index(_)).then(|| self.plan(pattern));
         Compiled { pattern: pattern.clone(), plan }
+    }
+
+    fn plan(&self, pattern: &Pattern) -> compile::Plan {
+        let Self { ontology, sets, budget, .. } = self;
+        compile::compile(pattern, &compile::Background { ontology, sets, budget: *budget })
     }
 
     pub(crate) fn insert_compiled(&self, number: u64, compiled: Compiled) {
         let Compiled { pattern, plan } = compiled;
         match &self.backend {
             Backend::Index(index) => {
-                index.insert(number, &plan.unwrap_or_else(|| compile::compile(&pattern)), &self.ontology)
+                index.insert(number, &plan.unwrap_or_else(|| self.plan(&pattern)), &self.ontology)
             }
             Backend::Reference(reference) => reference.insert(number, pattern),
         }

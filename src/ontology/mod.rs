@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 pub use builder::{OntologyBuilder, OntologyError};
 pub(crate) use entail::EntailmentError;
-use rules::Rules;
+use rules::{Breadth, Rules};
 
 use crate::graph::vocab::{owl, rdf, rdfs};
 use crate::graph::{Arcs, Graph, GraphName, Term, Terms, Triple};
@@ -89,14 +89,9 @@ impl Ontology {
         Ok(graph)
     }
 
-    /// About what share of all classes are `class` or lie under it, if the hierarchy knows it.
-    pub(crate) fn class_share(&self, class: Term<'_>) -> Option<f32> {
-        self.rules.class_share(self.terms.find(class)?)
-    }
-
-    /// About how many classes are `class` or lie under it.
-    pub(crate) fn breadth(&self, class: Term<'_>) -> u32 {
-        self.terms.find(class).map_or(1, |class| self.rules.breadth(class).max(1))
+    /// None if the hierarchy does not have the class.
+    pub(crate) fn breadth(&self, class: Term<'_>) -> Option<Breadth> {
+        self.rules.breadth(self.terms.find(class)?)
     }
 
     /// All that was loaded, as N-Triples. The same files give the same text.

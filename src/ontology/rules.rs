@@ -20,6 +20,13 @@ pub(super) enum Rule {
     Transitive,
 }
 
+/// About how many classes are a class or lie under it, and what share of all classes that is.
+#[derive(Clone, Copy)]
+pub(crate) struct Breadth {
+    pub(crate) classes: u32,
+    pub(crate) share: f32,
+}
+
 pub(super) struct Rules {
     pub(super) rdf_type: TermId,
     rules: Vec<Rule>,
@@ -71,13 +78,9 @@ impl Rules {
         &self.rules[self.starts[term.index()] as usize..self.starts[term.index() + 1] as usize]
     }
 
-    pub(super) fn class_share(&self, class: TermId) -> Option<f32> {
+    pub(super) fn breadth(&self, class: TermId) -> Option<Breadth> {
         let breadth = self.breadth[class.index()];
-        (breadth > 0.0).then(|| (breadth / self.classes).min(1.0))
-    }
-
-    pub(super) fn breadth(&self, class: TermId) -> u32 {
-        self.breadth[class.index()] as u32
+        (breadth > 0.0).then(|| Breadth { classes: breadth as u32, share: (breadth / self.classes).min(1.0) })
     }
 
     fn parents(&self, class: TermId) -> impl Iterator<Item = TermId> {

@@ -14,6 +14,7 @@ mod survey;
 use std::sync::Arc;
 
 pub(crate) use lower::{Lowered, function};
+pub(crate) use paths::can_be_empty;
 pub(crate) use sparql::Query;
 pub use subscription::{Subscription, SubscriptionError};
 

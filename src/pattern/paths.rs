@@ -52,7 +52,7 @@ pub(super) fn expand(
     }
 }
 
-fn can_be_empty(path: &Path) -> bool {
+pub(crate) fn can_be_empty(path: &Path) -> bool {
     match path {
         Path::NamedNode(_) | Path::NegatedPropertySet(_) => false,
         Path::ZeroOrMore(_) | Path::ZeroOrOne(_) => true,

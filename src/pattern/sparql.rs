@@ -56,8 +56,17 @@ impl Query {
     }
 
     fn parse_on_stack(text: &str, warnings: &mut Vec<String>) -> Result<Self, String> {
-        let mut algebra =
+        let algebra =
             parser(text).parse_query(text).map_err(|error| syntax_error(text, &error.to_string()))?;
+        Self::new(text, algebra, warnings)
+    }
+
+    /// A `SELECT` that is made from part of another query, and has no text.
+    pub(crate) fn select(pattern: GraphPattern) -> Result<Self, String> {
+        Self::new("", spargebra::Query::Select { dataset: None, pattern, base_iri: None }, &mut Vec::new())
+    }
+
+    fn new(text: &str, mut algebra: spargebra::Query, warnings: &mut Vec<String>) -> Result<Self, String> {
         let (dataset, pattern) = match &mut algebra {
             spargebra::Query::Ask { dataset, pattern, .. }
             | spargebra::Query::Select { dataset, pattern, .. }

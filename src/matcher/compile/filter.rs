@@ -15,6 +15,7 @@ use super::translate::{Piece, Translator};
 use crate::graph::value::{Operator, Value};
 use crate::graph::{Kind, OwnedTerm, Term};
 use crate::matcher::leaf::{Case, Opaque, Place, Search, Test, View};
+use crate::matcher::scale::{Interval, Position, Scale};
 use crate::pattern::expression::{Expr, Input};
 use crate::pattern::regex::string;
 
@@ -158,7 +159,7 @@ impl<'q> Filter<'_, 'q> {
     /// Any expression of variables that are always bound. The others run with the whole query, which
     /// has a base IRI and a time, and pays for the strings that it makes.
     fn opaque(&self, expression: &Expression, outcome: bool) -> Option<Formula> {
-        let mut vars = Vars::new();
+        let (mut vars, range) = (Vars::new(), range_of_cast(expression).filter(|_| outcome));
         let expression = Expr::new(expression, None, &mut |input| {
             let Input::Variable(variable) = input else { return None };
             let var = self.var(variable)?;
@@ -169,8 +170,29 @@ impl<'q> Filter<'_, 'q> {
         })?;
         let expression = if outcome { expression } else { Expr::Not(Box::new(expression)) };
         (!vars.is_empty() && expression.is_pure_and_small())
-            .then(|| Formula::Test(vars, Arc::new(Test::Expression(Opaque::new(expression)))))
+            .then(|| Formula::Test(vars, Arc::new(Test::Expression(Opaque::new(expression, range)))))
     }
+}
+
+/// Where a variable must lie for its cast to compare so with a constant, as in `xsd:decimal(?x) > 5`.
+fn range_of_cast(expression: &Expression) -> Option<(Scale, Interval)> {
+    let (a, operator, b) = match expression {
+        Expression::Equal(a, b) => (a, Operator::Equal, b),
+        Expression::Less(a, b) | Expression::LessOrEqual(a, b) => (a, Operator::Less, b),
+        Expression::Greater(a, b) | Expression::GreaterOrEqual(a, b) => (a, Operator::Greater, b),
+        _ => return None,
+    };
+    let (cast, operator, b) =
+        if constant(a).is_some() { (b, operator.mirrored(), a) } else { (a, operator, b) };
+    let (Function::Custom(datatype), Expression::Variable(_)) = call_of_one(cast)? else { return None };
+    let position = Position::of(constant(b)?.as_term())?;
+    let scale = match (datatype.as_ref(), position.scale) {
+        (xsd::INTEGER | xsd::DECIMAL | xsd::DOUBLE, Scale::Number) => Scale::AsNumber,
+        (xsd::DATE_TIME, Scale::DateTime) => Scale::AsDateTime,
+        (xsd::DATE, Scale::Date) => Scale::AsDate,
+        _ => return None,
+    };
+    Some((scale, position.span().where_true(operator)?))
 }
 
 fn call_of_one(expression: &Expression) -> Option<(&Function, &Expression)> {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use smallvec::{SmallVec, smallvec};
 
+use super::background::Block;
 use crate::graph::value::Operator;
 use crate::graph::{GraphName, OwnedTerm};
 use crate::matcher::leaf::Test;
@@ -31,6 +32,10 @@ pub(super) enum Formula {
     CompareVars(Var, Operator, Var),
     /// A test of one variable or more.
     Test(Vars, Arc<Test>),
+    /// A block in `tw:ontology`, with its variables in order. It is resolved before planning.
+    Background(Vars, Box<Block>),
+    /// It may be true or false.
+    Unknown,
 }
 
 impl Formula {
@@ -48,11 +53,20 @@ impl Formula {
         Self::Or(flat)
     }
 
+    pub(super) fn each_leaf(&mut self, each: &mut impl FnMut(&mut Self)) {
+        match self {
+            Self::And(parts) | Self::Or(parts) => parts.iter_mut().for_each(|part| part.each_leaf(each)),
+            Self::Not(_, inner) => inner.each_leaf(each),
+            leaf => each(leaf),
+        }
+    }
+
     /// The variables that it can share with the formulas beside it, sorted.
     pub(super) fn vars(&self) -> Vars {
         let mut vars = match self {
             Self::And(parts) | Self::Or(parts) => parts.iter().flat_map(Self::vars).collect(),
-            Self::Not(vars, _) | Self::Test(vars, _) => vars.clone(),
+            Self::Not(vars, _) | Self::Test(vars, _) | Self::Background(vars, _) => vars.clone(),
+            Self::Unknown => Vars::new(),
             Self::Is(var, _) | Self::Compare(var, ..) => smallvec![*var],
             Self::Arc { subject: a, object: b, .. } | Self::Same(a, b) | Self::CompareVars(a, _, b) => {
                 smallvec![*a, *b]

@@ -1,11 +1,13 @@
 //! From a tree to its keys. Leaving a key out costs time, never a match, so every limit here drops keys.
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 
 use smallvec::smallvec;
 
 use super::words;
-use crate::graph::value::{Operator, Value};
+use crate::graph::Kind;
+use crate::graph::value::Operator;
 use crate::matcher::key::{Anchor, Combination, Fact, Key, Keys, Path};
 use crate::matcher::leaf::{Search, Test};
 use crate::matcher::scale::{Interval, Position, Scale};
@@ -30,6 +32,8 @@ pub(super) fn keys(tree: &Tree, anchor: Anchor) -> Keys {
 struct End {
     path: usize,
     length: usize,
+    /// Whether there is just one vertex there, so that a key from there says what is true of it.
+    is_one: bool,
 }
 
 /// Combinations of which one must be there. None at all is false; one with no keys, true.
@@ -52,12 +56,21 @@ struct Finder {
 impl Finder {
     fn start(&mut self, anchor: Anchor) -> End {
         self.found.paths.push(Path::Start(anchor));
-        End { path: self.found.paths.len() - 1, length: 0 }
+        End { path: self.found.paths.len() - 1, length: 0, is_one: anchor != Anchor::Anywhere }
     }
 
     fn key(&mut self, at: End, fact: Fact, is_proof: bool) -> Combination {
-        self.found.keys.push(Key { path: at.path, fact });
+        self.found.keys.push(Key { path: at.path, fact, is_absent: false });
         Combination { keys: smallvec![self.found.keys.len() as u32 - 1], guards: smallvec![], is_proof }
+    }
+
+    fn absent(&mut self, path: usize, fact: Fact, is_proof: bool) -> Combination {
+        self.found.keys.push(Key { path, fact, is_absent: true });
+        Combination { keys: smallvec![self.found.keys.len() as u32 - 1], guards: smallvec![], is_proof }
+    }
+
+    fn asks_for_nothing(&self, combination: &Combination) -> bool {
+        combination.keys.iter().all(|&key| self.found.keys[key as usize].is_absent)
     }
 
     fn tree(&mut self, tree: &Tree, at: End) -> Choice {
@@ -65,7 +78,14 @@ impl Finder {
             Tree::OneOf(terms) => {
                 terms.iter().map(|term| self.key(at, Fact::Is(term.clone()), true)).collect()
             }
-            Tree::Compare(..) => self.all(std::slice::from_ref(tree), at),
+            // Only a NaN differs from itself.
+            Tree::Compare(Operator::NotEqual, term)
+                if !matches!(term.as_term().kind, Kind::Double | Kind::Typed) =>
+            {
+                vec![self.absent(at.path, Fact::IsOnly(term.clone()), false)]
+            }
+            Tree::Compare(Operator::NotEqual, _) => anything(false),
+            _ if bounds(tree).is_some() => self.all(std::slice::from_ref(tree), at),
             Tree::All(parts) => self.all(parts, at),
             Tree::Any(parts) => {
                 let choice: Choice = parts.iter().flat_map(|part| self.tree(part, at)).collect();
@@ -90,12 +110,16 @@ impl Finder {
             Tree::Arc(step, inner) => {
                 let end = self.step(at, step);
                 let mut choice = self.one_of_many(inner, end);
-                for combination in choice.iter_mut().filter(|combination| combination.keys.is_empty()) {
-                    *combination = self.key(end, Fact::Exists, combination.is_proof);
+                for combination in &mut choice {
+                    if self.asks_for_nothing(combination) {
+                        let mut exists = self.key(end, Fact::Exists, combination.keys.is_empty());
+                        extend(&mut exists, combination);
+                        *combination = exists;
+                    }
                 }
                 choice
             }
-            Tree::Test(test, _) => self.test(test, at),
+            Tree::Test(test, slots) => self.test(test, slots.is_empty(), at),
             Tree::Bind(inner) => {
                 self.slots.push(at);
                 let choice = self.tree(inner, at);
@@ -107,7 +131,7 @@ impl Finder {
             }
             // Keys from elsewhere do not show that the path to here exists.
             Tree::At(..) | Tree::Anywhere(_) if at.length > 0 => {
-                no_proof(self.tree(tree, End { length: 0, ..at }))
+                no_proof(self.tree(tree, End { length: 0, is_one: false, ..at }))
             }
             Tree::At(term, inner) if is_home(term) => {
                 let home = self.start(Anchor::Home);
@@ -120,8 +144,38 @@ impl Finder {
                 product(factors)
             }
             Tree::Anywhere(inner) => self.anywhere(inner),
-            Tree::Same(_) | Tree::CompareSlot(..) | Tree::Not(_) => anything(false),
+            Tree::Not(inner) if at.is_one => self.negation(inner, at),
+            Tree::Same(_) | Tree::Compare(..) | Tree::CompareSlot(..) | Tree::Not(_) => anything(false),
         }
+    }
+
+    /// Where a tree is false, so is each single key that would prove it.
+    fn negation(&mut self, tree: &Tree, at: End) -> Choice {
+        let mut factors = Vec::new();
+        for combination in self.tree(tree, at) {
+            let only =
+                if let [key] = combination.keys[..] { Some(&self.found.keys[key as usize]) } else { None };
+            let Some(Key { path, fact, .. }) = only.filter(|key| combination.is_proof && !key.is_absent)
+            else {
+                factors.push(anything(false));
+                continue;
+            };
+            let (path, fact, guard) = (*path, fact.clone(), combination.guards.first());
+            let mut choice = vec![self.absent(path, fact.clone(), guard.is_none())];
+            // With no value in the range, there is none on its scale or one outside it.
+            if let Some(&(_, Interval { low, high })) = guard {
+                let outside =
+                    [Interval { high: low, ..Interval::ALL }, Interval { low: high, ..Interval::ALL }];
+                // An open end leaves its infinity, which the range may or may not include.
+                for interval in outside {
+                    let mut beyond = self.key(End { path, ..at }, fact.clone(), false);
+                    beyond.guards.push((beyond.keys[0], interval));
+                    choice.push(beyond);
+                }
+            }
+            factors.push(choice);
+        }
+        product(factors)
     }
 
     fn step(&mut self, from: End, step: &Step) -> End {
@@ -130,7 +184,7 @@ impl Finder {
             graph: step.graph,
             property: step.property.clone(),
         });
-        End { path: self.found.paths.len() - 1, length: from.length + 1 }
+        End { path: self.found.paths.len() - 1, length: from.length + 1, is_one: false }
     }
 
     fn anywhere(&mut self, tree: &Tree) -> Choice {
@@ -153,12 +207,11 @@ impl Finder {
             match (bounds(part), &mut range) {
                 (Some(bounds), None) => range = Some(bounds),
                 (Some((scale, bounds, is_sharp)), Some(range)) if scale == range.0 => {
-                    range.1 =
-                        Interval { low: range.1.low.max(bounds.low), high: range.1.high.min(bounds.high) };
+                    range.1 = range.1.meet(bounds);
                     range.2 &= is_sharp;
                 }
-                _ if matches!(part, Tree::Compare(..)) => factors.push(anything(false)),
-                _ => factors.push(self.tree(part, at)),
+                (Some(_), _) => factors.push(anything(false)),
+                (None, _) => factors.push(self.tree(part, at)),
             }
         }
         if let Some((scale, interval, is_sharp)) = range {
@@ -169,7 +222,8 @@ impl Finder {
         product(factors)
     }
 
-    fn test(&mut self, test: &Test, at: End) -> Choice {
+    /// `is_alone` says that the test reads no other vertex.
+    fn test(&mut self, test: &Test, is_alone: bool, at: End) -> Choice {
         match test {
             Test::Topic(filter) => vec![self.key(at, Fact::IsTopicUnder(filter.clone()), false)],
             Test::Text { view, search, outcome: true } => {
@@ -187,23 +241,25 @@ impl Finder {
                     .map(|(case, place, text)| self.key(at, Fact::Has(case, place, text), false))
                     .collect()
             }
-            Test::Text { .. } | Test::Expression(_) => anything(false),
+            Test::In(set) if is_alone => vec![self.key(at, Fact::IsIn(Arc::clone(set)), true)],
+            Test::Text { .. } | Test::Expression(_) | Test::In(_) => anything(false),
         }
     }
 }
 
 /// Where a comparison needs its value, and whether it is true all over the inside of that.
 fn bounds(tree: &Tree) -> Option<(Scale, Interval, bool)> {
-    let Tree::Compare(operator, constant) = tree else { return None };
-    let Position { scale, middle, doubt } = Position::of(Value::of(constant.as_term()))?;
-    let (low, high) = (middle - doubt, middle + doubt);
-    let interval = match operator {
-        Operator::Equal => Interval { low, high },
-        Operator::Less | Operator::LessOrEqual => Interval { high, ..Interval::ALL },
-        Operator::Greater | Operator::GreaterOrEqual => Interval { low, ..Interval::ALL },
-        Operator::NotEqual => return None,
-    };
-    Some((scale, interval, doubt == 0.0))
+    match tree {
+        Tree::Compare(operator, constant) => {
+            let position = Position::of(constant.as_term())?;
+            Some((position.scale, position.span().where_true(*operator)?, position.doubt == 0.0))
+        }
+        Tree::Test(test, _) => match &**test {
+            Test::Expression(opaque) => opaque.range.0.map(|(scale, interval)| (scale, interval, false)),
+            _ => None,
+        },
+        _ => None,
+    }
 }
 
 /// The combinations that take one from each factor. The longest lists are the likeliest to be of

@@ -1,5 +1,6 @@
 //! From a pattern to what the index stores of it: algebra, then formula, then tree, then keys.
 
+mod background;
 mod filter;
 mod formula;
 mod keys;
@@ -8,6 +9,8 @@ mod translate;
 mod words;
 
 use std::sync::Arc;
+
+pub(super) use background::{Background, Sets};
 
 use super::key::{Anchor, Keys};
 use super::leaf::Test;
@@ -27,10 +30,13 @@ pub(super) struct Plan {
     pub(super) remainder: Option<Arc<Query>>,
 }
 
-pub(super) fn compile(pattern: &Pattern) -> Plan {
+pub(super) fn compile(pattern: &Pattern, background: &Background<'_>) -> Plan {
     let (body, remainder) = match pattern.query() {
         Some(query) => query.with_stack(|| {
-            let (formula, is_exact) = translate::Translator::query(query.pattern());
+            let (mut formula, is_exact) = translate::Translator::query(query.pattern());
+            if query.reads_ontology {
+                background.resolve(&mut formula);
+            }
             let (tree, is_whole) = plan::plan(&formula);
             (tree, (!is_exact || !is_whole).then(|| Arc::clone(query)))
         }),

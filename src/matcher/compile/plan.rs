@@ -208,6 +208,7 @@ impl Planner {
                 self.is_exact &= was_exact;
                 return tree;
             }
+            Formula::Background(..) | Formula::Unknown => return self.leave_out(),
             Formula::And(_) | Formula::Or(_) => return self.conjunction(conditions([formula]), here),
         };
         self.on(var, here, tree)

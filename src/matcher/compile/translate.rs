@@ -8,9 +8,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use spargebra::algebra::{Expression, GraphPattern, PropertyPathExpression as Path};
 use spargebra::term::{GroundTerm, NamedNodePattern, TermPattern};
 
+use super::background::Block;
 use super::filter::Filter;
 use super::formula::{Formula, Var};
-use crate::graph::{GraphName, OwnedTerm, Term};
+use crate::graph::{GraphName, OwnedTerm, Term, vocab};
 
 /// Variables by name. A blank node's name has `true` beside it.
 pub(super) type Names<'q> = BTreeMap<(&'q str, bool), Var>;
@@ -85,6 +86,7 @@ pub(super) struct Translator<'q> {
     visible: Option<BTreeSet<Var>>,
     /// None inside a graph that is not the event's.
     graph: Option<GraphName>,
+    in_ontology: bool,
     next: Var,
 }
 
@@ -104,6 +106,7 @@ impl<'q> Translator<'q> {
             given: BTreeSet::new(),
             visible: None,
             graph: Some(GraphName::Default),
+            in_ontology: false,
             next: 0,
         };
         let piece = translator.pattern(pattern);
@@ -112,6 +115,14 @@ impl<'q> Translator<'q> {
 
     fn pattern(&mut self, pattern: &'q GraphPattern) -> Piece {
         use GraphPattern as P;
+        if self.in_ontology
+            && let Some((block, ends)) = Block::of(pattern, self.visible.is_some())
+        {
+            let mut piece = Piece::new(Formula::TRUE, []);
+            let vars = ends.into_iter().map(|end| self.end(end, &mut piece)).collect();
+            piece.possible.clone_from(&piece.certain);
+            return piece.and(Formula::Background(vars, Box::new(block)), true);
+        }
         match pattern {
             P::Bgp { patterns } => {
                 let mut piece = Piece::new(Formula::TRUE, []);
@@ -269,10 +280,13 @@ impl<'q> Translator<'q> {
             NamedNodePattern::NamedNode(iri) => (GraphName::named(iri.as_str()), None),
             NamedNodePattern::Variable(variable) => (None, Some(self.var(variable.as_str(), false))),
         };
-        let outer = std::mem::replace(&mut self.graph, graph);
+        let in_ontology =
+            matches!(name, NamedNodePattern::NamedNode(iri) if iri.as_str() == vocab::tw::ONTOLOGY);
+        let outer = (self.graph, self.in_ontology);
+        (self.graph, self.in_ontology) = (graph, in_ontology);
         let piece = self.pattern(inner).hide(var);
-        self.graph = outer;
-        if graph.is_some() { piece } else { piece.inexact() }
+        (self.graph, self.in_ontology) = outer;
+        if graph.is_some() || in_ontology { piece } else { piece.inexact() }
     }
 
     fn subquery(&mut self, inner: &'q GraphPattern, variables: &'q [oxrdf::Variable]) -> Piece {

@@ -1,160 +1,253 @@
 //! Entries that differ in their guards alone: a k-d tree over the ends of their intervals, in which
 //! each node knows the hull of all below it.
 //!
-//! Entries with no guards are ordered by their queries, so that one is removed without a scan of all.
+//! Entries with no guards are ordered by their ids, so that one is removed without a scan of all.
 
 use std::cmp::Ordering;
 
 use smallvec::SmallVec;
 
-use super::entry::{Candidate, Entries, Entry, Guard};
+use super::entry::{EntryId, Stored};
 use super::held::Held;
+use super::pages::prefetch;
+use super::paths::SiteId;
+use crate::matcher::scale::Interval;
 
 const MAX_LEAF: usize = 24;
 
-#[derive(Default)]
+/// An interval for each site.
+type Bounds = SmallVec<[Interval; 2]>;
+
 pub(super) struct Boxes {
+    sites: SmallVec<[SiteId; 4]>,
+    root: Node,
+}
+
+#[derive(Default)]
+struct Node {
     len: usize,
-    hull: SmallVec<[Guard; 2]>,
+    hull: Bounds,
     content: Content,
 }
 
 enum Content {
-    Leaf(Entries),
+    /// The entries, and their bounds end to end.
+    Leaf(Vec<EntryId>, Vec<Interval>),
     /// The entries before the pivot, and the others.
-    Split(Box<(Pivot, [Boxes; 2])>),
+    Split(Pivot, Box<[Node; 2]>),
 }
 
 impl Default for Content {
     fn default() -> Self {
-        Self::Leaf(Entries::default())
+        Self::Leaf(Vec::new(), Vec::new())
     }
 }
 
+struct Item {
+    id: EntryId,
+    bounds: Bounds,
+}
+
+impl Item {
+    fn new(id: EntryId, entry: Stored<'_>) -> Self {
+        Self { id, bounds: entry.guards().map(|guard| guard.interval).collect() }
+    }
+
+    /// The axes are the low ends of all guards, then the high ends, which for short intervals tell the same.
+    fn on(&self, axis: usize) -> Pivot {
+        let place = match axis.checked_sub(self.bounds.len()) {
+            None => self.bounds[axis].low,
+            Some(guard) => self.bounds.get(guard).map_or(0.0, |interval| interval.high),
+        };
+        Pivot { axis, place, id: self.id }
+    }
+}
+
+#[derive(Clone, Copy)]
 struct Pivot {
-    /// Twice the number of a guard, and one more for its high end.
     axis: usize,
-    entry: Entry,
-}
-
-fn coordinate(entry: &Entry, axis: usize) -> f64 {
-    entry.guards.get(axis / 2).map_or(0.0, |guard| [guard.interval.low, guard.interval.high][axis % 2])
-}
-
-/// An order of all entries that goes by the axis first.
-fn order(a: &Entry, b: &Entry, axis: usize) -> Ordering {
-    let on = |axis| coordinate(a, axis).total_cmp(&coordinate(b, axis));
-    let by_the_rest =
-        || (0..2 * a.guards.len()).map(on).find(|order| order.is_ne()).unwrap_or(Ordering::Equal);
-    on(axis).then(a.query.cmp(&b.query)).then_with(by_the_rest)
+    place: f64,
+    id: EntryId,
 }
 
 impl Pivot {
-    fn side(&self, entry: &Entry) -> usize {
-        order(entry, &self.entry, self.axis).is_ge().into()
+    fn order(self, other: Self) -> Ordering {
+        self.place.total_cmp(&other.place).then(self.id.cmp(&other.id))
+    }
+
+    fn side(self, item: &Item) -> usize {
+        item.on(self.axis).order(self).is_ge().into()
     }
 }
 
 impl Boxes {
+    /// Empty, for entries with the sites of this one.
+    pub(super) fn like(entry: Stored<'_>) -> Self {
+        Self { sites: entry.guards().map(|guard| guard.site).collect(), root: Node::default() }
+    }
+
     pub(super) fn is_empty(&self) -> bool {
-        self.len == 0
+        self.root.len == 0
     }
 
-    pub(super) fn insert(&mut self, entry: &Entry) {
-        self.insert_on(entry, 0);
+    pub(super) fn insert(&mut self, id: EntryId, entry: Stored<'_>) {
+        debug_assert!(entry.guards().map(|guard| guard.site).eq(self.sites.iter().copied()));
+        self.root.insert(Item::new(id, entry), 0);
     }
 
-    /// `axis` is the first to try, should this node be split.
-    fn insert_on(&mut self, entry: &Entry, axis: usize) {
-        self.len += 1;
-        widen(&mut self.hull, &entry.guards);
-        match &mut self.content {
-            Content::Leaf(entries) if self.len <= MAX_LEAF => return entries.push(entry),
-            Content::Leaf(_) => {}
-            Content::Split(split) => {
-                let side = &mut split.1[split.0.side(entry)];
-                // A node that has become lopsided is built again, which keeps the depth logarithmic.
-                if 5 * side.len < 4 * self.len {
-                    return side.insert_on(entry, split.0.axis + 1);
-                }
-            }
-        }
-        let mut entries = vec![entry.clone()];
-        self.collect(&mut entries);
-        *self = Self::build(&mut entries, axis);
-    }
-
-    fn collect(&self, all: &mut Vec<Entry>) {
-        match &self.content {
-            Content::Leaf(entries) => all.extend(entries.iter()),
-            Content::Split(split) => split.1.iter().for_each(|side| side.collect(all)),
-        }
-    }
-
-    fn build(entries: &mut [Entry], axis: usize) -> Self {
-        let mut hull = SmallVec::new();
-        entries.iter().for_each(|entry| widen(&mut hull, &entry.guards));
-        let (len, axes) = (entries.len(), 2 * hull.len());
-        if len > MAX_LEAF {
-            let varies = |&axis: &usize| {
-                entries.iter().any(|entry| coordinate(entry, axis) != coordinate(&entries[0], axis))
-            };
-            let axis = (axis..axis + axes).map(|axis| axis % axes).find(varies).unwrap_or(0);
-            entries.sort_unstable_by(|a, b| order(a, b, axis));
-            let pivot = Pivot { axis, entry: entries[len / 2].clone() };
-            let (before, others) =
-                entries.split_at_mut(entries.partition_point(|entry| pivot.side(entry) == 0));
-            if !before.is_empty() {
-                let sides = [before, others].map(|side| Self::build(side, axis + 1));
-                return Self { len, hull, content: Content::Split(Box::new((pivot, sides))) };
-            }
-        }
-        Self { len, hull, content: Content::Leaf(Entries::of(&*entries)) }
-    }
-
-    /// Removes the entry, and says whether it was there.
-    pub(super) fn remove(&mut self, entry: &Entry) -> bool {
-        self.hull.clear();
-        let was_there = match &mut self.content {
-            Content::Leaf(entries) => {
-                let was_there = entries.remove(entry);
-                entries.iter().for_each(|entry| widen(&mut self.hull, &entry.guards));
-                was_there
-            }
-            Content::Split(split) => {
-                let side = split.0.side(entry);
-                let was_there = split.1[side].remove(entry);
-                if split.1[side].is_empty() {
-                    *self = std::mem::take(&mut split.1[1 - side]);
-                    return was_there;
-                }
-                split.1.iter().for_each(|side| widen(&mut self.hull, &side.hull));
-                was_there
-            }
-        };
-        self.len -= usize::from(was_there);
-        was_there
+    /// The entry must be there.
+    pub(super) fn remove(&mut self, id: EntryId, entry: Stored<'_>) {
+        self.root.remove(&Item::new(id, entry));
     }
 
     #[inline]
-    pub(super) fn select(&self, held: &Held, candidates: &mut Vec<Candidate>) {
-        let is_touched =
-            |guard: &Guard| held.values(guard.dimension).iter().any(|value| value.touches(guard.interval));
-        if self.len > 0 && self.hull.iter().all(is_touched) {
-            match &self.content {
-                Content::Leaf(entries) => entries.select(held, candidates),
-                Content::Split(split) => split.1.iter().for_each(|side| side.select(held, candidates)),
+    pub(super) fn prefetch(&self) {
+        self.root.prefetch();
+    }
+
+    pub(super) fn select(&self, held: &Held, each: &mut impl FnMut(EntryId)) {
+        // With one value at each site, as is usual, a test is a few comparisons with no branch.
+        let values: Option<SmallVec<[Interval; 8]>> =
+            self.sites.iter().map(|&site| held.only_value(site)).collect();
+        match values.as_deref() {
+            Some(values) => {
+                let touches = |bounds: &[Interval]| {
+                    bounds.iter().zip(values).fold(true, |all, (a, &b)| all & a.touches(b))
+                };
+                self.root.select(&touches, each);
+            }
+            None => {
+                let touches = |(&bound, &site): (&Interval, &SiteId)| {
+                    held.nearest(site, bound).is_some_and(|value| value.touches(bound))
+                };
+                self.root.select(&|bounds: &[Interval]| bounds.iter().zip(&self.sites).all(touches), each);
             }
         }
     }
 }
 
-fn widen(hull: &mut SmallVec<[Guard; 2]>, guards: &[Guard]) {
+impl Node {
+    /// `axis` is the first to try, should this node be split.
+    fn insert(&mut self, item: Item, axis: usize) {
+        self.len += 1;
+        widen(&mut self.hull, &item.bounds);
+        match &mut self.content {
+            Content::Leaf(ids, bounds) if self.len <= MAX_LEAF => {
+                ids.push(item.id);
+                if bounds.len() == bounds.capacity() {
+                    bounds.reserve_exact(4 * item.bounds.len());
+                }
+                return bounds.extend_from_slice(&item.bounds);
+            }
+            Content::Leaf(..) => {}
+            Content::Split(pivot, sides) => {
+                let side = &mut sides[pivot.side(&item)];
+                // A node that has become lopsided is built again, which keeps the depth logarithmic.
+                if 5 * side.len < 4 * self.len {
+                    return side.insert(item, pivot.axis + 1);
+                }
+            }
+        }
+        let mut items = vec![item];
+        self.collect(&mut items);
+        *self = Self::build(&mut items, axis);
+    }
+
+    fn collect(&self, all: &mut Vec<Item>) {
+        let width = self.hull.len();
+        match &self.content {
+            Content::Leaf(ids, bounds) => {
+                let item = |(at, &id): (usize, _)| Item { id, bounds: bounds[at * width..][..width].into() };
+                all.extend(ids.iter().enumerate().map(item));
+            }
+            Content::Split(_, sides) => sides.iter().for_each(|side| side.collect(all)),
+        }
+    }
+
+    fn build(items: &mut [Item], axis: usize) -> Self {
+        let mut hull = Bounds::new();
+        items.iter().for_each(|item| widen(&mut hull, &item.bounds));
+        let (len, axes) = (items.len(), 2 * hull.len());
+        if len <= MAX_LEAF {
+            let mut bounds = Vec::with_capacity(len * hull.len());
+            items.iter().for_each(|item| bounds.extend_from_slice(&item.bounds));
+            return Self {
+                len,
+                hull,
+                content: Content::Leaf(items.iter().map(|item| item.id).collect(), bounds),
+            };
+        }
+        let varies = |&axis: &usize| items.iter().any(|item| item.on(axis).place != items[0].on(axis).place);
+        let axis = (axis..axis + axes).map(|axis| axis % axes).find(varies).unwrap_or(0);
+        let pivot = items.select_nth_unstable_by(len / 2, |a, b| a.on(axis).order(b.on(axis))).1.on(axis);
+        let (before, others) = items.split_at_mut(len / 2);
+        let sides = [before, others].map(|side| Self::build(side, axis + 1));
+        Self { len, hull, content: Content::Split(pivot, Box::new(sides)) }
+    }
+
+    fn remove(&mut self, item: &Item) {
+        self.len -= 1;
+        self.hull.clear();
+        let width = item.bounds.len();
+        match &mut self.content {
+            Content::Leaf(ids, bounds) => {
+                let at = ids.iter().position(|&id| id == item.id).expect("it is there");
+                ids.remove(at);
+                bounds.drain(at * width..(at + 1) * width);
+                bounds.chunks(width.max(1)).for_each(|bounds| widen(&mut self.hull, bounds));
+            }
+            Content::Split(pivot, sides) => {
+                let side = pivot.side(item);
+                sides[side].remove(item);
+                if sides[side].len == 0 {
+                    *self = std::mem::take(&mut sides[1 - side]);
+                } else {
+                    sides.iter().for_each(|side| widen(&mut self.hull, &side.hull));
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn prefetch(&self) {
+        match &self.content {
+            Content::Leaf(ids, bounds) => {
+                prefetch(ids.first());
+                bounds.iter().step_by(4).for_each(|interval| prefetch(Some(interval)));
+            }
+            Content::Split(_, sides) => sides.iter().for_each(|side| {
+                prefetch(Some(&side.hull));
+                prefetch(Some(&side.content));
+            }),
+        }
+    }
+
+    /// A level at a time, as the trie is searched.
+    fn select(&self, touches: &impl Fn(&[Interval]) -> bool, each: &mut impl FnMut(EntryId)) {
+        let mut reached = SmallVec::<[&Self; 64]>::new();
+        reached.extend(touches(&self.hull).then_some(self));
+        let (mut done, width) = (0, self.hull.len());
+        while let Some(&node) = reached.get(done) {
+            done += 1;
+            match &node.content {
+                Content::Leaf(ids, bounds) => {
+                    let inside =
+                        ids.iter().enumerate().filter(|(at, _)| touches(&bounds[at * width..][..width]));
+                    inside.for_each(|(_, &id)| each(id));
+                }
+                Content::Split(_, sides) => {
+                    reached.extend(
+                        sides.iter().filter(|side| touches(&side.hull)).inspect(|side| side.prefetch()),
+                    );
+                }
+            }
+        }
+    }
+}
+
+fn widen(hull: &mut Bounds, bounds: &[Interval]) {
     if hull.is_empty() {
-        hull.extend_from_slice(guards);
+        hull.extend_from_slice(bounds);
     }
-    for (hull, guard) in hull.iter_mut().zip(guards) {
-        debug_assert_eq!(hull.dimension, guard.dimension);
-        hull.interval = hull.interval.hull(guard.interval);
-    }
+    hull.iter_mut().zip(bounds).for_each(|(hull, &bound)| *hull = hull.hull(bound));
 }

@@ -5,9 +5,11 @@ use smallvec::SmallVec;
 
 use super::forest::{Forest, Node, NodeId};
 use super::symbols::{Known, Symbol, Symbols};
+use super::witness::Ordered;
 use crate::graph::value::{self, Operand, Operator, Value};
 use crate::graph::{Graph, Term, TermId, Triple};
 use crate::matcher::leaf;
+use crate::matcher::scale::{Interval, Position};
 use crate::matcher::tree::Slot;
 
 /// Work up to this many steps is done again sooner than remembered.
@@ -16,6 +18,8 @@ const WORTH_REMEMBERING: u64 = 24;
 const MAX_KEPT_ANSWERS: usize = 1 << 14;
 /// Among more arcs than this, a constant is found by a search instead of a scan.
 const MAX_SCANNED: usize = 12;
+/// Among more arcs than this, a tree is worked back from its constants before each is tried.
+const MAX_TRIED: usize = 24;
 
 /// The steps ran out.
 pub(super) struct OverBudget;
@@ -32,6 +36,7 @@ pub(super) struct Memory {
     values: Vec<Option<Value>>,
     answers: HashMap<(NodeId, TermId), bool>,
     slots: Vec<TermId>,
+    pub(super) ordered: Vec<Ordered>,
 }
 
 impl Memory {
@@ -41,6 +46,7 @@ impl Memory {
             self.properties.resize(forest.steps.bound(), (0, None));
         }
         self.values.clear();
+        self.ordered.clear();
         if self.answers.capacity() > MAX_KEPT_ANSWERS {
             self.answers = HashMap::new();
         }
@@ -74,8 +80,12 @@ impl<'a> Confirm<'a> {
         match self.forest.node(id) {
             Node::OneOf(symbols) => Ok(self.is_one_of(vertex, symbols)),
             Node::Same(slot) => Ok(self.slot(slot) == vertex),
-            Node::Compare(operator, symbol) => {
-                Ok(self.compare_with(vertex, operator, self.symbols.term(symbol)))
+            Node::Compare(operator, symbol, point) => {
+                let position = point.and_then(|(scale, _)| Position::on(scale, self.graph.terms.get(vertex)));
+                let apart = position.zip(point).and_then(|(at, (_, place))| {
+                    at.interval().compare(operator, Interval { low: place, high: place })
+                });
+                Ok(apart.unwrap_or_else(|| self.compare_with(vertex, operator, self.symbols.term(symbol))))
             }
             Node::CompareSlot(operator, slot) => Ok(self.compare(vertex, operator, self.slot(slot))),
             Node::Arc { step, inner } => self.arc(id, step, inner, vertex),
@@ -89,6 +99,7 @@ impl<'a> Confirm<'a> {
             }),
             Node::Not(inner) => Ok(!self.holds(inner, vertex)?),
             Node::All(parts) => {
+                parts.iter().for_each(|&part| self.forest.prefetch_top(part));
                 for &part in parts {
                     if !self.holds(part, vertex)? {
                         return Ok(false);
@@ -148,7 +159,8 @@ impl<'a> Confirm<'a> {
     }
 
     fn arc(&mut self, id: NodeId, step: u32, inner: NodeId, vertex: TermId) -> Decision {
-        let arcs = self.arcs(step, vertex);
+        self.forest.prefetch_top(inner);
+        let arcs = self.arcs(step, vertex, false);
         let has = |object: TermId| arcs.binary_search_by_key(&object, |arc| arc.o).is_ok();
         match self.forest.node(inner) {
             _ if arcs.is_empty() => Ok(false),
@@ -160,19 +172,27 @@ impl<'a> Confirm<'a> {
                 self.spend(symbols.len() as u64)?;
                 Ok(symbols.iter().filter_map(|&symbol| self.find(symbol)).any(has))
             }
+            _ if arcs.len() > MAX_TRIED => {
+                self.remembered(id, vertex, |this| match this.witnesses(inner, arcs.len() / 4) {
+                    Some(few) => {
+                        this.some(few.into_iter().filter(|&object| has(object)).map(|object| (inner, object)))
+                    }
+                    None => this.some(arcs.iter().map(|arc| (inner, arc.o))),
+                })
+            }
             _ => self.remembered(id, vertex, |this| this.some(arcs.iter().map(|arc| (inner, arc.o)))),
         }
     }
 
     #[inline]
-    fn arcs(&mut self, step_id: u32, vertex: TermId) -> &'a [Triple] {
+    pub(super) fn arcs(&mut self, step_id: u32, vertex: TermId, is_reversed: bool) -> &'a [Triple] {
         let step = self.forest.steps[step_id];
         if self.memory.properties[step_id as usize].0 != self.memory.round {
             self.memory.properties[step_id as usize] = (self.memory.round, self.find(step.property));
         }
         let Some(property) = self.memory.properties[step_id as usize].1 else { return &[] };
         let arcs = self.graph.arcs(step.graph);
-        if step.is_backward { arcs.backward() } else { arcs.forward() }.along(vertex, property)
+        if step.is_backward != is_reversed { arcs.backward() } else { arcs.forward() }.along(vertex, property)
     }
 
     #[inline]
@@ -180,7 +200,7 @@ impl<'a> Confirm<'a> {
         self.memory.slots[self.memory.slots.len() - 1 - slot as usize]
     }
 
-    fn find(&self, symbol: Symbol) -> Option<TermId> {
+    pub(super) fn find(&self, symbol: Symbol) -> Option<TermId> {
         self.graph.terms.find(self.symbols.term(symbol))
     }
 
@@ -206,6 +226,12 @@ impl<'a> Confirm<'a> {
 
     fn compare(&mut self, a: TermId, operator: Operator, b: TermId) -> bool {
         let terms = &self.graph.terms;
+        if let [Some(a), Some(b)] = [a, b].map(|id| Position::of(terms.get(id)))
+            && a.scale == b.scale
+            && let Some(holds) = a.interval().compare(operator, b.interval())
+        {
+            return holds;
+        }
         value::compare(&self.operand(a), operator, &self.operand(b), a == b)
             .unwrap_or_else(|| leaf::compare_rare(terms.to_rdf(a), operator, terms.to_rdf(b)))
     }

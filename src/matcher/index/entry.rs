@@ -1,25 +1,51 @@
-//! Entries: a query with the keys and guards that an event has still to show, packed end to end.
+//! Entries: a query with one combination of keys and guards that makes it a candidate.
 
 use smallvec::SmallVec;
 
-use super::catalog::KeyId;
+use super::arena::{Address, Arena};
+use super::catalog::{ALWAYS, KeyId};
 use super::held::Held;
+use super::paths::SiteId;
 use super::queries::QueryId;
 use crate::matcher::scale::Interval;
 
-/// Some value of the dimension must touch the interval.
+/// A key that an event must have or, with the lowest bit set, lack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Demand(pub(super) u32);
+
+impl Demand {
+    #[inline(always)]
+    pub(super) const fn present(key: KeyId) -> Self {
+        Self(key << 1)
+    }
+
+    pub(super) fn absent(key: KeyId) -> Self {
+        Self(key << 1 | 1)
+    }
+
+    pub(super) fn is_absent(self) -> bool {
+        self.0 & 1 != 0
+    }
+
+    /// The key, if it is one that the catalog counts the holders of.
+    pub(super) fn own_key(self) -> Option<KeyId> {
+        Some(self.0 >> 1).filter(|&key| key != ALWAYS)
+    }
+}
+
+/// Some value at the site must touch the interval.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Guard {
-    pub(super) dimension: u32,
+    pub(super) site: SiteId,
     pub(super) interval: Interval,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Entry {
-    pub(super) query: QueryId,
-    /// Rarest first.
-    pub(super) keys: SmallVec<[KeyId; 12]>,
-    /// By dimension.
+    pub(super) demands: SmallVec<[Demand; 14]>,
+    /// How many of the demands the trie may fork on.
+    pub(super) routed: usize,
+    /// By site.
     pub(super) guards: SmallVec<[Guard; 2]>,
     pub(super) is_proof: bool,
 }
@@ -32,121 +58,112 @@ pub(super) struct Candidate {
     pub(super) is_proved: bool,
 }
 
-/// An entry's words are its query, a header, its keys, and [`GUARD_WORDS`] for each guard. The
-/// header's bytes are the number of keys, the number of guards, and whether it is a proof.
+pub(super) type EntryId = Address;
+
+/// The entries of each query, in a block. An entry's words are its query, a header, its demands, and
+/// [`GUARD_WORDS`] for each guard. The header's bytes count the demands, the routed ones and the
+/// guards, and hold the flags.
 #[derive(Default)]
-pub(super) struct Entries(Box<[u32]>);
+pub(super) struct Entries(Arena);
 
 const GUARD_WORDS: usize = 5;
+const IS_PROOF: u8 = 1;
+const IS_LAST: u8 = 2;
 
 #[derive(Clone, Copy)]
-struct Packed<'a> {
+pub(super) struct Stored<'a> {
     query: QueryId,
-    is_proof: bool,
-    keys: &'a [KeyId],
+    routed: u8,
+    flags: u8,
+    demands: &'a [u32],
     guards: &'a [[u32; GUARD_WORDS]],
 }
 
-impl Entry {
-    fn pack(&self, words: &mut Vec<u32>) {
-        let header = [self.keys.len() as u8, self.guards.len() as u8, self.is_proof.into(), 0];
-        words.extend([self.query, u32::from_le_bytes(header)]);
-        words.extend_from_slice(&self.keys);
-        for &Guard { dimension, interval } in &self.guards {
-            let [low, high] = [interval.low, interval.high].map(f64::to_bits);
-            words.extend([dimension, low as u32, (low >> 32) as u32, high as u32, (high >> 32) as u32]);
-        }
+impl Stored<'_> {
+    pub(super) fn demands(self) -> impl Iterator<Item = Demand> {
+        self.demands.iter().map(|&word| Demand(word))
     }
 
-    fn words(&self) -> usize {
-        2 + self.keys.len() + self.guards.len() * GUARD_WORDS
-    }
-}
-
-#[inline]
-fn guard(&[dimension, a, b, c, d]: &[u32; GUARD_WORDS]) -> Guard {
-    let number = |low: u32, high: u32| f64::from_bits(u64::from(high) << 32 | u64::from(low));
-    Guard { dimension, interval: Interval { low: number(a, b), high: number(c, d) } }
-}
-
-impl Packed<'_> {
-    fn unpack(self) -> Entry {
-        let Self { query, is_proof, keys, guards } = self;
-        Entry { query, keys: keys.into(), guards: guards.iter().map(guard).collect(), is_proof }
+    /// The demand that a fork at this depth goes by, if any is left.
+    pub(super) fn route(self, depth: usize) -> Option<Demand> {
+        self.demands().take(self.routed.into()).nth(depth)
     }
 
-    #[inline]
-    fn test(self, held: &Held) -> Option<Candidate> {
-        if !self.keys.iter().all(|&key| held.keys.contains(key)) {
-            return None;
-        }
-        let mut is_proved = self.is_proof;
-        for Guard { dimension, interval } in self.guards.iter().map(guard) {
-            let value = held.values(dimension).iter().find(|value| value.touches(interval))?;
+    #[inline(always)]
+    pub(super) fn guards(self) -> impl Iterator<Item = Guard> {
+        let number = |low: u32, high: u32| f64::from_bits(u64::from(high) << 32 | u64::from(low));
+        let guard = move |&[site, a, b, c, d]: &[u32; GUARD_WORDS]| Guard {
+            site,
+            interval: Interval { low: number(a, b), high: number(c, d) },
+        };
+        self.guards.iter().map(guard)
+    }
+
+    fn len(self) -> u32 {
+        (2 + self.demands.len() + self.guards.len() * GUARD_WORDS) as u32
+    }
+
+    #[inline(always)]
+    pub(super) fn test(self, held: &Held) -> Option<Candidate> {
+        let mut is_met = self.demands().fold(true, |is_met, demand| is_met & held.meets(demand));
+        let mut is_proved = self.flags & IS_PROOF != 0;
+        for Guard { site, interval } in self.guards() {
+            let value = held.nearest(site, interval)?;
+            is_met &= value.touches(interval);
             is_proved &= value.is_well_inside(interval);
         }
-        Some(Candidate { query: self.query, is_proved })
+        is_met.then_some(Candidate { query: self.query, is_proved })
     }
 }
 
 impl Entries {
-    pub(super) fn of<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Self {
-        let mut words = Vec::new();
-        entries.into_iter().for_each(|entry| entry.pack(&mut words));
-        Self(words.into())
-    }
-
-    #[inline]
-    fn packed(&self) -> impl Iterator<Item = Packed<'_>> {
-        let mut words = &self.0[..];
-        std::iter::from_fn(move || {
-            let (&[query, header], rest) = words.split_first_chunk()?;
-            let [keys, guards, is_proof, _] = header.to_le_bytes();
-            let (keys, rest) = rest.split_at(keys.into());
-            let (guards, rest) = rest.split_at(usize::from(guards) * GUARD_WORDS);
-            words = rest;
-            Some(Packed { query, is_proof: is_proof != 0, keys, guards: guards.as_chunks().0 })
-        })
-    }
-
-    pub(super) fn iter(&self) -> impl Iterator<Item = Entry> {
-        self.packed().map(Packed::unpack)
-    }
-
-    pub(super) fn len(&self) -> usize {
-        self.packed().count()
-    }
-
     pub(super) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    pub(super) fn push(&mut self, entry: &Entry) {
-        let mut words = std::mem::take(&mut self.0).into_vec();
-        words.reserve_exact(entry.words());
-        entry.pack(&mut words);
-        self.0 = words.into();
-    }
-
-    /// Removes the entry, and says whether it was there.
-    pub(super) fn remove(&mut self, entry: &Entry) -> bool {
-        let mut start = 0;
-        let is_it = |other: Packed<'_>| other.query == entry.query && other.unpack() == *entry;
-        let found = self.packed().any(|other| {
-            let is_found = is_it(other);
-            start += if is_found { 0 } else { 2 + other.keys.len() + other.guards.len() * GUARD_WORDS };
-            is_found
-        });
-        if found {
-            let mut words = std::mem::take(&mut self.0).into_vec();
-            words.drain(start..start + entry.words());
-            self.0 = words.into();
+    /// Gives the first, if there is one.
+    pub(super) fn store(&mut self, query: QueryId, entries: &[Entry]) -> Option<EntryId> {
+        let mut words = SmallVec::<[u32; 64]>::new();
+        for (left, Entry { demands, routed, guards, is_proof }) in (0..entries.len()).rev().zip(entries) {
+            let flags = (u8::from(*is_proof) * IS_PROOF) | (u8::from(left == 0) * IS_LAST);
+            words.extend([
+                query,
+                u32::from_le_bytes([demands.len() as u8, *routed as u8, guards.len() as u8, flags]),
+            ]);
+            words.extend(demands.iter().map(|demand| demand.0));
+            for &Guard { site, interval } in guards {
+                let [low, high] = [interval.low, interval.high].map(f64::to_bits);
+                words.extend([site, low as u32, (low >> 32) as u32, high as u32, (high >> 32) as u32]);
+            }
         }
-        found
+        (!words.is_empty()).then(|| self.0.store(&words))
     }
 
-    #[inline]
-    pub(super) fn select(&self, held: &Held, candidates: &mut Vec<Candidate>) {
-        candidates.extend(self.packed().filter_map(|entry| entry.test(held)));
+    #[inline(always)]
+    pub(super) fn get(&self, id: EntryId) -> Stored<'_> {
+        let words = self.0.starting(id);
+        let [demands, routed, guards, flags] = words[1].to_le_bytes();
+        let (demands, rest) = words[2..].split_at(demands.into());
+        let guards = rest[..usize::from(guards) * GUARD_WORDS].as_chunks().0;
+        Stored { query: words[0], routed, flags, demands, guards }
+    }
+
+    /// An entry of usual length lies in these two lines, which are often one.
+    #[inline(always)]
+    pub(super) fn prefetch(&self, id: EntryId) {
+        self.0.prefetch(id);
+        self.0.prefetch(id + 12);
+    }
+
+    /// The entries of one query, given its first.
+    pub(super) fn block(&self, first: Option<EntryId>) -> impl Iterator<Item = EntryId> {
+        std::iter::successors(first, |&id| {
+            Some(self.get(id)).filter(|at| at.flags & IS_LAST == 0).map(|at| id + at.len())
+        })
+    }
+
+    pub(super) fn free(&mut self, first: Option<EntryId>) {
+        let len: u32 = self.block(first).map(|id| self.get(id).len()).sum();
+        first.into_iter().for_each(|first| self.0.free(first, len as usize));
     }
 }

@@ -6,14 +6,17 @@
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
+use hashbrown::{DefaultHashBuilder, HashTable};
 use smallvec::{SmallVec, smallvec};
 
+use super::arena::Arena;
+use super::pages::{HugePages, WORDS_IN_A_LINE};
 use super::slab::Shared;
 use super::symbols::{Symbol, Symbols};
 use crate::graph::GraphName;
 use crate::graph::value::Operator;
 use crate::matcher::leaf::Test;
+use crate::matcher::scale::{Position, Scale};
 use crate::matcher::tree::{Slot, Tree};
 
 /// Where a node's words start.
@@ -33,7 +36,8 @@ pub(super) enum Node<'a> {
     /// Sorted by number.
     OneOf(&'a [Symbol]),
     Same(Slot),
-    Compare(Operator, Symbol),
+    /// With the constant's place on its scale, if that is a point.
+    Compare(Operator, Symbol, Option<(Scale, f64)>),
     CompareSlot(Operator, Slot),
     Arc {
         step: u32,
@@ -60,7 +64,19 @@ impl<'a> Node<'a> {
         let (variant, mut words): (u32, Words) = match self {
             Self::OneOf(symbols) => (0, symbols.into()),
             Self::Same(slot) => (1, smallvec![slot]),
-            Self::Compare(operator, symbol) => (2, smallvec![operator as u32, symbol]),
+            Self::Compare(operator, symbol, None) => (2, smallvec![operator as u32, symbol]),
+            Self::Compare(operator, symbol, Some((scale, place))) => {
+                let bits = place.to_bits();
+                (
+                    13,
+                    smallvec![
+                        operator as u32 | (scale as u32) << 8,
+                        symbol,
+                        bits as u32,
+                        (bits >> 32) as u32
+                    ],
+                )
+            }
             Self::CompareSlot(operator, slot) => (3, smallvec![operator as u32, slot]),
             Self::Arc { step, inner } => (4, smallvec![step, inner]),
             Self::Test(test, slots) => (5, [test].iter().chain(slots).copied().collect()),
@@ -85,7 +101,7 @@ impl<'a> Node<'a> {
         match words[0] & VARIANT {
             0 => Self::OneOf(operands),
             1 => Self::Same(operands[0]),
-            2 => Self::Compare(Operator::ALL[operands[0] as usize], operands[1]),
+            2 => Self::Compare(Operator::ALL[operands[0] as usize], operands[1], None),
             3 => Self::CompareSlot(Operator::ALL[operands[0] as usize], operands[1]),
             4 => Self::Arc { step: operands[0], inner: operands[1] },
             5 => Self::Test(operands[0], &operands[1..]),
@@ -95,25 +111,28 @@ impl<'a> Node<'a> {
             9 => Self::Bind(operands[0]),
             10 => Self::Back(operands[0], operands[1]),
             11 => Self::At(operands[0], operands[1]),
-            _ => Self::Anywhere(operands[0]),
+            12 => Self::Anywhere(operands[0]),
+            _ => {
+                let [operator, scale, ..] = operands[0].to_le_bytes().map(usize::from);
+                let place = f64::from_bits(u64::from(operands[3]) << 32 | u64::from(operands[2]));
+                Self::Compare(Operator::ALL[operator], operands[1], Some((Scale::OF_CONSTANTS[scale], place)))
+            }
         }
     }
 }
 
 #[derive(Default)]
 pub(super) struct Forest {
-    words: Vec<u32>,
-    ids: HashTable<NodeId>,
+    words: Arena,
+    ids: HashTable<NodeId, HugePages>,
     hasher: DefaultHashBuilder,
-    /// The places of removed nodes, by their number of words.
-    free: HashMap<usize, Vec<NodeId>>,
     pub(super) steps: Shared<Step>,
     pub(super) tests: Shared<Arc<Test>>,
 }
 
 #[inline(always)]
-fn content(words: &[u32], id: NodeId) -> &[u32] {
-    let words = &words[id as usize + 1..];
+fn content(words: &Arena, id: NodeId) -> &[u32] {
+    let words = words.starting(id + 1);
     &words[..=(words[0] >> LENGTH_SHIFT) as usize]
 }
 
@@ -130,7 +149,18 @@ impl Forest {
     /// Whether the node's answer depends on its vertex alone.
     #[inline]
     pub(super) fn is_closed(&self, id: NodeId) -> bool {
-        self.words[id as usize + 1] & IS_CLOSED != 0
+        self.words.starting(id)[1] & IS_CLOSED != 0
+    }
+
+    /// A tree's own nodes lie just before its top.
+    #[inline]
+    pub(super) fn prefetch(&self, id: NodeId) {
+        (0..4).for_each(|line| self.words.prefetch((id + 8).saturating_sub(line * WORDS_IN_A_LINE as u32)));
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch_top(&self, id: NodeId) {
+        self.words.prefetch(id + 2);
     }
 
     pub(super) fn hold(&mut self, tree: &Tree, symbols: &mut Symbols) -> NodeId {
@@ -156,7 +186,14 @@ impl Forest {
                 Node::OneOf(&operands)
             }
             Tree::Same(slot) => Node::Same(read(*slot)),
-            Tree::Compare(operator, term) => Node::Compare(*operator, symbols.hold(term.as_term())),
+            Tree::Compare(operator, term) => {
+                let point = Position::of(term.as_term()).filter(|position| position.doubt == 0.0);
+                Node::Compare(
+                    *operator,
+                    symbols.hold(term.as_term()),
+                    point.map(|point| (point.scale, point.middle)),
+                )
+            }
             Tree::CompareSlot(operator, slot) => Node::CompareSlot(*operator, read(*slot)),
             Tree::Arc(step, _) => {
                 let property = symbols.hold(step.property.as_term());
@@ -189,31 +226,29 @@ impl Forest {
     fn store(&mut self, node: &[u32], symbols: &mut Symbols) -> NodeId {
         let hash = self.hasher.hash_one(node);
         if let Some(&id) = self.ids.find(hash, |&id| content(&self.words, id) == node) {
-            self.words[id as usize] += 1;
+            self.words.starting_mut(id)[0] += 1;
             self.release_operands(Node::decode(node), symbols);
             return id;
         }
-        let id = self.free.get_mut(&node.len()).and_then(Vec::pop).unwrap_or_else(|| {
-            let id = NodeId::try_from(self.words.len()).expect("the trees fit in 16 GiB");
-            self.words.resize(self.words.len() + 1 + node.len(), 0);
-            id
-        });
-        self.words[id as usize] = 1;
-        self.words[id as usize + 1..][..node.len()].copy_from_slice(node);
+        let id = self.words.allocate(1 + node.len());
+        let words = self.words.starting_mut(id);
+        words[0] = 1;
+        words[1..][..node.len()].copy_from_slice(node);
         self.ids.insert_unique(hash, id, |&id| self.hasher.hash_one(content(&self.words, id)));
         id
     }
 
     pub(super) fn release(&mut self, id: NodeId, symbols: &mut Symbols) {
-        self.words[id as usize] -= 1;
-        if self.words[id as usize] > 0 {
+        let holders = &mut self.words.starting_mut(id)[0];
+        *holders -= 1;
+        if *holders > 0 {
             return;
         }
         let node = Words::from(content(&self.words, id));
         if let Ok(entry) = self.ids.find_entry(self.hasher.hash_one(&node[..]), |&other| other == id) {
             entry.remove();
         }
-        self.free.entry(node.len()).or_default().push(id);
+        self.words.free(id, 1 + node.len());
         self.release_operands(Node::decode(&node), symbols);
     }
 
@@ -221,7 +256,7 @@ impl Forest {
         match node {
             Node::Same(_) | Node::CompareSlot(..) => {}
             Node::OneOf(held) => held.iter().for_each(|&symbol| symbols.release(symbol)),
-            Node::Compare(_, symbol) => symbols.release(symbol),
+            Node::Compare(_, symbol, _) => symbols.release(symbol),
             Node::Test(test, _) => drop(self.tests.release(test)),
             Node::All(parts) | Node::Any(parts) => parts.iter().for_each(|&part| self.release(part, symbols)),
             Node::Not(inner) | Node::Bind(inner) | Node::Back(_, inner) | Node::Anywhere(inner) => {

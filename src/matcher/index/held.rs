@@ -2,7 +2,9 @@
 
 use smallvec::SmallVec;
 
-use super::catalog::KeyId;
+use super::catalog::{ALWAYS, KeyId};
+use super::entry::Demand;
+use super::paths::SiteId;
 use crate::matcher::scale::Interval;
 
 /// A set of small numbers that costs its members, not its range, to list and to clear.
@@ -53,51 +55,111 @@ impl NumberSet {
 
 #[derive(Default)]
 pub(super) struct Held {
-    pub(super) keys: NumberSet,
-    /// By dimension.
+    keys: NumberSet,
+    /// 1 while the keys are those of several roots, of which any may lack what another has.
+    is_pooled: u64,
+    /// By site. Once settled, they are in order and do not touch one another.
     values: Vec<SmallVec<[Interval; 1]>>,
-    dimensions: Vec<u32>,
+    sites: Vec<SiteId>,
+    settled: usize,
 }
 
 /// How much was held at some time.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Mark {
     keys: usize,
-    dimensions: usize,
+    sites: usize,
 }
 
 impl Held {
     pub(super) fn reset(&mut self, key_bound: usize) {
         self.forget_since(Mark::default());
         self.keys.reset(key_bound);
+        self.keys.insert(ALWAYS);
+        self.is_pooled = 0;
+    }
+
+    #[inline(always)]
+    pub(super) fn meets(&self, Demand(demand): Demand) -> bool {
+        let (key, absent) = (demand >> 1, u64::from(demand));
+        ((self.keys.bits[key as usize / 64] >> (key % 64) ^ absent) | (absent & self.is_pooled)) & 1 != 0
+    }
+
+    pub(super) fn pool(&mut self) {
+        self.is_pooled = 1;
+    }
+
+    #[inline(always)]
+    pub(super) fn keys(&self) -> &[KeyId] {
+        self.keys.members()
+    }
+
+    /// The keys that came after a mark, and [`ALWAYS`].
+    #[inline]
+    pub(super) fn keys_since(&self, mark: Mark, keys: &mut Vec<KeyId>) {
+        keys.clear();
+        keys.push(ALWAYS);
+        keys.extend_from_slice(&self.keys()[mark.keys.max(1)..]);
+    }
+
+    #[inline(always)]
+    pub(super) fn add(&mut self, key: KeyId) {
+        self.keys.insert(key);
     }
 
     #[inline]
-    pub(super) fn add_value(&mut self, key: KeyId, dimension: u32, value: Interval) {
+    pub(super) fn add_value(&mut self, key: KeyId, site: SiteId, value: Interval) {
         if self.keys.insert(key) {
-            self.dimensions.push(dimension);
-            if self.values.len() <= dimension as usize {
-                self.values.resize_with(dimension as usize + 1, SmallVec::new);
+            self.sites.push(site);
+            if self.values.len() <= site as usize {
+                self.values.resize_with(site as usize + 1, SmallVec::new);
             }
         }
-        self.values[dimension as usize].push(value);
+        self.values[site as usize].push(value);
+    }
+
+    /// Makes the values searchable. A site that has been settled must get no more.
+    #[inline]
+    pub(super) fn settle(&mut self) {
+        for &site in &self.sites[self.settled..] {
+            let values = &mut self.values[site as usize];
+            if values.len() > 1 {
+                values.sort_unstable_by(|a, b| a.low.total_cmp(&b.low));
+                values.dedup_by(|next, kept| {
+                    let touches = next.touches(*kept);
+                    *kept = if touches { kept.hull(*next) } else { *kept };
+                    touches
+                });
+            }
+        }
+        self.settled = self.sites.len();
+    }
+
+    /// A value of the site, which touches the interval if any does.
+    #[inline(always)]
+    pub(super) fn nearest(&self, site: SiteId, interval: Interval) -> Option<Interval> {
+        match &self.values.get(site as usize)?[..] {
+            [only] => Some(*only),
+            values => values.get(values.partition_point(|value| value.high < interval.low)).copied(),
+        }
     }
 
     #[inline]
-    pub(super) fn values(&self, dimension: u32) -> &[Interval] {
-        self.values.get(dimension as usize).map_or(&[], |values| values)
+    pub(super) fn only_value(&self, site: SiteId) -> Option<Interval> {
+        if let [only] = self.values.get(site as usize)?[..] { Some(only) } else { None }
     }
 
     pub(super) fn mark(&self) -> Mark {
-        Mark { keys: self.keys.members.len(), dimensions: self.dimensions.len() }
+        Mark { keys: self.keys.members.len(), sites: self.sites.len() }
     }
 
-    /// No dimension may have got values both before and after the mark.
+    /// No site may have got values both before and after the mark.
     #[inline]
     pub(super) fn forget_since(&mut self, mark: Mark) {
         self.keys.truncate(mark.keys);
-        for dimension in self.dimensions.drain(mark.dimensions..) {
-            self.values[dimension as usize].clear();
+        for site in self.sites.drain(mark.sites..) {
+            self.values[site as usize].clear();
         }
+        self.settled = self.settled.min(mark.sites);
     }
 }

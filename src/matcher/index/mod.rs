@@ -3,32 +3,41 @@
 //! It must miss no match: wherever a pattern's tree holds, the event has all the keys of one of the
 //! pattern's entries. It may offer more, since the tree has the last word.
 
+mod arena;
 mod boxes;
 mod catalog;
 mod confirm;
 mod entry;
+mod filing;
 mod forest;
 mod gates;
 mod held;
+mod memberships;
+mod pages;
+mod paths;
 mod probe;
 mod queries;
 mod scan;
 mod search;
+mod select;
 mod slab;
 mod symbols;
+mod table;
 mod trie;
+mod witness;
 
 use std::sync::Arc;
 
 use catalog::Catalog;
 use entry::Entries;
+use filing::Filing;
 use forest::Forest;
 use queries::{Head, Identity, Queries};
 pub(super) use search::Scratch;
 use search::Search;
 use smallvec::SmallVec;
 use symbols::Symbols;
-use trie::Trie;
+use trie::{Link, Tries};
 
 use super::EvaluationError;
 use super::compile::Plan;
@@ -53,10 +62,12 @@ pub(super) struct Index {
     forest: Forest,
     catalog: Catalog,
     queries: Queries,
-    /// The queries whose trees are tried on `tw:this`.
-    at_home: Trie,
-    /// Those whose trees are tried on every subject.
-    anywhere: Trie,
+    entries: Entries,
+    tries: Tries,
+    /// The trie of the queries whose trees are tried on `tw:this`.
+    at_home: Link,
+    /// That of those whose trees are tried on every subject.
+    anywhere: Link,
     /// How many queries have a tree that reads each of the event's graphs.
     readers: [usize; 3],
 }
@@ -82,13 +93,15 @@ impl Index {
             self.forest.release(tree, &mut self.symbols);
             return self.queries.add_number(query, number);
         }
-        let mut entries = self.catalog.hold(&plan.keys, &mut self.symbols, ontology);
+        let Self { catalog, symbols, .. } = self;
+        let entries = Filing { catalog, symbols, ontology, is_rooted_anywhere }.entries(&plan.keys);
         let head = Head { tree, is_rooted_anywhere, first: number, ..Head::default() };
-        self.queries.add(head, graphs, remainder.clone(), |query| {
-            entries.iter_mut().for_each(|entry| entry.query = query);
-            Entries::of(&entries)
-        });
-        entries.into_iter().for_each(|entry| self.trie(head).insert(entry));
+        let first =
+            self.queries.add(head, graphs, remainder.clone(), |query| self.entries.store(query, &entries));
+        let root = if is_rooted_anywhere { &mut self.anywhere } else { &mut self.at_home };
+        for entry in self.entries.block(first) {
+            *root = self.tries.insert(*root, 0, entry, &self.entries);
+        }
         self.readers.iter_mut().zip(graphs).for_each(|(readers, reads)| *readers += usize::from(reads));
     }
 
@@ -96,11 +109,13 @@ impl Index {
     pub(super) fn remove(&mut self, number: u64) -> bool {
         let Some(orphan) = self.queries.remove_number(number) else { return false };
         let Some((head, body)) = orphan else { return true };
-        for entry in body.entries.iter() {
-            entry.keys.iter().for_each(|&key| self.catalog.release(key, &mut self.symbols));
-            let was_there = self.trie(head).remove(entry);
-            debug_assert!(was_there, "every entry of a query is in the trie");
+        let root = if head.is_rooted_anywhere { &mut self.anywhere } else { &mut self.at_home };
+        for entry in self.entries.block(body.entries) {
+            *root = self.tries.remove(*root, 0, entry, &self.entries);
+            let keys = self.entries.get(entry).demands().filter_map(|demand| demand.own_key());
+            keys.for_each(|key| self.catalog.release(key, &mut self.symbols));
         }
+        self.entries.free(body.entries);
         self.forest.release(head.tree, &mut self.symbols);
         self.readers.iter_mut().zip(body.graphs).for_each(|(readers, reads)| *readers -= usize::from(reads));
         if self.len() == 0 {
@@ -112,12 +127,8 @@ impl Index {
     }
 
     fn holds_nothing(&self) -> bool {
-        let tries = self.at_home.is_empty() && self.anywhere.is_empty();
+        let tries = self.tries.is_empty() && self.entries.is_empty();
         tries && self.symbols.is_empty() && self.forest.is_empty() && self.catalog.is_empty()
-    }
-
-    fn trie(&mut self, head: Head) -> &mut Trie {
-        if head.is_rooted_anywhere { &mut self.anywhere } else { &mut self.at_home }
     }
 
     /// Adds to `outcome`. Each pattern may take `budget` steps.

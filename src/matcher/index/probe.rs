@@ -18,6 +18,10 @@ pub(super) enum Probe {
     Exists,
     /// Reads the term's symbol.
     Is,
+    /// The same, if the path leads to no other vertex.
+    IsOnly,
+    /// Reads each shared set that the term is in.
+    IsIn,
     /// Reads 0 if the value is on the scale.
     Measures(Scale),
     Fragment(Fragment),
@@ -33,7 +37,7 @@ pub(super) struct Fragment {
 }
 
 impl Fragment {
-    /// The probe by which every text with this needle gives all the readings of the needle itself.
+    /// The probe by which every text with this needle, which is not empty, gives all the readings of the needle itself.
     pub(super) fn of(case: Case, place: Place, needle: &str) -> Self {
         let most = match place {
             Place::Whole => 0,
@@ -52,7 +56,15 @@ impl Fragment {
             Place::Whole => give(text),
             Place::Start => give(&text[..length]),
             Place::End => give(&text[text.len() - length..]),
-            Place::Within => text.windows(length).for_each(give),
+            Place::Within => {
+                // A run is at most a word, so it slides through one and needs a single multiplication.
+                let slide = |run: u64, &byte: &u8| run << 8 | u64::from(byte);
+                let mut run = text[..length - 1].iter().fold(0, slide);
+                for byte in &text[length - 1..] {
+                    run = slide(run, byte) & u64::MAX >> (64 - 8 * length);
+                    each((run.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as u32);
+                }
+            }
         }
     }
 }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 
-use super::entry::Entries;
+use super::entry::EntryId;
 use super::forest::NodeId;
+use super::pages::{Big, HugePages, prefetch};
 use super::slab::Slab;
 use crate::pattern;
 
@@ -24,8 +25,8 @@ pub(super) struct Head {
 
 /// The rest of a query.
 pub(super) struct Body {
-    /// As they were given to the trie.
-    pub(super) entries: Entries,
+    /// The first of its entries. A query that can never match has none.
+    pub(super) entries: Option<EntryId>,
     /// Which of the event's graphs it reads.
     pub(super) graphs: [bool; 3],
     rare: Option<Box<Rare>>,
@@ -47,12 +48,12 @@ pub(super) struct Identity<'a> {
 
 #[derive(Default)]
 pub(super) struct Queries {
-    heads: Vec<Head>,
+    heads: Big<Head>,
     bodies: Slab<Body>,
-    ids: HashTable<QueryId>,
+    ids: HashTable<QueryId, HugePages>,
     hasher: DefaultHashBuilder,
     /// Each number's query, and its place among that query's numbers.
-    numbers: HashMap<u64, (QueryId, u32)>,
+    numbers: HashMap<u64, (QueryId, u32), DefaultHashBuilder, HugePages>,
 }
 
 fn identity<'a>(heads: &[Head], bodies: &'a Slab<Body>, id: QueryId) -> Identity<'a> {
@@ -76,6 +77,11 @@ impl Queries {
         self.heads[id as usize]
     }
 
+    #[inline]
+    pub(super) fn prefetch(&self, id: QueryId) {
+        prefetch(self.heads.get(id as usize));
+    }
+
     pub(super) fn numbers(&self, id: QueryId) -> impl Iterator<Item = u64> {
         let others = self.bodies[id].rare.iter().flat_map(|rare| &rare.others);
         std::iter::once(self.head(id).first).chain(others.copied())
@@ -97,17 +103,18 @@ impl Queries {
         head: Head,
         graphs: [bool; 3],
         remainder: Option<Arc<pattern::Query>>,
-        entries: impl FnOnce(QueryId) -> Entries,
-    ) {
+        entries: impl FnOnce(QueryId) -> Option<EntryId>,
+    ) -> Option<EntryId> {
         let rare = remainder.map(|query| Box::new(Rare { others: Vec::new(), remainder: Some(query) }));
         let head = Head { is_plain: rare.is_none(), ..head };
-        let id = self.bodies.insert(Body { entries: Entries::default(), graphs, rare });
+        let id = self.bodies.insert(Body { entries: None, graphs, rare });
         self.bodies[id].entries = entries(id);
         self.heads.resize(self.bodies.bound(), Head::default());
         self.heads[id as usize] = head;
         let hash = |&id: &QueryId| self.hasher.hash_one(identity(&self.heads, &self.bodies, id));
         self.ids.insert_unique(hash(&id), id, hash);
         self.numbers.insert(head.first, (id, 0));
+        self.bodies[id].entries
     }
 
     pub(super) fn add_number(&mut self, id: QueryId, number: u64) {

@@ -1,14 +1,16 @@
 //! Reading an event's keys, by walking the paths that some pattern has.
+//!
+//! The walk only notes what to look up and prefetches it. The look-ups follow in batches.
 
 use hashbrown::HashSet;
 
-use super::catalog::{Catalog, LiveProbe, PathId, dimension};
+use super::catalog::{Catalog, sighting};
 use super::gates::{Mask, UNGATED};
 use super::held::Held;
+use super::paths::{LiveProbe, PathId, SiteId};
 use super::probe::Probe;
 use super::symbols::{Known, Symbols, UNKNOWN};
-use crate::graph::value::Value;
-use crate::graph::{Graph, GraphName, Term, TermId, vocab};
+use crate::graph::{Graph, GraphName, Kind, Term, TermId, vocab};
 use crate::matcher::key::Anchor;
 use crate::matcher::leaf::Case;
 use crate::matcher::scale::Position;
@@ -16,6 +18,18 @@ use crate::matcher::scale::Position;
 /// In a tree, a vertex is reached once from each of its few nearest ancestors. Far more visits than
 /// that come from hubs or cycles.
 const VISITS_FOR_A_TRIPLE: usize = 64;
+/// About as many prefetched lines as the nearest cache keeps.
+const BATCH: usize = 128;
+
+/// What has been read of one event.
+#[derive(Default)]
+pub(super) struct Findings {
+    pub(super) known: Known,
+    pub(super) held: Held,
+    /// Vertices whose symbols, once found, are what the probe of the site reads.
+    vertices: Vec<(SiteId, TermId)>,
+    sightings: Vec<u64>,
+}
 
 pub(super) struct Scan<'a> {
     catalog: &'a Catalog,
@@ -27,6 +41,8 @@ pub(super) struct Scan<'a> {
     visits_left: usize,
     /// Kept once the visits have run out, so that the rest of the work is linear in the event.
     seen: Option<HashSet<(PathId, TermId)>>,
+    /// The last text that had its case changed, which the probes for each length of word all read.
+    recased: Option<((TermId, Case), String)>,
 }
 
 impl<'a> Scan<'a> {
@@ -34,15 +50,8 @@ impl<'a> Scan<'a> {
         let triples: usize = GraphName::ALL.iter().map(|&name| graph.arcs(name).pushed().len()).sum();
         let is_gated = !catalog.gates.is_empty();
         let rdf_type = is_gated.then(|| graph.terms.find(Term::iri(vocab::rdf::TYPE))).flatten();
-        Self {
-            catalog,
-            symbols,
-            graph,
-            open: Mask::MAX,
-            rdf_type,
-            visits_left: triples * VISITS_FOR_A_TRIPLE,
-            seen: None,
-        }
+        let visits_left = triples * VISITS_FOR_A_TRIPLE;
+        Self { catalog, symbols, graph, open: Mask::MAX, rdf_type, visits_left, seen: None, recased: None }
     }
 
     /// Whether visits now skip what earlier ones saw, so that the keys of those must not be forgotten.
@@ -50,21 +59,29 @@ impl<'a> Scan<'a> {
         self.seen.is_some()
     }
 
-    /// Walks the paths of an anchor from one vertex.
-    pub(super) fn start(&mut self, anchor: Anchor, vertex: TermId, known: &mut Known, held: &mut Held) {
-        self.open = match (anchor, self.rdf_type) {
-            (Anchor::Root, Some(rdf_type)) if !self.skips_repeats() => {
-                let classes = self.graph.arcs(GraphName::Default).forward().along(vertex, rdf_type);
-                let classes = classes.iter().map(|arc| known.symbol(self.symbols, &self.graph.terms, arc.o));
-                classes.fold(UNGATED, |open, class| open | self.catalog.gates.bit(class))
-            }
-            _ => Mask::MAX,
-        };
-        self.visit(anchor as PathId, vertex, known, held);
+    /// Walks the paths of an anchor from each of the vertices, and holds their keys.
+    pub(super) fn walk(&mut self, anchor: Anchor, vertices: &[TermId], found: &mut Findings) {
+        if self.catalog.path(anchor as PathId).is_idle() {
+            return;
+        }
+        for &vertex in vertices {
+            self.open = match (anchor, self.rdf_type) {
+                (Anchor::Root, Some(rdf_type)) if !self.skips_repeats() => {
+                    let classes = self.graph.arcs(GraphName::Default).forward().along(vertex, rdf_type);
+                    let classes =
+                        classes.iter().map(|arc| found.known.symbol(self.symbols, &self.graph.terms, arc.o));
+                    classes.fold(UNGATED, |open, class| open | self.catalog.gates.bit(class))
+                }
+                _ => Mask::MAX,
+            };
+            self.visit(anchor as PathId, vertex, anchor != Anchor::Anywhere, found);
+        }
+        self.look_up(found);
     }
 
-    fn visit(&mut self, path: PathId, vertex: TermId, known: &mut Known, held: &mut Held) {
-        let end = self.catalog.end(path);
+    /// `is_only` says that the path leads to no other vertex.
+    fn visit(&mut self, path: PathId, vertex: TermId, is_only: bool, found: &mut Findings) {
+        let end = self.catalog.path(path);
         if end.gates & self.open == 0 {
             return;
         }
@@ -76,49 +93,97 @@ impl<'a> Scan<'a> {
         } else {
             return;
         }
-        for live in &end.probes {
-            self.probe(path, live, vertex, known, held);
+        for &live in &end.probes {
+            self.probe(live, vertex, is_only, found);
         }
         for name in GraphName::ALL.into_iter().filter(|&name| end.children[name as usize] > 0) {
             let arcs = self.graph.arcs(name).forward().from(vertex);
             self.visits_left = self.visits_left.saturating_sub(arcs.len());
             for run in arcs.chunk_by(|a, b| a.p == b.p) {
-                let property = known.symbol(self.symbols, &self.graph.terms, run[0].p);
+                let property = found.known.symbol(self.symbols, &self.graph.terms, run[0].p);
                 if property != UNKNOWN
-                    && let Some(child) = self.catalog.child(path, name, property)
+                    && let Some(child) = self.catalog.paths.child(path, name, property)
                 {
-                    run.iter().for_each(|arc| self.visit(child, arc.o, known, held));
+                    run.iter().for_each(|arc| self.visit(child, arc.o, is_only && run.len() == 1, found));
                 }
             }
         }
     }
 
-    #[inline]
-    fn probe(&self, path: PathId, live: &LiveProbe, vertex: TermId, known: &mut Known, held: &mut Held) {
+    #[inline(always)]
+    fn probe(
+        &mut self,
+        LiveProbe { probe, site }: LiveProbe,
+        vertex: TermId,
+        is_only: bool,
+        found: &mut Findings,
+    ) {
         let terms = &self.graph.terms;
-        let mut hold = |reading: u32| {
-            if let Some(key) = self.catalog.key(path, live.probe, reading) {
-                held.keys.insert(key);
-            }
-        };
-        match live.probe {
-            Probe::Exists => drop(held.keys.insert(live.only_key)),
-            Probe::Is => match known.symbol(self.symbols, terms, vertex) {
-                UNKNOWN => {}
-                symbol => hold(symbol),
+        match probe {
+            Probe::Exists => self.note(site, 0, found),
+            Probe::IsOnly if !is_only => {}
+            Probe::Is | Probe::IsOnly => match found.known.peek(vertex) {
+                Some(UNKNOWN) => {}
+                Some(symbol) => self.note(site, symbol, found),
+                None if terms.kind(vertex) == Kind::Blank => {}
+                None => {
+                    self.symbols.prefetch(terms.hash(vertex));
+                    found.vertices.push((site, vertex));
+                    if found.vertices.len() == BATCH {
+                        self.look_up(found);
+                    }
+                }
             },
+            Probe::IsIn => {
+                let sets = self.catalog.memberships.of(found.known.symbol(self.symbols, terms, vertex));
+                sets.iter().for_each(|&set| self.note(site, set, found));
+            }
             Probe::Measures(scale) => {
-                if let Some(position) =
-                    Position::of(Value::of(terms.get(vertex))).filter(|at| at.scale == scale)
+                if let Some(position) = Position::on(scale, terms.get(vertex))
+                    && let Some(key) = self.catalog.ids.get(sighting(site, 0))
                 {
-                    held.add_value(live.only_key, dimension(path, scale), position.interval());
+                    found.held.add_value(key, site, position.interval());
                 }
             }
-            Probe::Fragment(fragment) => match (fragment.case, terms.get(vertex).parts().0) {
-                (Case::AsWritten, text) => fragment.read(text, hold),
-                (case, text) => fragment.read(&case.apply(text), hold),
-            },
-            Probe::Topic(shape) => shape.read(terms.get(vertex).text).into_iter().for_each(hold),
+            Probe::Fragment(fragment) if fragment.case == Case::AsWritten => {
+                fragment.read(terms.get(vertex).parts().0, |reading| self.note(site, reading, found));
+            }
+            Probe::Fragment(fragment) => {
+                let source = (vertex, fragment.case);
+                let recased = self.recased.take().filter(|(last, _)| *last == source);
+                let recased = recased.unwrap_or_else(|| {
+                    (source, fragment.case.apply(terms.get(vertex).parts().0).into_owned())
+                });
+                fragment.read(&recased.1, |reading| self.note(site, reading, found));
+                self.recased = Some(recased);
+            }
+            Probe::Topic(shape) => {
+                shape
+                    .read(terms.get(vertex).text)
+                    .into_iter()
+                    .for_each(|reading| self.note(site, reading, found));
+            }
         }
+    }
+
+    #[inline(always)]
+    fn note(&self, site: SiteId, reading: u32, found: &mut Findings) {
+        self.catalog.ids.prefetch(sighting(site, reading));
+        found.sightings.push(sighting(site, reading));
+        if found.sightings.len() == BATCH {
+            self.look_up(found);
+        }
+    }
+
+    fn look_up(&self, Findings { known, held, vertices, sightings }: &mut Findings) {
+        let (terms, keys) = (&self.graph.terms, &self.catalog.ids);
+        vertices.retain(|&(site, vertex)| {
+            let guess = self.symbols.guess(terms.hash(vertex));
+            guess.inspect(|&symbol| keys.prefetch(sighting(site, symbol))).is_some()
+        });
+        let symbols = vertices
+            .drain(..)
+            .map(|(site, vertex)| sighting(site, known.symbol(self.symbols, terms, vertex)));
+        sightings.drain(..).chain(symbols).filter_map(|seen| keys.get(seen)).for_each(|key| held.add(key));
     }
 }

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
-use super::catalog::PathId;
+use super::catalog::KeyId;
 use super::confirm::{Confirm, Memory, OverBudget};
 use super::entry::Candidate;
-use super::held::{Held, NumberSet};
+use super::held::{Mark, NumberSet};
 use super::queries::QueryId;
-use super::scan::Scan;
-use super::symbols::Known;
+use super::scan::{Findings, Scan};
+use super::select::{Frontier, Select};
+use super::trie::Link;
 use super::{Index, Outcome};
 use crate::graph::{Graph, GraphName, TermId};
 use crate::matcher::EvaluationError;
@@ -18,12 +19,15 @@ use crate::matcher::key::Anchor;
 
 /// A try at one root that takes fewer steps than this is not counted against the query's budget.
 const NEGLIGIBLE_STEPS: u64 = 128;
+/// The trees of this many candidates are on their way from memory while one is confirmed.
+const TREES_AHEAD: usize = 4;
 
 /// Memory that one thread reuses from event to event.
 #[derive(Default)]
 pub(in crate::matcher) struct Scratch {
-    known: Known,
-    held: Held,
+    found: Findings,
+    first_keys: Vec<KeyId>,
+    frontier: Frontier,
     memory: Memory,
     subjects: Vec<TermId>,
     candidates: Vec<Candidate>,
@@ -47,36 +51,38 @@ impl Search<'_> {
         self.reset();
         let subjects = self.subjects();
         let mut scan = Scan::new(&index.catalog, &index.symbols, self.graph);
-        self.scan(&mut scan, Anchor::Home, &[TermId::THIS]);
-        self.scan(&mut scan, Anchor::Anywhere, &subjects);
-        index.at_home.select(&self.scratch.held, &mut self.scratch.candidates);
+        scan.walk(Anchor::Home, &[TermId::THIS], &mut self.scratch.found);
+        scan.walk(Anchor::Anywhere, &subjects, &mut self.scratch.found);
+        self.scratch.found.held.settle();
+        self.select(index.at_home, Mark::default());
         self.decide(&[TermId::THIS]);
 
-        if !index.anywhere.is_empty() {
-            let shared = self.scratch.held.mark();
-            for at in 0..subjects.len() {
-                self.scratch.held.forget_since(shared);
-                let mut roots = &subjects[at..=at];
-                self.scan(&mut scan, Anchor::Root, roots);
-                // Walking from each root apart has proved too costly, so the rest pool their keys.
-                if scan.skips_repeats() {
-                    roots = &subjects[at..];
-                    self.scan(&mut scan, Anchor::Root, &roots[1..]);
-                }
-                index.anywhere.select(&self.scratch.held, &mut self.scratch.candidates);
-                self.decide(roots);
-                if scan.skips_repeats() {
-                    break;
-                }
+        let shared = self.scratch.found.held.mark();
+        for at in (0..subjects.len()).take_while(|_| index.anywhere != Link::NONE) {
+            let found = &mut self.scratch.found;
+            found.held.forget_since(shared);
+            scan.walk(Anchor::Root, &subjects[at..=at], found);
+            // Once walking from each root apart has proved too costly, the rest pool their keys.
+            let roots = if scan.skips_repeats() { &subjects[at..] } else { &subjects[at..=at] };
+            if roots.len() > 1 {
+                scan.walk(Anchor::Root, &roots[1..], found);
+                found.held.pool();
+            }
+            found.held.settle();
+            self.select(index.anywhere, shared);
+            self.decide(roots);
+            if roots.len() > 1 {
+                break;
             }
         }
         self.scratch.subjects = subjects;
     }
 
     fn reset(&mut self) {
-        let Scratch { known, held, memory, candidates, decided, spent, .. } = &mut *self.scratch;
+        let Scratch { found: Findings { known, held, .. }, memory, candidates, decided, spent, .. } =
+            &mut *self.scratch;
         known.reset(&self.graph.terms);
-        held.reset(self.index.catalog.key_bound());
+        held.reset(self.index.catalog.keys.bound());
         memory.reset(&self.index.forest);
         decided.reset(self.index.queries.bound());
         candidates.clear();
@@ -102,21 +108,35 @@ impl Search<'_> {
         subjects
     }
 
-    fn scan(&mut self, scan: &mut Scan<'_>, anchor: Anchor, vertices: &[TermId]) {
-        if !self.index.catalog.end(anchor as PathId).is_idle() {
-            for &vertex in vertices {
-                scan.start(anchor, vertex, &mut self.scratch.known, &mut self.scratch.held);
-            }
+    /// An entry's first key is among those that came after the mark.
+    fn select(&mut self, root: Link, since: Mark) {
+        let Scratch { found: Findings { held, .. }, first_keys, frontier, candidates, .. } =
+            &mut *self.scratch;
+        let Index { tries, entries, queries, .. } = self.index;
+        if root == Link::NONE {
+            return;
         }
+        held.keys_since(since, first_keys);
+        Select { tries, entries, held, frontier }.run(root, first_keys, |candidate| {
+            queries.prefetch(candidate.query);
+            candidates.push(candidate);
+        });
     }
 
     /// Decides the candidates that the keys of these roots gave.
     fn decide(&mut self, roots: &[TermId]) {
-        let Scratch { known, memory, candidates, decided, spent, .. } = &mut *self.scratch;
+        let Scratch { found: Findings { known, .. }, memory, candidates, decided, spent, .. } =
+            &mut *self.scratch;
         let Index { forest, symbols, queries, .. } = self.index;
         let mut confirm = Confirm { forest, symbols, graph: self.graph, known, memory, steps_left: 0 };
         self.outcome.candidates += candidates.len();
-        for Candidate { query, is_proved } in candidates.drain(..) {
+        let unproved = candidates.iter().filter(|candidate| !candidate.is_proved);
+        let mut ahead = unproved.map(|candidate| forest.prefetch(queries.head(candidate.query).tree));
+        ahead.nth(TREES_AHEAD);
+        for &Candidate { query, is_proved } in &*candidates {
+            if !is_proved {
+                ahead.next();
+            }
             if decided.contains(query) {
                 continue;
             }
@@ -155,5 +175,6 @@ impl Search<'_> {
                 self.outcome.ids.extend(queries.numbers(query));
             }
         }
+        candidates.clear();
     }
 }

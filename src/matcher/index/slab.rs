@@ -5,14 +5,16 @@ use std::ops::{Index, IndexMut};
 
 use hashbrown::{DefaultHashBuilder, Equivalent, HashTable};
 
+use super::pages::Big;
+
 pub(super) struct Slab<T> {
-    values: Vec<Option<T>>,
+    values: Big<Option<T>>,
     free: Vec<u32>,
 }
 
 impl<T> Default for Slab<T> {
     fn default() -> Self {
-        Self { values: Vec::new(), free: Vec::new() }
+        Self { values: Big::default(), free: Vec::new() }
     }
 }
 
@@ -78,29 +80,20 @@ impl<T: Hash + Eq> Shared<T> {
         self.values.is_empty()
     }
 
-    #[inline]
-    pub(super) fn find(&self, value: &(impl Hash + Equivalent<T>)) -> Option<u32> {
+    fn find(&self, value: &(impl Hash + Equivalent<T>)) -> Option<u32> {
         self.ids.find(self.hasher.hash_one(value), |&id| value.equivalent(&self.values[id].0)).copied()
     }
 
     /// The value's number, and whether nothing held it before.
     pub(super) fn hold(&mut self, value: T) -> (u32, bool) {
         if let Some(id) = self.find(&value) {
-            self.hold_again(id);
+            self.values[id].1 += 1;
             return (id, false);
         }
         let hash = self.hasher.hash_one(&value);
         let id = self.values.insert((value, 1));
         self.ids.insert_unique(hash, id, |&id| self.hasher.hash_one(&self.values[id].0));
         (id, true)
-    }
-
-    pub(super) fn holders(&self, id: u32) -> u32 {
-        self.values[id].1
-    }
-
-    pub(super) fn hold_again(&mut self, id: u32) {
-        self.values[id].1 += 1;
     }
 
     /// Gives the value back if nothing holds it any more.

@@ -1,22 +1,24 @@
 //! The constants of all patterns, each once and under a number.
 
-use hashbrown::HashTable;
+use super::arena::{Address, Arena};
+use super::table::Table;
+use crate::graph::{Kind, Term, TermId, Terms};
 
-use super::slab::Slab;
-use crate::graph::{OwnedTerm, Term, TermId, Terms};
+/// The address of a record: the number of holders, the text's length and the kind, then the text.
+pub(super) type Symbol = Address;
 
-pub(super) type Symbol = u32;
-
-struct Record {
-    term: OwnedTerm,
-    holders: u32,
-}
+const HEADER: usize = 2;
+const KIND_BITS: u32 = 4;
 
 #[derive(Default)]
 pub(super) struct Symbols {
-    records: Slab<Record>,
+    records: Arena,
     /// Hashed as an event's terms are, so that those are not hashed again.
-    ids: HashTable<Symbol>,
+    ids: Table,
+}
+
+fn record_len(term: Term<'_>) -> usize {
+    HEADER + term.text.len().div_ceil(4)
 }
 
 impl Symbols {
@@ -24,34 +26,61 @@ impl Symbols {
         self.records.is_empty()
     }
 
-    #[inline]
-    pub(super) fn term(&self, symbol: Symbol) -> Term<'_> {
-        self.records[symbol].term.as_term()
+    #[inline(always)]
+    fn parts(&self, symbol: Symbol) -> (u32, &[u8]) {
+        let record = self.records.starting(symbol);
+        let text = &bytemuck::cast_slice(&record[HEADER..])[..(record[1] >> KIND_BITS) as usize];
+        (record[1] % (1 << KIND_BITS), text)
     }
 
     #[inline]
+    pub(super) fn term(&self, symbol: Symbol) -> Term<'_> {
+        let (kind, text) = self.parts(symbol);
+        Term::new(Kind::ALL[kind as usize], str::from_utf8(text).expect("it was stored from a string"))
+    }
+
+    #[inline(always)]
     fn find(&self, term: Term<'_>, hash: u64) -> Option<Symbol> {
-        self.ids.find(hash, |&symbol| self.term(symbol) == term).copied()
+        self.ids.find(hash, |symbol| self.parts(symbol) == (term.kind as u32, term.text.as_bytes()))
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch(&self, hash: u64) {
+        self.ids.prefetch(hash);
+    }
+
+    /// The symbol that a term with this hash nearly surely has. Its record is prefetched.
+    #[inline(always)]
+    pub(super) fn guess(&self, hash: u64) -> Option<Symbol> {
+        self.ids
+            .get(hash)
+            .inspect(|&symbol| [1, 8].into_iter().for_each(|word| self.records.prefetch(symbol + word)))
     }
 
     pub(super) fn hold(&mut self, term: Term<'_>) -> Symbol {
         let hash = term.hash();
-        if let Some(symbol) = self.find(term, hash) {
-            self.records[symbol].holders += 1;
-            return symbol;
-        }
-        let symbol = self.records.insert(Record { term: term.to_owned(), holders: 1 });
-        self.ids.insert_unique(hash, symbol, |&symbol| self.records[symbol].term.as_term().hash());
+        let symbol = self.find(term, hash).unwrap_or_else(|| {
+            let symbol = self.records.allocate(record_len(term));
+            let record = self.records.starting_mut(symbol);
+            let len = u32::try_from(term.text.len() << KIND_BITS).expect("a constant is under 256 MiB");
+            record[1] = len | term.kind as u32;
+            bytemuck::cast_slice_mut(&mut record[HEADER..])[..term.text.len()]
+                .copy_from_slice(term.text.as_bytes());
+            self.ids.insert(hash, symbol);
+            symbol
+        });
+        self.records.starting_mut(symbol)[0] += 1;
         symbol
     }
 
     pub(super) fn release(&mut self, symbol: Symbol) {
-        self.records[symbol].holders -= 1;
-        if self.records[symbol].holders == 0 {
-            let hash = self.records.remove(symbol).term.as_term().hash();
-            if let Ok(entry) = self.ids.find_entry(hash, |&other| other == symbol) {
-                entry.remove();
-            }
+        let holders = &mut self.records.starting_mut(symbol)[0];
+        *holders -= 1;
+        if *holders == 0 {
+            let term = self.term(symbol);
+            let (hash, len) = (term.hash(), record_len(term));
+            self.ids.remove(hash, symbol);
+            self.records.free(symbol, len);
         }
     }
 }
@@ -62,7 +91,7 @@ pub(super) struct Known(Vec<Symbol>);
 
 /// The symbol of a term that no pattern names.
 pub(super) const UNKNOWN: Symbol = u32::MAX;
-const NOT_ASKED: Symbol = u32::MAX - 1;
+const NOT_ASKED: Symbol = 0;
 
 impl Known {
     pub(super) fn reset(&mut self, terms: &Terms) {
@@ -70,12 +99,20 @@ impl Known {
         self.0.resize(terms.len(), NOT_ASKED);
     }
 
-    #[inline]
+    /// The symbol, if it has been looked up.
+    #[inline(always)]
+    pub(super) fn peek(&self, id: TermId) -> Option<Symbol> {
+        Some(self.0[id.index()]).filter(|&symbol| symbol != NOT_ASKED)
+    }
+
+    #[inline(always)]
     pub(super) fn symbol(&mut self, symbols: &Symbols, terms: &Terms, id: TermId) -> Symbol {
-        let known = &mut self.0[id.index()];
-        if *known == NOT_ASKED {
-            *known = symbols.find(terms.get(id), terms.hash(id)).unwrap_or(UNKNOWN);
-        }
-        *known
+        self.peek(id).unwrap_or_else(|| self.look_up(symbols, terms, id))
+    }
+
+    fn look_up(&mut self, symbols: &Symbols, terms: &Terms, id: TermId) -> Symbol {
+        let symbol = symbols.find(terms.get(id), terms.hash(id)).unwrap_or(UNKNOWN);
+        self.0[id.index()] = symbol;
+        symbol
     }
 }
