@@ -11,13 +11,13 @@ use crate::timing::{quantile, seconds};
 use crate::{Choice, heading};
 
 const SUBSCRIPTIONS: u64 = 100_000;
-/// Between one add and the next, with a removal halfway: 10,000 of each a second.
-const PERIOD: Duration = Duration::from_micros(100);
+/// Between one add and the next, with a removal halfway: 10,000 changes a second.
+const PERIOD: Duration = Duration::from_micros(200);
 const TURNS: u32 = 5;
 const TURN: Duration = Duration::from_millis(500);
 
 pub fn run(choice: &Choice) {
-    heading("Workload | Quiet p99, µs | Under change, µs | Ratio | Adds, and removes, a second");
+    heading("Workload | Quiet p99, µs | Under change, µs | Ratio | Changes a second");
     for (name, workload) in choice.workloads() {
         let (events, mut pipeline): (Vec<_>, _) =
             (workload.events().collect(), Pipeline::new(workload.media_type()));
@@ -41,7 +41,7 @@ pub fn run(choice: &Choice) {
             });
         }
         let [quiet, busy] = [quiet, busy].map(|times| quantile(times, 0.99));
-        let rate = oldest as f64 / (TURN * TURNS).as_secs_f64();
+        let rate = 2.0 * oldest as f64 / (TURN * TURNS).as_secs_f64();
         println!("| {name} | {quiet:.1} | {busy:.1} | {:.2} | {rate:.0} |", busy / quiet);
     }
 }

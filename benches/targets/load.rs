@@ -13,14 +13,12 @@ const TURNS: u64 = 10;
 
 pub fn run(choice: &Choice) {
     heading("Workload | Subscriptions | spargebra, s | Ours, s | Ratio");
-    let parser = SparqlParser::new();
+    let parser = SparqlParser::new().with_prefix("f", "urn:triplewire:field:").unwrap();
     for (name, workload) in choice.workloads() {
         let (matcher, size) = (Matcher::new(ontology(&workload.ontology())), most_subscriptions() / TURNS);
         let (mut parsing, mut loading) = (0.0, 0.0);
         for start in (0..TURNS).map(|turn| turn * size) {
-            let declared = |query| format!("PREFIX f: <urn:triplewire:field:> {query}");
-            let whole = |query: String| if query.starts_with("PREFIX") { query } else { declared(query) };
-            let queries: Vec<_> = (start..start + size).map(|number| whole(workload.query(number))).collect();
+            let queries: Vec<_> = (start..start + size).map(|number| workload.query(number)).collect();
             parsing += seconds(|| {
                 queries.iter().for_each(|query| drop(black_box(parser.clone().parse_query(query).unwrap())))
             });

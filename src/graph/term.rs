@@ -1,7 +1,7 @@
 //! An RDF term as a kind and one string, so that identity is one comparison and one hash.
 
 use std::hash::{BuildHasher, Hasher};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use oxrdf::vocab::xsd;
 use oxrdf::{BlankNode, Literal, LiteralRef, NamedNode, NamedNodeRef};
@@ -124,7 +124,8 @@ impl<'a> Term<'a> {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct OwnedTerm {
     kind: Kind,
-    text: Box<str>,
+    /// Shared, since a pattern's constants pass through several forms on their way to the index.
+    text: Arc<str>,
 }
 
 impl OwnedTerm {
@@ -141,7 +142,7 @@ impl From<LiteralRef<'_>> for OwnedTerm {
         let (kind, text) = match (literal.language(), Kind::of_datatype(datatype)) {
             (Some(tag), _) => (Kind::Lang, format!("{lexical}{SEPARATOR}{}", tag.to_ascii_lowercase())),
             (None, Kind::Typed) => (Kind::Typed, format!("{lexical}{SEPARATOR}{datatype}")),
-            (None, kind) => (kind, lexical.to_owned()),
+            (None, kind) => return Term::new(kind, lexical).to_owned(),
         };
         Self { kind, text: text.into() }
     }

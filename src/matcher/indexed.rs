@@ -1,18 +1,17 @@
 //! The engine on the index: its lock, and the remainder.
 
-use parking_lot::RwLock;
-
 use super::Matches;
 use super::compile::Plan;
 use super::evaluate::{Evaluation, steps_for};
 use super::index::Index;
+use super::lock::Lock;
 use crate::lift::{Event, LiftError};
 use crate::ontology::Ontology;
 
 /// The lock is held for writing only to file one compiled pattern, and for reading only to search.
 /// Compiling, entailing and the remainder, which are what can take long, are done outside it.
 #[derive(Default)]
-pub(super) struct Indexed(RwLock<Index>);
+pub(super) struct Indexed(Lock<Index>);
 
 impl Indexed {
     pub(super) fn len(&self) -> usize {

@@ -9,6 +9,7 @@ mod index;
 mod indexed;
 mod key;
 mod leaf;
+mod lock;
 mod reference;
 mod scale;
 mod term_set;

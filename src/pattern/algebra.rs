@@ -38,7 +38,10 @@ fn pattern_children<'a>(pattern: &'a mut GraphPattern, each: &mut impl FnMut(Par
     match pattern {
         P::Bgp { .. } | P::Values { .. } => {}
         P::Path { path, .. } => each(Part::Path(path)),
-        P::Join { left, right } | P::Union { left, right } | P::Minus { left, right } => {
+        P::Join { left, right }
+        | P::Union { left, right }
+        | P::Minus { left, right }
+        | P::Lateral { left, right } => {
             each(Part::Pattern(left));
             each(Part::Pattern(right));
         }

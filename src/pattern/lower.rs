@@ -62,6 +62,8 @@ struct Lowering {
     expressions: Vec<Expr>,
     blank_nodes: HashMap<BlankNode, Variable>,
     variables: usize,
+    /// How many `EXISTS` have been lowered.
+    tests_of_existence: usize,
 }
 
 /// A variable with a name that no query can write.
@@ -93,6 +95,7 @@ impl Lowering {
                 self.pattern(child);
             }
         });
+        let tests_before = self.tests_of_existence;
         match pattern {
             P::Bgp { patterns } => {
                 patterns
@@ -120,6 +123,18 @@ impl Lowering {
             P::Group { aggregates, .. } => aggregates.iter_mut().for_each(|(_, it)| self.aggregate(it)),
             _ => {}
         }
+        // In a nested-loop join, `spareval` would show an `EXISTS` the other side's variables. It makes
+        // no such join with a slice.
+        if self.tests_of_existence > tests_before
+            && matches!(pattern, P::Filter { .. } | P::LeftJoin { .. } | P::Extend { .. })
+        {
+            *pattern = P::Slice { inner: Box::new(mem::take(pattern)), start: 0, length: Some(usize::MAX) };
+        }
+    }
+
+    fn exists(&mut self, pattern: &mut GraphPattern) {
+        self.tests_of_existence += 1;
+        self.pattern(pattern);
     }
 
     /// Makes a blank node a variable. `spareval` would name it at random, and order rows by that.
@@ -137,7 +152,7 @@ impl Lowering {
                 [a, b].into_iter().for_each(|part| self.condition(part))
             }
             Expression::Not(a) => self.condition(a),
-            Expression::Exists(pattern) => self.pattern(pattern),
+            Expression::Exists(pattern) => self.exists(pattern),
             Expression::Bound(_) => {}
             _ => self.call(function::TRUTH, expression),
         }
@@ -183,7 +198,7 @@ impl Lowering {
         drop(numbers);
         for input in &mut inputs {
             if let Expression::Exists(pattern) = input {
-                self.pattern(pattern);
+                self.exists(pattern);
             }
         }
         inputs.insert(0, Literal::from(self.expressions.len().to_string()).into());

@@ -58,6 +58,8 @@ impl Survey {
         let reads = matches!(pattern, GraphPattern::Bgp { .. } | GraphPattern::Path { .. });
         self.graphs[GraphName::Default as usize] |= reads && *in_default_graph;
         match pattern {
+            // The parser has it only because the evaluator's nested-loop joins come with it.
+            GraphPattern::Lateral { .. } => return Err("LATERAL is no part of SPARQL 1.1".into()),
             GraphPattern::Service { .. } => {
                 return Err("SERVICE cannot be used: matching makes no network request".into());
             }

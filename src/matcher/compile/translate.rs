@@ -174,7 +174,7 @@ impl<'q> Translator<'q> {
                     .hide(aggregates.iter().map(|(variable, _)| self.var(variable.as_str(), false)))
                     .inexact()
             }
-            P::Service { .. } => Piece::new(Formula::TRUE, []).inexact(),
+            P::Service { .. } | P::Lateral { .. } => Piece::new(Formula::TRUE, []).inexact(),
         }
     }
 

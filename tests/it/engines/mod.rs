@@ -1,6 +1,7 @@
 //! The index against the reference engine. `TRIPLEWIRE_SEEDS=100..5000` runs other seeds, or more.
 
 mod generate;
+mod keys;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
