@@ -34,7 +34,7 @@ impl Broker {
     }
 
     /// The event as it was when it was matched, and the ontology of that time.
-    pub(super) fn thaw(&self, stored: &StoredEvent) -> Result<(Event, Arc<Ontology>), BrokerError> {
+    pub(crate) fn thaw(&self, stored: &StoredEvent) -> Result<(Event, Arc<Ontology>), BrokerError> {
         let document = Document::new(&stored.body)
             .content_type(stored.content_type.as_str())
             .topic(stored.topic.as_str())

@@ -9,6 +9,7 @@ mod duplicates;
 mod error;
 mod events;
 mod gate;
+mod inspect;
 mod journal;
 mod notification;
 mod ontologies;

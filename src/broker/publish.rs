@@ -37,6 +37,19 @@ pub(crate) struct Publication {
     pub(crate) publisher: Option<String>,
 }
 
+impl Publication {
+    pub(super) fn document<'a>(&'a self, body: &'a [u8], time: Timestamp) -> Document<'a> {
+        Document::new(body)
+            .content_type(self.content_type.as_deref())
+            .topic(self.topic.as_str())
+            .id(self.id.as_deref())
+            .time(clock::system_time(time))
+            .publisher(self.publisher.as_deref())
+            .headers(&self.headers)
+            .mapping(self.mapping.as_deref())
+    }
+}
+
 #[derive(Debug, Serialize)]
 pub(crate) struct Published {
     pub(crate) events: Vec<Receipt>,
@@ -77,14 +90,7 @@ impl Broker {
     pub(crate) fn publish(&self, publication: &Publication, body: &[u8]) -> Result<Pending, BrokerError> {
         self.writer.check_alive()?;
         let time = clock::now();
-        let document = Document::new(body)
-            .content_type(publication.content_type.as_deref())
-            .topic(publication.topic.as_str())
-            .id(publication.id.as_deref())
-            .time(clock::system_time(time))
-            .publisher(publication.publisher.as_deref())
-            .headers(&publication.headers)
-            .mapping(publication.mapping.as_deref());
+        let document = publication.document(body, time);
         let batch = self
             .mappings
             .read(&document)
@@ -189,6 +195,6 @@ fn receipt(Draft { event, .. }: &Draft) -> Receipt {
 }
 
 /// What a message about one event starts with.
-fn place(batch: &Batch<'_>, index: usize) -> String {
+pub(super) fn place(batch: &Batch<'_>, index: usize) -> String {
     if batch.is_split() { format!("event {}: ", index + 1) } else { String::new() }
 }

@@ -82,6 +82,10 @@ impl InputArgs {
         thread_count(self.threads)
     }
 
+    pub(super) fn has_events(&self) -> bool {
+        !self.events.is_empty()
+    }
+
     pub(super) fn reads_standard_input(&self) -> bool {
         self.events.iter().any(|path| is_standard_input(path))
     }

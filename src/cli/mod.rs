@@ -3,6 +3,7 @@
 mod bench;
 mod client;
 mod demo;
+mod explain;
 mod failure;
 mod inputs;
 mod knowledge;
@@ -44,6 +45,8 @@ enum Command {
     Match(matching::MatchArgs),
     /// Print the graph that patterns will see of each event
     Lift(lift::LiftArgs),
+    /// Say why an event matches a subscription or misses it, or what the index makes of one
+    Explain(explain::ExplainArgs),
     /// Measure matching on seeded workloads or on your own files
     Bench(Box<bench::BenchArgs>),
 }
@@ -57,6 +60,7 @@ pub fn main() -> ExitCode {
         Command::Sub(args) => subscribe::run(args),
         Command::Match(args) => matching::run(args),
         Command::Lift(args) => lift::run(args),
+        Command::Explain(args) => explain::run(args),
         Command::Bench(args) => bench::run(*args),
     };
     outcome.unwrap_or_else(Failure::report)

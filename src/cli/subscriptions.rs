@@ -110,7 +110,7 @@ pub(super) fn load(path: &Path, matcher: &Matcher, threads: usize) -> Result<Loa
 }
 
 /// The file, and its size if it has one.
-fn open(path: &Path) -> io::Result<(Box<dyn Read>, u64)> {
+pub(super) fn open(path: &Path) -> io::Result<(Box<dyn Read>, u64)> {
     if is_standard_input(path) {
         return Ok((Box::new(io::stdin().lock()), 0));
     }

@@ -14,16 +14,18 @@ pub(super) enum Lane {
     Publish,
     Change,
     Read,
+    /// Lifting and explaining, which change nothing.
+    Inspect,
 }
 
-const THREADS: [usize; 3] = [32, 8, 32];
+const THREADS: [usize; 4] = [32, 8, 32, 4];
 
 pub(super) struct App {
     pub(super) broker: Arc<Broker>,
     pub(super) stopping: CancellationToken,
     /// One permit for each byte of the request bodies in memory.
     pub(super) memory: Arc<Semaphore>,
-    lanes: [Arc<Semaphore>; 3],
+    lanes: [Arc<Semaphore>; 4],
 }
 
 impl App {

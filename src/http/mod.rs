@@ -4,8 +4,10 @@ mod app;
 mod body;
 mod connections;
 mod events;
+mod explain;
 mod headers;
 mod journal;
+mod lift;
 mod parameters;
 mod problem;
 mod publish;
@@ -30,11 +32,9 @@ use self::parameters::Parameters;
 use self::problem::Problem;
 
 /// Routes that the interface reserves and this version lacks, with what each is for.
-const RESERVED: [(&[&str], &str); 10] = [
+const RESERVED: [(&[&str], &str); 8] = [
     (&["/v1/events/{uid}/trace"], "traces"),
     (&["/v1/events/{uid}/reply"], "request and reply"),
-    (&["/v1/lift"], "lifting over HTTP; run `triplewire lift`"),
-    (&["/v1/explain"], "explanations"),
     (&["/v1/ontologies", "/v1/ontologies/{name}"], "ontologies over HTTP; start the broker with --ontology"),
     (&["/v1/mappings", "/v1/mappings/{name}"], "mappings over HTTP; start the broker with --mappings"),
     (&["/v1/mesh", "/v1/discovery"], "a mesh of brokers"),
@@ -60,6 +60,8 @@ fn router(app: Arc<App>) -> Router {
         .route("/v1/subscriptions/{id}/events", get(journal::events))
         .route("/v1/subscriptions/{id}/ack", post(journal::acknowledge))
         .route("/v1/events/{uid}", get(events::get))
+        .route("/v1/lift", post(lift::lift))
+        .route("/v1/explain", post(explain::explain))
         .route("/healthz", get(health))
         .route("/readyz", get(readiness))
         .method_not_allowed_fallback(async |method: Method, uri: Uri| {

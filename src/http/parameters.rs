@@ -63,6 +63,20 @@ impl Parameters {
         }
     }
 
+    /// What one of a few words stands for.
+    pub(super) fn choice<T: Copy>(
+        &mut self,
+        name: &'static str,
+        words: &[(&str, T)],
+    ) -> Result<Option<T>, Problem> {
+        let Some(text) = self.text(name)? else { return Ok(None) };
+        let chosen = words.iter().find(|(word, _)| *word == text).ok_or_else(|| {
+            let words = words.iter().map(|(word, _)| *word).collect::<Vec<_>>().join("`, `");
+            Problem::invalid(format_args!("the parameter `{name}` must be one of `{words}`, not {text:?}"))
+        });
+        Ok(Some(chosen?.1))
+    }
+
     /// The size of a page.
     pub(super) fn limit(&mut self) -> Result<usize, Problem> {
         Ok(self.number("limit", 1..=MAX_LIMIT)?.unwrap_or(DEFAULT_LIMIT))

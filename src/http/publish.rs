@@ -46,7 +46,7 @@ pub(super) async fn publish(
     Ok(Json(written.await.map_err(Problem::internal)??).into_response())
 }
 
-fn publication(topic: String, given: &HeaderMap) -> Result<Publication, Problem> {
+pub(super) fn publication(topic: String, given: &HeaderMap) -> Result<Publication, Problem> {
     let mut publication = Publication {
         topic,
         content_type: headers::single(given, "Content-Type")?,

@@ -18,7 +18,7 @@ use crate::pattern::Subscription;
 use crate::store::{Name, StoredSubscription};
 
 /// The owner of every subscription while there are no users.
-const ANONYMOUS: &str = "";
+pub(super) const ANONYMOUS: &str = "";
 const JSON_LINES: [&str; 4] =
     ["application/x-ndjson", "application/ndjson", "application/jsonl", "application/x-jsonlines"];
 /// A request with fewer subscriptions is parsed on one thread.

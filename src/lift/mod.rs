@@ -17,6 +17,8 @@ mod functions;
 mod json;
 mod limits;
 mod lines;
+#[cfg(feature = "server")]
+mod listing;
 mod map;
 mod mappings;
 mod names;
@@ -33,6 +35,8 @@ pub use document::Document;
 pub use error::{LiftError, LiftErrorKind, MappingError, Position};
 pub use event::Event;
 pub use limits::Limits;
+#[cfg(feature = "server")]
+pub(crate) use listing::Listing;
 pub use mappings::{Mappings, MappingsBuilder};
 
 /// The media type that a file's extension stands for.

@@ -23,6 +23,10 @@ pub(super) fn set_steps(steps: u64) {
     STEPS_LEFT.set(steps);
 }
 
+pub(super) fn steps_left() -> u64 {
+    STEPS_LEFT.get()
+}
+
 /// The evaluator can join rows for ever without reading the dataset, where alone it takes errors.
 /// But it copies a [`Vertex`] for every row, and unwinding from there stops it wherever it is.
 #[inline]
@@ -52,6 +56,14 @@ pub(super) fn unseal(term: TermRef<'_>) -> TermRef<'_> {
     let TermRef::Literal(literal) = term else { return term };
     let Some(datatype) = literal.datatype().as_str().strip_prefix(SEAL) else { return term };
     LiteralRef::new_typed_literal(literal.value(), NamedNodeRef::new_unchecked(datatype)).into()
+}
+
+/// No IRI has a space, so no query or event can write a term that starts so.
+const STAND_IN: &str = "blank ";
+
+/// What names one of the dataset's blank nodes in `VALUES`, which can hold none.
+pub(super) fn stand_in(node: &BlankNode) -> NamedNode {
+    NamedNode::new_unchecked([STAND_IN, node.as_str()].concat())
 }
 
 /// A term, in the first of these forms that it has, so that equal terms are equal vertices.
@@ -109,13 +121,18 @@ impl<'a> Dataset<'a> {
     }
 
     fn vertex(self, term: TermRef<'_>) -> Option<Vertex> {
-        let TermRef::BlankNode(node) = term else {
+        let label = match term {
+            TermRef::BlankNode(node) => Some(node.as_str()),
+            TermRef::NamedNode(iri) => iri.as_str().strip_prefix(STAND_IN),
+            TermRef::Literal(_) => None,
+        };
+        let Some(label) = label else {
             let term = OwnedTerm::from(term);
             let in_ontology = || self.ontology?.terms.find(term.as_term()).map(Vertex::Ontology);
             return self.event.terms.find(term.as_term()).map(Vertex::Event).or_else(in_ontology);
         };
         let numbered = |letter: char, graph: &Graph| {
-            let id = TermId(node.as_str().strip_prefix(letter)?.parse().ok()?);
+            let id = TermId(label.strip_prefix(letter)?.parse().ok()?);
             (id.index() < graph.terms.len() && graph.terms.kind(id) == Kind::Blank).then_some(id)
         };
         numbered('n', self.event)

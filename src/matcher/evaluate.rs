@@ -69,6 +69,18 @@ impl Evaluation<'_> {
         self.query.with_stack(|| self.answer_of(self.query.lowered(), is_ordered(self.query.pattern())))
     }
 
+    /// The answer, and the steps that it took.
+    pub(super) fn counted_answer(&self) -> (Result<Answer, EvaluationError>, u64) {
+        let steps = self.steps(self.query.reads_ontology.then(|| self.ontology.closed().ok()).flatten());
+        dataset::set_steps(steps);
+        let answer = self.answer();
+        (answer, steps - dataset::steps_left())
+    }
+
+    fn steps(&self, ontology: Option<&Graph>) -> u64 {
+        steps_for(self.event, self.budget) + ontology.map_or(0, |graph| steps_for(graph, 0))
+    }
+
     fn answer_of(&self, lowered: &Lowered, keep_order: bool) -> Result<Answer, EvaluationError> {
         self.run(lowered, &lowered.algebra, |results| match results {
             QueryResults::Boolean(holds) => Ok(Answer::Boolean(holds)),
@@ -95,8 +107,7 @@ impl Evaluation<'_> {
     ) -> Result<T, EvaluationError> {
         let ontology = self.query.reads_ontology.then(|| self.ontology.closed()).transpose();
         let dataset = Dataset { event: self.event, ontology: ontology.map_err(EvaluationError::from_cause)? };
-        let steps =
-            steps_for(self.event, self.budget) + dataset.ontology.map_or(0, |graph| steps_for(graph, 0));
+        let steps = self.steps(dataset.ontology);
         let evaluator = callbacks::evaluator(&lowered.expressions, self.event_time());
         dataset::set_steps(steps);
         let outcome = catch_unwind(AssertUnwindSafe(|| read(evaluator.prepare(algebra).execute(dataset)?)));

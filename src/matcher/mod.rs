@@ -5,6 +5,8 @@ mod callbacks;
 mod compile;
 mod dataset;
 mod evaluate;
+#[cfg(feature = "server")]
+mod explain;
 mod index;
 mod indexed;
 mod key;
@@ -21,6 +23,8 @@ use std::sync::Arc;
 pub use answer::{Answer, Bindings};
 pub use evaluate::EvaluationError;
 use evaluate::{DEFAULT_STEP_BUDGET, Evaluation};
+#[cfg(feature = "server")]
+pub(crate) use explain::{Explainer, Explanation, Outline};
 use indexed::Indexed;
 use reference::Reference;
 

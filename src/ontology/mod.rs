@@ -3,6 +3,8 @@
 mod builder;
 mod entail;
 mod rules;
+#[cfg(feature = "server")]
+mod trace;
 
 use std::fmt::{self, Write};
 use std::sync::OnceLock;
@@ -11,6 +13,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 pub use builder::{OntologyBuilder, OntologyError};
 pub(crate) use entail::EntailmentError;
 use rules::{Breadth, Rules};
+#[cfg(feature = "server")]
+pub(crate) use trace::Inference;
 
 use crate::graph::vocab::{owl, rdf, rdfs};
 use crate::graph::{Arcs, Graph, GraphName, Term, Terms, Triple};

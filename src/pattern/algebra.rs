@@ -8,7 +8,7 @@ use spargebra::algebra::{
 };
 
 /// Any part of a query that can hold other parts.
-pub(super) enum Part<'a> {
+pub(crate) enum Part<'a> {
     Pattern(&'a mut GraphPattern),
     Expression(&'a mut Expression),
     Path(&'a mut Path),
@@ -16,7 +16,7 @@ pub(super) enum Part<'a> {
 
 impl<'a> Part<'a> {
     /// Calls `each` on the parts that this one holds directly.
-    pub(super) fn children(self, each: &mut impl FnMut(Part<'a>)) {
+    pub(crate) fn children(self, each: &mut impl FnMut(Part<'a>)) {
         match self {
             Self::Pattern(pattern) => pattern_children(pattern, each),
             Self::Expression(expression) => expression_children(expression, each),

@@ -13,6 +13,8 @@ mod survey;
 
 use std::sync::Arc;
 
+#[cfg(feature = "server")]
+pub(crate) use algebra::Part;
 pub(crate) use lower::{Lowered, function};
 pub(crate) use paths::can_be_empty;
 pub(crate) use sparql::Query;
@@ -35,6 +37,14 @@ impl Pattern {
     /// Whether a match has more to tell: the rows of a `SELECT`, or the graph of a `CONSTRUCT`.
     pub fn has_answer(&self) -> bool {
         self.query.as_ref().is_some_and(|query| !query.is_ask())
+    }
+
+    /// A `SELECT` that is made from part of this pattern's query, and has its base IRI.
+    pub(crate) fn part(&self, pattern: spargebra::algebra::GraphPattern) -> Result<Self, String> {
+        let base_iri = self.query.as_ref().and_then(|query| query.algebra.base_iri().cloned());
+        let query =
+            Query::new("", spargebra::Query::Select { dataset: None, pattern, base_iri }, &mut Vec::new())?;
+        Ok(Self { topic: None, query: Some(Arc::new(query)), warnings: Vec::new() })
     }
 
     pub(crate) fn topic(&self) -> Option<&str> {

@@ -66,7 +66,11 @@ impl Query {
         Self::new("", spargebra::Query::Select { dataset: None, pattern, base_iri: None }, &mut Vec::new())
     }
 
-    fn new(text: &str, mut algebra: spargebra::Query, warnings: &mut Vec<String>) -> Result<Self, String> {
+    pub(super) fn new(
+        text: &str,
+        mut algebra: spargebra::Query,
+        warnings: &mut Vec<String>,
+    ) -> Result<Self, String> {
         let (dataset, pattern) = match &mut algebra {
             spargebra::Query::Ask { dataset, pattern, .. }
             | spargebra::Query::Select { dataset, pattern, .. }

@@ -3,6 +3,8 @@
 #[cfg(feature = "cli")]
 mod bench;
 mod engines;
+#[cfg(feature = "cli")]
+mod explain;
 mod families;
 #[cfg(feature = "cli")]
 mod files;

@@ -1,6 +1,6 @@
 //! The index against the reference engine. `TRIPLEWIRE_SEEDS=100..5000` runs other seeds, or more.
 
-mod generate;
+pub mod generate;
 mod keys;
 
 use std::collections::BTreeMap;
@@ -10,7 +10,7 @@ use std::sync::Arc;
 use generate::Generator;
 use triplewire::{Document, Engine, Event, Mappings, Matcher, Matches, Ontology, Subscription};
 
-fn seeds(usual: Range<u64>) -> Range<u64> {
+pub fn seeds(usual: Range<u64>) -> Range<u64> {
     let Ok(range) = std::env::var("TRIPLEWIRE_SEEDS") else { return usual };
     let (start, end) = range.split_once("..").expect("a range such as 0..100");
     start.parse().unwrap()..end.parse().unwrap()

@@ -2,7 +2,7 @@
 
 mod commands;
 mod durability;
-mod harness;
+pub mod harness;
 mod publishing;
 mod reading;
 mod subscriptions;

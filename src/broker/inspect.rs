@@ -1,0 +1,54 @@
+//! What the broker would make of a document or a subscription. Nothing is published or stored.
+
+use std::sync::Arc;
+
+use super::publish::place;
+use super::subscriptions::stored_pattern;
+use super::{Broker, BrokerError, Publication, clock};
+use crate::lift::Event;
+use crate::ontology::Ontology;
+use crate::pattern::Pattern;
+use crate::store::Name;
+
+/// What reading a document gave, beside its events.
+pub(crate) struct Inspected {
+    pub(crate) events: usize,
+    pub(crate) warnings: Vec<String>,
+}
+
+impl Broker {
+    /// The ontology of new events.
+    pub(crate) fn ontology(&self) -> &Arc<Ontology> {
+        self.matcher.ontology()
+    }
+
+    pub(crate) fn pattern(&self, name: &Name) -> Result<Pattern, BrokerError> {
+        let revision = self.subscription(name)?.revision;
+        stored_pattern(revision.id, &revision.definition)
+    }
+
+    /// Lifts the first `limit` events of a document as a publish would. `visit` gets each with its
+    /// number from 1, if there are several.
+    pub(crate) fn inspect(
+        &self,
+        publication: &Publication,
+        body: &[u8],
+        limit: usize,
+        mut visit: impl FnMut(Option<usize>, &mut Event) -> Result<(), BrokerError>,
+    ) -> Result<Inspected, BrokerError> {
+        let document = publication.document(body, clock::now());
+        let batch = self
+            .mappings
+            .read(&document)
+            .map_err(|error| BrokerError::Lift { place: String::new(), error })?;
+        let (mut event, mut warnings) = (Event::default(), batch.warnings().to_vec());
+        for index in 0..batch.len().min(limit) {
+            batch
+                .lift(index, &mut event)
+                .map_err(|error| BrokerError::Lift { place: place(&batch, index), error })?;
+            warnings.extend(event.warnings().iter().map(|warning| place(&batch, index) + warning));
+            visit((batch.len() > 1).then_some(index + 1), &mut event)?;
+        }
+        Ok(Inspected { events: batch.len(), warnings })
+    }
+}

@@ -1,0 +1,62 @@
+//! `POST /v1/lift`: the graph that patterns would see of a document.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::{HeaderMap, header};
+use axum::response::{IntoResponse, Response};
+
+use super::publish::publication;
+use super::{App, Body, Lane, Parameters, Problem, headers};
+use crate::broker::BrokerError;
+use crate::graph::GraphName;
+use crate::graph::topic::normalize_topic;
+use crate::lift::Listing;
+
+const N_QUADS: &str = "application/n-quads";
+const TRIG: &str = "application/trig";
+
+pub(super) async fn lift(
+    State(app): State<Arc<App>>,
+    mut parameters: Parameters,
+    given: HeaderMap,
+    body: Body,
+) -> Result<Response, Problem> {
+    let graphs = [
+        ("default", (GraphName::Default, true)),
+        ("asserted", (GraphName::Default, false)),
+        ("source", (GraphName::Source, false)),
+        ("envelope", (GraphName::Envelope, false)),
+    ];
+    let (graph, is_entailed) = parameters.choice("graph", &graphs)?.unwrap_or(graphs[0].1);
+    let accepted = headers::accepted(&given).into_iter().find_map(|range| match &*range {
+        N_QUADS | "application/n-triples" => Some(N_QUADS),
+        TRIG | "text/turtle" => Some(TRIG),
+        _ => None,
+    });
+    let syntax =
+        parameters.choice("format", &[("trig", TRIG), ("nquads", N_QUADS)])?.or(accepted).unwrap_or(TRIG);
+    let topic =
+        normalize_topic(parameters.text("topic")?.as_deref().unwrap_or("/")).map_err(Problem::invalid)?;
+    parameters.finish()?;
+    let publication = publication(topic, &given)?;
+    app.run(Lane::Inspect, move |broker| {
+        let ontology = if is_entailed { broker.ontology().clone() } else { Arc::default() };
+        let listing = Listing { ontology, graph, is_line_based: syntax == N_QUADS };
+        let (mut output, limit) = (Vec::new(), broker.settings.request_bytes.max(64 << 20));
+        broker.inspect(&publication, body.bytes(), usize::MAX, |number, event| {
+            let name = number.map_or("event".into(), |number| format!("event#{number}"));
+            listing
+                .write(event, &name, number.map(|number| (1, number)), &mut output)
+                .map_err(|error| BrokerError::Lift { place: format!("{name}: "), error })?;
+            if output.len() > limit {
+                return Err(BrokerError::TooLarge(format!(
+                    "the graphs take more than the limit of {limit} bytes; send fewer events at a time"
+                )));
+            }
+            Ok(())
+        })?;
+        Ok(([(header::CONTENT_TYPE, syntax), (header::VARY, "accept")], output).into_response())
+    })
+    .await
+}

@@ -1,0 +1,123 @@
+//! Why an event matches a pattern or misses it, and what the index makes of the pattern.
+//!
+//! The verdict is that of a [`Matcher`] which holds the one pattern. Its tree names no variables, so
+//! the reasons come from the query itself: it is cut into conditions, and the reference evaluator is
+//! asked about parts of them.
+
+mod condition;
+mod dot;
+mod inquiry;
+mod keys;
+mod likeness;
+mod miss;
+mod missing_arc;
+mod names;
+mod normalize;
+mod outline;
+mod print;
+mod rejected_value;
+mod report;
+mod text;
+mod trail;
+mod tree;
+mod witness;
+
+use std::sync::Arc;
+
+use condition::Condition;
+use inquiry::Inquiry;
+use names::Names;
+use report::{Cause, Finding, Outcome, Reason, Verdict};
+pub(crate) use report::{Explanation, Outline};
+
+use super::{Matcher, Matches};
+use crate::graph::GraphName;
+use crate::graph::topic::{segments, topic_matches};
+use crate::lift::{Event, LiftError};
+use crate::ontology::Ontology;
+use crate::pattern::Pattern;
+
+/// Explains one pattern, by itself or on any number of events.
+pub(crate) struct Explainer {
+    matcher: Matcher,
+    pattern: Pattern,
+    names: Names,
+    conditions: Vec<Condition>,
+}
+
+impl Explainer {
+    pub(crate) fn new(ontology: Arc<Ontology>, pattern: Pattern) -> Self {
+        let matcher = Matcher::new(ontology);
+        matcher.insert(0, &pattern);
+        let mut names = Names::new(pattern.query().map_or("", |query| &query.text));
+        let conditions = pattern.query().map(|query| {
+            query
+                .with_stack(|| condition::of_query(normalize::normalize(query.pattern().clone(), &mut names)))
+        });
+        Self { matcher, names, conditions: conditions.unwrap_or_default(), pattern }
+    }
+
+    /// What the index makes of the pattern.
+    pub(crate) fn outline(&self) -> Outline {
+        self.with_stack(|| outline::outline(self))
+    }
+
+    /// It fails where [`Matcher::matches`] does.
+    pub(crate) fn explain(&self, event: &mut Event) -> Result<Explanation, LiftError> {
+        let ontology = self.matcher.ontology();
+        // What a pattern lacks may be in a graph that it does not read. Such a graph may pass a limit.
+        let mut ready = [false; 3];
+        for name in [GraphName::Source, GraphName::Default, GraphName::Envelope] {
+            ready[name as usize] = event.prepare(ontology, GraphName::ALL.map(|other| other == name)).is_ok();
+        }
+        let mut matches = Matches::default();
+        self.matcher.matches(event, &mut matches)?;
+        let error = matches.failures().first().map(|(_, error)| error.to_string());
+        let verdict = match (matches.ids(), &error) {
+            (_, Some(_)) => Verdict::Undecided,
+            ([], None) => Verdict::Miss,
+            (_, None) => Verdict::Match,
+        };
+
+        let mut explanation = Explanation { verdict, error, ..Explanation::default() };
+        explanation.conditions.extend(self.pattern.topic().map(|filter| topic(filter, event.topic())));
+        let inquiry = Inquiry::new(self, event, ready);
+        let outcome = self.with_stack(|| match verdict {
+            Verdict::Match => witness::explain(&inquiry, &self.conditions, &mut explanation),
+            Verdict::Miss | Verdict::Undecided => miss::explain(&inquiry, &self.conditions, &mut explanation),
+        });
+        explanation.incomplete = outcome.err().map(|stopped| stopped.0);
+        Ok(explanation)
+    }
+
+    fn with_stack<T>(&self, work: impl FnOnce() -> T) -> T {
+        // The conditions of a query can be far more than it is deep, and are joined one by one.
+        let work = || stacker::maybe_grow(2 << 20, 4 << 20, work);
+        match self.pattern.query() {
+            Some(query) => query.with_stack(work),
+            None => work(),
+        }
+    }
+}
+
+fn topic(filter: &str, topic: Option<&str>) -> Finding {
+    let condition = format!("topic {filter:?}");
+    let reason = match topic {
+        Some(topic) if topic_matches(filter, topic) => return Finding::new(condition, Outcome::Holds),
+        Some(topic) => {
+            let below = format!("{}/#", filter.trim_end_matches('/'));
+            let advice = if topic_matches(&filter.to_lowercase(), &topic.to_lowercase()) {
+                ", which differs in case".into()
+            } else if topic_matches(&below, topic) {
+                format!("; {below:?} covers subtopics too")
+            } else {
+                let differs = |(wanted, found): &(&str, &str)| *wanted != "+" && wanted != found;
+                let first = segments(filter).zip(segments(topic)).find(differs);
+                first.map(|(wanted, found)| format!(", with {found:?} for {wanted:?}")).unwrap_or_default()
+            };
+            format!("the event's topic is {topic:?}{advice}")
+        }
+        None => "the event has no topic".into(),
+    };
+    Finding { reasons: vec![Reason::new(Cause::Topic, reason)], ..Finding::new(condition, Outcome::Fails) }
+}
