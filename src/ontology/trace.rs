@@ -123,7 +123,7 @@ impl Tracer<'_> {
         self.arriving.entry([o, p]).or_default().push(s);
         let onward = self.leaving.get(&[o, p]).into_iter().flatten();
         let mut pairs: Vec<_> = onward.map(|&end| (fact, [o, p, end])).collect();
-        if !self.reasons[&fact].is_some_and(|reason| reason.rule == Rule::Transitive) {
+        if self.reasons[&fact].is_none_or(|reason| reason.rule != Rule::Transitive) {
             self.leaving.entry([s, p]).or_default().push(o);
             pairs
                 .extend(self.arriving.get(&[s, p]).into_iter().flatten().map(|&start| ([start, p, s], fact)));

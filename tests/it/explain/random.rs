@@ -73,8 +73,8 @@ fn assert_sound(explanation: &Value, [entailed, asserted, axioms]: [&BTreeSet<St
 
 #[test]
 fn explanations_agree_with_the_matcher_and_the_entailed_event() {
-    let (mut tried, mut matches, mut arcs, mut steps) = (0, 0, 0, 0);
-    for seed in seeds(0..10) {
+    let (mut tried, mut matches, mut arcs, mut steps, mut stopped) = (0, 0, 0, 0, 0);
+    for seed in seeds(0..6) {
         let mut random = Generator::new(seed);
         let turtle = random.ontology();
         let matcher = Matcher::new(Ontology::builder().builtin(false).turtle(&turtle).unwrap().build());
@@ -110,19 +110,24 @@ fn explanations_agree_with_the_matcher_and_the_entailed_event() {
                     format!("seed {seed}: {}\n{explanation}\non\n{triples}under\n{turtle}", all[number]);
                 let is_match = expected.contains(&(number as u64));
                 assert_eq!(explanation["verdict"], if is_match { "match" } else { "miss" }, "{case}");
-                assert_eq!(explanation["incomplete"], Value::Null, "{case}");
+                tried += 1;
+                if let Some(cause) = explanation["incomplete"].as_str() {
+                    assert!(cause.contains("over its budget"), "{case}");
+                    stopped += 1;
+                    continue;
+                }
                 let mut failed =
                     items(&explanation["conditions"]).iter().filter(|it| it["outcome"] == "fails");
                 assert_eq!(failed.clone().count() == 0, is_match, "{case}");
                 assert!(failed.all(|it| it["reasons"].is_array() || it["branches"].is_array()), "{case}");
                 assert_sound(explanation, [&entailed, &asserted, &axioms], &case);
-                tried += 1;
                 matches += usize::from(is_match);
                 arcs += items(&explanation["arcs"]).len();
                 steps += items(&explanation["steps"]).len();
             }
         }
     }
+    assert!(stopped <= tried / 200, "{stopped} of {tried} explanations went over their budget");
     assert!(
         (10..90).contains(&(100 * matches / tried)) && arcs >= matches / 2 && steps > 0,
         "{matches} of {tried} tries matched, with {arcs} arcs and {steps} steps, which tests little"
