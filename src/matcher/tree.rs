@@ -57,8 +57,11 @@ impl Tree {
     }
 
     /// A conjunction, in one form whatever the order and the nesting of its parts.
-    pub(super) fn all(parts: impl IntoIterator<Item = Self>) -> Self {
-        let mut flat = Vec::new();
+    pub(super) fn all(parts: Vec<Self>) -> Self {
+        if !parts.iter().any(|part| matches!(part, Self::All(_))) {
+            return Self::sorted(parts, Self::All);
+        }
+        let mut flat = Vec::with_capacity(2 * parts.len());
         for part in parts {
             match part {
                 Self::All(inner) => flat.extend(inner),

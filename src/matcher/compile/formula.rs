@@ -72,8 +72,10 @@ impl Formula {
                 smallvec![*a, *b]
             }
         };
-        vars.sort_unstable();
-        vars.dedup();
+        if !vars.is_sorted_by(|a, b| a < b) {
+            vars.sort_unstable();
+            vars.dedup();
+        }
         vars
     }
 }

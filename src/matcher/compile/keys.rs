@@ -21,7 +21,10 @@ const MAX_KEYS: usize = 16;
 const MAX_PRODUCT: usize = 24;
 
 pub(super) fn keys(tree: &Tree, anchor: Anchor) -> Keys {
-    let mut finder = Finder { found: Keys::default(), slots: Vec::new() };
+    let mut finder = Finder {
+        found: Keys { paths: Vec::with_capacity(16), keys: Vec::with_capacity(12), combinations: Vec::new() },
+        slots: Vec::new(),
+    };
     let start = finder.start(anchor);
     let combinations = finder.tree(tree, start);
     Keys { combinations, ..finder.found }

@@ -6,6 +6,7 @@
 use std::cmp::Reverse;
 
 use hashbrown::{HashMap, HashSet};
+use smallvec::SmallVec;
 
 use super::formula::{Formula, Var, Vars};
 use crate::graph::OwnedTerm;
@@ -25,15 +26,16 @@ struct Condition<'f> {
 
 /// A tree that holds at `tw:this` where the formula is true, and whether it holds only there.
 pub(super) fn plan(formula: &Formula) -> (Tree, bool) {
-    let mut planner = Planner { bound: Vec::new(), depth: 0, work: 0, is_exact: true };
+    let mut planner =
+        Planner { bound: Vec::with_capacity(16), first_uses: Vec::new(), depth: 0, work: 0, is_exact: true };
     let mut tree = planner.conjunction(conditions([formula]), None);
     number_slots(&mut tree, &mut Vec::new());
     (tree, planner.is_exact)
 }
 
 fn conditions<'f>(formulas: impl IntoIterator<Item = &'f Formula>) -> Vec<Condition<'f>> {
-    let mut pending: Vec<_> = formulas.into_iter().collect();
-    let mut conditions = Vec::new();
+    let mut pending: SmallVec<[_; 32]> = formulas.into_iter().collect();
+    let mut conditions = Vec::with_capacity(16);
     while let Some(formula) = pending.pop() {
         match formula {
             Formula::And(parts) => pending.extend(parts),
@@ -48,6 +50,8 @@ fn conditions<'f>(formulas: impl IntoIterator<Item = &'f Formula>) -> Vec<Condit
 struct Planner {
     /// The variables that have a vertex, and whether the tree reads it from a slot.
     bound: Vec<(Var, bool)>,
+    /// By variable, its first condition in a conjunction, and `work` as it was at that conjunction.
+    first_uses: Vec<(usize, usize)>,
     depth: usize,
     work: usize,
     is_exact: bool,
@@ -75,14 +79,17 @@ impl Planner {
             return self.leave_out();
         }
         self.depth += 1;
-        let parts: Vec<_> =
-            self.groups(conditions).into_iter().map(|group| self.group(group, here)).collect();
+        let mut groups = self.groups(conditions);
+        let tree = match groups.len() {
+            1 => self.group(groups.swap_remove(0), here),
+            _ => Tree::All(groups.into_iter().map(|group| self.group(group, here)).collect()),
+        };
         self.depth -= 1;
-        Tree::All(parts)
+        tree
     }
 
     /// The sets of conditions that open variables connect.
-    fn groups<'f>(&self, conditions: Vec<Condition<'f>>) -> Vec<Vec<Condition<'f>>> {
+    fn groups<'f>(&mut self, conditions: Vec<Condition<'f>>) -> SmallVec<[Vec<Condition<'f>>; 4]> {
         fn leader(leaders: &mut [usize], mut at: usize) -> usize {
             while leaders[at] != at {
                 leaders[at] = leaders[leaders[at]];
@@ -90,21 +97,39 @@ impl Planner {
             }
             at
         }
-        let open = |(at, condition): (usize, &Condition<'f>)| {
-            condition.vars.clone().into_iter().filter(|&var| !self.is_bound(var)).map(move |var| (var, at))
-        };
-        let mut uses: Vec<_> = conditions.iter().enumerate().flat_map(open).collect();
-        uses.sort_unstable();
-        let mut leaders: Vec<_> = (0..conditions.len()).collect();
-        for pair in uses.windows(2).filter(|pair| pair[0].0 == pair[1].0) {
-            let [a, b] = [pair[0].1, pair[1].1].map(|at| leader(&mut leaders, at));
-            leaders[a] = b;
+        let mut leaders: SmallVec<[usize; 32]> = (0..conditions.len()).collect();
+        for (at, condition) in conditions.iter().enumerate() {
+            for &var in &condition.vars {
+                if self.is_bound(var) {
+                    continue;
+                }
+                if self.first_uses.len() <= var as usize {
+                    self.first_uses.resize(var as usize + 16, (0, 0));
+                }
+                match &mut self.first_uses[var as usize] {
+                    &mut (work, first) if work == self.work => {
+                        let [a, b] = [first, at].map(|at| leader(&mut leaders, at));
+                        leaders[a.max(b)] = a.min(b);
+                    }
+                    stale => *stale = (self.work, at),
+                }
+            }
         }
-        let mut groups = vec![Vec::new(); conditions.len()];
+        let mut groups = SmallVec::<[Vec<_>; 4]>::new();
+        if (0..leaders.len()).all(|at| leader(&mut leaders, at) == 0) {
+            groups.extend((!conditions.is_empty()).then_some(conditions));
+            return groups;
+        }
+        // A leader comes before those that it leads.
+        let (mut places, count) = (SmallVec::<[usize; 32]>::new(), conditions.len());
         for (at, condition) in conditions.into_iter().enumerate() {
-            groups[leader(&mut leaders, at)].push(condition);
+            let leader = leader(&mut leaders, at);
+            places.push(if leader == at { groups.len() } else { places[leader] });
+            if leader == at {
+                groups.push(Vec::with_capacity((count - at).min(12)));
+            }
+            groups[places[at]].push(condition);
         }
-        groups.retain(|group| !group.is_empty());
         groups
     }
 
@@ -225,8 +250,9 @@ fn has_arcs(formula: &Formula) -> bool {
 /// The subject to start a group from, with its constant if it has one: `tw:this`, else a vertex
 /// that no arc leads to, and of those the one with the most arcs.
 fn root<'f>(group: &[Condition<'f>]) -> Option<(Var, Option<&'f OwnedTerm>)> {
-    let mut subjects: HashMap<Var, (usize, &OwnedTerm)> = HashMap::new();
-    let (mut objects, mut constants) = (HashSet::new(), HashMap::new());
+    let mut subjects: HashMap<Var, (usize, &OwnedTerm)> = HashMap::with_capacity(group.len());
+    let (mut objects, mut constants) =
+        (HashSet::with_capacity(group.len()), HashMap::with_capacity(group.len()));
     for condition in group {
         match condition.formula {
             Formula::Arc { subject, property, object, .. } => {

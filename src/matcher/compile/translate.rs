@@ -125,7 +125,7 @@ impl<'q> Translator<'q> {
         }
         match pattern {
             P::Bgp { patterns } => {
-                let mut piece = Piece::new(Formula::TRUE, []);
+                let mut piece = Piece::new(Formula::And(Vec::with_capacity(2 * patterns.len() + 1)), []);
                 for triple in patterns {
                     let property = match &triple.predicate {
                         NamedNodePattern::NamedNode(iri) => Ok(iri.as_str()),

@@ -4,6 +4,7 @@ use super::gates::Gates;
 use super::memberships::Memberships;
 use super::paths::{LiveProbe, Path, PathId, Paths, SiteId};
 use super::probe::{Fragment, Probe, TopicShape};
+use super::sieve::Sieve;
 use super::slab::Slab;
 use super::symbols::{Symbol, Symbols};
 use super::table::Table;
@@ -36,6 +37,7 @@ pub(super) struct Catalog {
     pub(super) keys: Slab<Key>,
     /// By [`sighting`].
     pub(super) ids: Table,
+    pub(super) words: Sieve,
     pub(super) gates: Gates,
     pub(super) memberships: Memberships,
 }
@@ -49,6 +51,7 @@ impl Default for Catalog {
             sites: Slab::default(),
             keys,
             ids: Table::default(),
+            words: Sieve::default(),
             gates: Gates::default(),
             memberships: Memberships::default(),
         }
@@ -121,6 +124,11 @@ impl Catalog {
         self.sites[site].keys += 1;
         let key = self.keys.insert(Key { site, reading, holders: 1 });
         self.ids.insert(sighting(site, reading), key);
+        if probe.is_word() {
+            let words =
+                self.keys.values().filter(|key| key.holders > 0 && self.sites[key.site].probe.is_word());
+            self.words.add(reading, words.map(|key| key.reading));
+        }
         key
     }
 
@@ -154,6 +162,9 @@ impl Catalog {
         let Key { site, reading, .. } = self.keys.remove(key);
         self.ids.remove(sighting(site, reading), key);
         self.release_reading(probe, reading, symbols);
+        if probe.is_word() {
+            self.words.remove(reading);
+        }
         self.sites[site].keys -= 1;
         if keys == 1 {
             self.sites.remove(site);

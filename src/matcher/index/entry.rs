@@ -56,19 +56,22 @@ pub(super) struct Candidate {
     pub(super) query: QueryId,
     /// Whether its tree is known to hold.
     pub(super) is_proved: bool,
+    /// The one number that has matched, if it is proved and there is no more to the query.
+    pub(super) number: Option<u64>,
 }
 
 pub(super) type EntryId = Address;
 
-/// The entries of each query, in a block. An entry's words are its query, a header, its demands, and
-/// [`GUARD_WORDS`] for each guard. The header's bytes count the demands, the routed ones and the
-/// guards, and hold the flags.
+/// The entries of each query, in a block. An entry's words are its query, a header, its demands,
+/// [`GUARD_WORDS`] for each guard, and in a proof two for the query's number, which saves a match a
+/// cache miss. The header's bytes count the demands, the routed ones and the guards, and hold the flags.
 #[derive(Default)]
 pub(super) struct Entries(Arena);
 
 const GUARD_WORDS: usize = 5;
 const IS_PROOF: u8 = 1;
 const IS_LAST: u8 = 2;
+const HAS_NUMBER: u8 = 4;
 
 #[derive(Clone, Copy)]
 pub(super) struct Stored<'a> {
@@ -77,6 +80,7 @@ pub(super) struct Stored<'a> {
     flags: u8,
     demands: &'a [u32],
     guards: &'a [[u32; GUARD_WORDS]],
+    rest: &'a [u32],
 }
 
 impl Stored<'_> {
@@ -100,7 +104,8 @@ impl Stored<'_> {
     }
 
     fn len(self) -> u32 {
-        (2 + self.demands.len() + self.guards.len() * GUARD_WORDS) as u32
+        let number = if self.flags & IS_PROOF == 0 { 0 } else { 2 };
+        (2 + self.demands.len() + self.guards.len() * GUARD_WORDS + number) as u32
     }
 
     #[inline(always)]
@@ -112,7 +117,9 @@ impl Stored<'_> {
             is_met &= value.touches(interval);
             is_proved &= value.is_well_inside(interval);
         }
-        is_met.then_some(Candidate { query: self.query, is_proved })
+        let number = (is_proved && self.flags & HAS_NUMBER != 0)
+            .then(|| u64::from(self.rest[1]) << 32 | u64::from(self.rest[0]));
+        is_met.then_some(Candidate { query: self.query, is_proved, number })
     }
 }
 
@@ -135,6 +142,7 @@ impl Entries {
                 let [low, high] = [interval.low, interval.high].map(f64::to_bits);
                 words.extend([site, low as u32, (low >> 32) as u32, high as u32, (high >> 32) as u32]);
             }
+            words.resize(words.len() + if *is_proof { 2 } else { 0 }, 0);
         }
         (!words.is_empty()).then(|| self.0.store(&words))
     }
@@ -144,15 +152,15 @@ impl Entries {
         let words = self.0.starting(id);
         let [demands, routed, guards, flags] = words[1].to_le_bytes();
         let (demands, rest) = words[2..].split_at(demands.into());
-        let guards = rest[..usize::from(guards) * GUARD_WORDS].as_chunks().0;
-        Stored { query: words[0], routed, flags, demands, guards }
+        let (guards, rest) = rest.split_at(usize::from(guards) * GUARD_WORDS);
+        Stored { query: words[0], routed, flags, demands, guards: guards.as_chunks().0, rest }
     }
 
     /// An entry of usual length lies in these two lines, which are often one.
     #[inline(always)]
     pub(super) fn prefetch(&self, id: EntryId) {
         self.0.prefetch(id);
-        self.0.prefetch(id + 12);
+        self.0.prefetch(id + 15);
     }
 
     /// The entries of one query, given its first.
@@ -160,6 +168,21 @@ impl Entries {
         std::iter::successors(first, |&id| {
             Some(self.get(id)).filter(|at| at.flags & IS_LAST == 0).map(|at| id + at.len())
         })
+    }
+
+    /// Tells a query's proofs its number, or that there is more to it than one number.
+    pub(super) fn set_number(&mut self, first: Option<EntryId>, number: Option<u64>) {
+        let proofs: SmallVec<[_; 4]> =
+            self.block(first).filter(|&id| self.get(id).flags & IS_PROOF != 0).collect();
+        for id in proofs {
+            let len = self.get(id).len() as usize;
+            let words = self.0.starting_mut(id);
+            let [demands, routed, guards, flags] = words[1].to_le_bytes();
+            let flags = if number.is_some() { flags | HAS_NUMBER } else { flags & !HAS_NUMBER };
+            words[1] = u32::from_le_bytes([demands, routed, guards, flags]);
+            let number = number.unwrap_or_default();
+            words[len - 2..len].copy_from_slice(&[number as u32, (number >> 32) as u32]);
+        }
     }
 
     pub(super) fn free(&mut self, first: Option<EntryId>) {

@@ -170,8 +170,11 @@ impl Forest {
     /// Also gives how many slots from outside the tree it reads.
     fn hold_with_reach(&mut self, tree: &Tree, symbols: &mut Symbols) -> (NodeId, u32) {
         let (mut operands, mut reach) = (Words::new(), 0);
+        let mut is_new = false;
         for child in tree.children() {
             let (id, child_reach) = self.hold_with_reach(child, symbols);
+            // Nothing else holds the child, so no node with it exists.
+            is_new |= self.words.starting(id)[0] == 1;
             operands.push(id);
             reach = child_reach.max(reach);
         }
@@ -219,13 +222,13 @@ impl Forest {
             Tree::At(term, _) => Node::At(symbols.hold(term.as_term()), operands[0]),
             Tree::Anywhere(_) => Node::Anywhere(operands[0]),
         };
-        (self.store(&node.encode(reach == 0), symbols), reach)
+        (self.store(&node.encode(reach == 0), is_new, symbols), reach)
     }
 
     /// Takes over the caller's holds on what the node names.
-    fn store(&mut self, node: &[u32], symbols: &mut Symbols) -> NodeId {
+    fn store(&mut self, node: &[u32], is_new: bool, symbols: &mut Symbols) -> NodeId {
         let hash = self.hasher.hash_one(node);
-        if let Some(&id) = self.ids.find(hash, |&id| content(&self.words, id) == node) {
+        if !is_new && let Some(&id) = self.ids.find(hash, |&id| content(&self.words, id) == node) {
             self.words.starting_mut(id)[0] += 1;
             self.release_operands(Node::decode(node), symbols);
             return id;

@@ -85,6 +85,11 @@ impl Held {
         ((self.keys.bits[key as usize / 64] >> (key % 64) ^ absent) | (absent & self.is_pooled)) & 1 != 0
     }
 
+    #[inline(always)]
+    pub(super) fn is_pooled(&self) -> bool {
+        self.is_pooled != 0
+    }
+
     pub(super) fn pool(&mut self) {
         self.is_pooled = 1;
     }

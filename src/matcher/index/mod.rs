@@ -20,6 +20,7 @@ mod queries;
 mod scan;
 mod search;
 mod select;
+mod sieve;
 mod slab;
 mod symbols;
 mod table;
@@ -32,7 +33,7 @@ use catalog::Catalog;
 use entry::Entries;
 use filing::Filing;
 use forest::Forest;
-use queries::{Head, Identity, Queries};
+use queries::{Head, Identity, Left, Queries, QueryId};
 pub(super) use search::Scratch;
 use search::Search;
 use smallvec::SmallVec;
@@ -91,13 +92,19 @@ impl Index {
             Identity { tree, is_rooted_anywhere, remainder: remainder.as_ref().map(|query| &*query.text) };
         if let Some(query) = self.queries.find(identity) {
             self.forest.release(tree, &mut self.symbols);
-            return self.queries.add_number(query, number);
+            let was_plain = self.queries.head(query).is_plain;
+            self.queries.add_number(query, number);
+            if was_plain {
+                self.tell_number(query);
+            }
+            return;
         }
         let Self { catalog, symbols, .. } = self;
         let entries = Filing { catalog, symbols, ontology, is_rooted_anywhere }.entries(&plan.keys);
         let head = Head { tree, is_rooted_anywhere, first: number, ..Head::default() };
         let first =
             self.queries.add(head, graphs, remainder.clone(), |query| self.entries.store(query, &entries));
+        self.entries.set_number(first, remainder.is_none().then_some(number));
         let root = if is_rooted_anywhere { &mut self.anywhere } else { &mut self.at_home };
         for entry in self.entries.block(first) {
             *root = self.tries.insert(*root, 0, entry, &self.entries);
@@ -107,8 +114,16 @@ impl Index {
 
     /// Removes a pattern, and says whether it was there.
     pub(super) fn remove(&mut self, number: u64) -> bool {
-        let Some(orphan) = self.queries.remove_number(number) else { return false };
-        let Some((head, body)) = orphan else { return true };
+        let (head, body) = match self.queries.remove_number(number) {
+            None => return false,
+            Some(Left::Shared(query)) => {
+                if self.queries.head(query).is_plain {
+                    self.tell_number(query);
+                }
+                return true;
+            }
+            Some(Left::Orphan(head, body)) => (head, body),
+        };
         let root = if head.is_rooted_anywhere { &mut self.anywhere } else { &mut self.at_home };
         for entry in self.entries.block(body.entries) {
             *root = self.tries.remove(*root, 0, entry, &self.entries);
@@ -124,6 +139,11 @@ impl Index {
             *self = Self::default();
         }
         true
+    }
+
+    fn tell_number(&mut self, query: QueryId) {
+        let (first, number) = self.queries.entries_and_number(query);
+        self.entries.set_number(first, number);
     }
 
     fn holds_nothing(&self) -> bool {

@@ -28,6 +28,14 @@ pub(super) enum Probe {
     Topic(TopicShape),
 }
 
+impl Probe {
+    /// Whether it reads at every place in a text.
+    #[inline]
+    pub(super) fn is_word(self) -> bool {
+        matches!(self, Self::Fragment(Fragment { place: Place::Within, .. }))
+    }
+}
+
 /// Reads the hash of each run of `length` bytes at that place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Fragment {
@@ -47,7 +55,7 @@ impl Fragment {
         Self { case, place, length: needle.len().min(most) as u8 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn read(self, text: &str, mut each: impl FnMut(u32)) {
         let (text, length) = (text.as_bytes(), usize::from(self.length));
         let mut give = |bytes: &[u8]| each(hash_bytes(0, bytes) as u32);

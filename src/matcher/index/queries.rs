@@ -38,6 +38,14 @@ struct Rare {
     remainder: Option<Arc<pattern::Query>>,
 }
 
+/// A query that has lost a number.
+pub(super) enum Left {
+    /// It has others.
+    Shared(QueryId),
+    /// It had no other, and has been taken out.
+    Orphan(Head, Body),
+}
+
 /// What makes two patterns one query.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Identity<'a> {
@@ -124,8 +132,14 @@ impl Queries {
         self.heads[id as usize].is_plain = false;
     }
 
-    /// None if there is no such number. Else its query, if that has no other.
-    pub(super) fn remove_number(&mut self, number: u64) -> Option<Option<(Head, Body)>> {
+    /// The first of its entries, and its number if that is all there is to it.
+    pub(super) fn entries_and_number(&self, id: QueryId) -> (Option<EntryId>, Option<u64>) {
+        let head = self.head(id);
+        (self.bodies[id].entries, head.is_plain.then_some(head.first))
+    }
+
+    /// None if there is no such number.
+    pub(super) fn remove_number(&mut self, number: u64) -> Option<Left> {
         let (id, place) = self.numbers.remove(&number)?;
         let (head, body) = (&mut self.heads[id as usize], &mut self.bodies[id]);
         if let Some(rare) = &mut body.rare
@@ -138,12 +152,12 @@ impl Queries {
             if rare.others.is_empty() && rare.remainder.is_none() {
                 (body.rare, head.is_plain) = (None, true);
             }
-            return Some(None);
+            return Some(Left::Shared(id));
         }
         let hash = self.hasher.hash_one(identity(&self.heads, &self.bodies, id));
         if let Ok(entry) = self.ids.find_entry(hash, |&other| other == id) {
             entry.remove();
         }
-        Some(Some((self.head(id), self.bodies.remove(id))))
+        Some(Left::Orphan(self.head(id), self.bodies.remove(id)))
     }
 }

@@ -8,7 +8,7 @@ use super::catalog::{Catalog, sighting};
 use super::gates::{Mask, UNGATED};
 use super::held::Held;
 use super::paths::{LiveProbe, PathId, SiteId};
-use super::probe::Probe;
+use super::probe::{Fragment, Probe};
 use super::symbols::{Known, Symbols, UNKNOWN};
 use crate::graph::{Graph, GraphName, Kind, Term, TermId, vocab};
 use crate::matcher::key::Anchor;
@@ -146,7 +146,7 @@ impl<'a> Scan<'a> {
                 }
             }
             Probe::Fragment(fragment) if fragment.case == Case::AsWritten => {
-                fragment.read(terms.get(vertex).parts().0, |reading| self.note(site, reading, found));
+                self.read(fragment, site, terms.get(vertex).parts().0, found);
             }
             Probe::Fragment(fragment) => {
                 let source = (vertex, fragment.case);
@@ -154,7 +154,7 @@ impl<'a> Scan<'a> {
                 let recased = recased.unwrap_or_else(|| {
                     (source, fragment.case.apply(terms.get(vertex).parts().0).into_owned())
                 });
-                fragment.read(&recased.1, |reading| self.note(site, reading, found));
+                self.read(fragment, site, &recased.1, found);
                 self.recased = Some(recased);
             }
             Probe::Topic(shape) => {
@@ -164,6 +164,15 @@ impl<'a> Scan<'a> {
                     .for_each(|reading| self.note(site, reading, found));
             }
         }
+    }
+
+    fn read(&self, fragment: Fragment, site: SiteId, text: &str, found: &mut Findings) {
+        let is_sieved = Probe::Fragment(fragment).is_word();
+        fragment.read(text, |reading| {
+            if !is_sieved || self.catalog.words.may_have(reading) {
+                self.note(site, reading, found);
+            }
+        });
     }
 
     #[inline(always)]

@@ -110,7 +110,7 @@ impl Search<'_> {
 
     /// An entry's first key is among those that came after the mark.
     fn select(&mut self, root: Link, since: Mark) {
-        let Scratch { found: Findings { held, .. }, first_keys, frontier, candidates, .. } =
+        let Scratch { found: Findings { held, .. }, first_keys, frontier, candidates, decided, .. } =
             &mut *self.scratch;
         let Index { tries, entries, queries, .. } = self.index;
         if root == Link::NONE {
@@ -118,8 +118,14 @@ impl Search<'_> {
         }
         held.keys_since(since, first_keys);
         Select { tries, entries, held, frontier }.run(root, first_keys, |candidate| {
-            queries.prefetch(candidate.query);
-            candidates.push(candidate);
+            self.outcome.candidates += 1;
+            match candidate.number.filter(|_| !held.is_pooled()) {
+                Some(number) => self.outcome.ids.extend(decided.insert(candidate.query).then_some(number)),
+                None => {
+                    queries.prefetch(candidate.query);
+                    candidates.push(candidate);
+                }
+            }
         });
     }
 
@@ -129,11 +135,10 @@ impl Search<'_> {
             &mut *self.scratch;
         let Index { forest, symbols, queries, .. } = self.index;
         let mut confirm = Confirm { forest, symbols, graph: self.graph, known, memory, steps_left: 0 };
-        self.outcome.candidates += candidates.len();
         let unproved = candidates.iter().filter(|candidate| !candidate.is_proved);
         let mut ahead = unproved.map(|candidate| forest.prefetch(queries.head(candidate.query).tree));
         ahead.nth(TREES_AHEAD);
-        for &Candidate { query, is_proved } in &*candidates {
+        for &Candidate { query, is_proved, .. } in &*candidates {
             if !is_proved {
                 ahead.next();
             }
