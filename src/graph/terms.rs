@@ -72,6 +72,11 @@ impl Terms {
         self.records.len()
     }
 
+    /// The bytes of all their texts.
+    pub(crate) fn text_len(&self) -> usize {
+        self.text.len()
+    }
+
     pub(crate) fn ids(&self) -> impl Iterator<Item = TermId> + use<> {
         (0..self.records.len() as u32).map(TermId)
     }

@@ -18,6 +18,8 @@ use crate::matcher::scale::Position;
 /// In a tree, a vertex is reached once from each of its few nearest ancestors. Far more visits than
 /// that come from hubs or cycles.
 const VISITS_FOR_A_TRIPLE: usize = 64;
+/// Reading this much of a text counts as a visit, since many roots may lead to one long text.
+const BYTES_FOR_A_VISIT: usize = 64;
 /// About as many prefetched lines as the nearest cache keeps.
 const BATCH: usize = 128;
 
@@ -50,7 +52,7 @@ impl<'a> Scan<'a> {
         let triples: usize = GraphName::ALL.iter().map(|&name| graph.arcs(name).pushed().len()).sum();
         let is_gated = !catalog.gates.is_empty();
         let rdf_type = is_gated.then(|| graph.terms.find(Term::iri(vocab::rdf::TYPE))).flatten();
-        let visits_left = triples * VISITS_FOR_A_TRIPLE;
+        let visits_left = triples * VISITS_FOR_A_TRIPLE + graph.terms.text_len();
         Self { catalog, symbols, graph, open: Mask::MAX, rdf_type, visits_left, seen: None, recased: None }
     }
 
@@ -119,6 +121,10 @@ impl<'a> Scan<'a> {
         found: &mut Findings,
     ) {
         let terms = &self.graph.terms;
+        if let Probe::Fragment(_) = probe {
+            self.visits_left =
+                self.visits_left.saturating_sub(terms.get(vertex).text.len() / BYTES_FOR_A_VISIT);
+        }
         match probe {
             Probe::Exists => self.note(site, 0, found),
             Probe::IsOnly if !is_only => {}
