@@ -38,6 +38,20 @@ pub(super) fn spend(steps: u64) {
     }
 }
 
+fn bytes(term: TermRef<'_>) -> u64 {
+    let len = match term {
+        TermRef::NamedNode(iri) => iri.as_str().len(),
+        TermRef::BlankNode(node) => node.as_str().len(),
+        TermRef::Literal(literal) => literal.value().len() + literal.language().map_or(0, str::len),
+    };
+    len as u64
+}
+
+/// A result is kept whole, so its size is what the budget must bound.
+pub(super) fn pay_to_deliver(term: TermRef<'_>) {
+    spend(STEPS_FOR_A_TERM + bytes(term) / 2);
+}
+
 /// Put before a datatype, it keeps the evaluator from reading `2.50` as a value and writing `2.5` back.
 const SEAL: &str = "sealed:";
 
@@ -242,12 +256,15 @@ impl<'a> QueryableDataset<'a> for Dataset<'a> {
     }
 
     fn externalize_term(&self, vertex: Vertex) -> Result<Term, Infallible> {
-        spend(STEPS_FOR_A_TERM);
-        Ok(self.term(&vertex))
+        let term = self.term(&vertex);
+        pay_to_deliver(term.as_ref());
+        Ok(term)
     }
 
     fn externalize_expression_term(&self, vertex: Vertex) -> Result<ExpressionTerm, Infallible> {
-        Ok(seal(self.externalize_term(vertex)?).into())
+        let term = self.term(&vertex);
+        spend(STEPS_FOR_A_TERM + bytes(term.as_ref()) / 64);
+        Ok(seal(term).into())
     }
 
     fn internal_term_effective_boolean_value(&self, vertex: Vertex) -> Result<Option<bool>, Infallible> {

@@ -19,6 +19,8 @@ use crate::pattern::{Lowered, Query};
 pub(super) const DEFAULT_STEP_BUDGET: u64 = 20_000_000;
 /// Steps that are added to the budget for each triple, so that a large event alone never exhausts it.
 const STEPS_FOR_A_TRIPLE: u64 = 200;
+/// The same for each byte of its terms, so that a long text can be delivered a few times.
+const STEPS_FOR_A_BYTE: u64 = 2;
 
 /// A pattern that could not be decided on an event. It neither matched nor missed.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -29,7 +31,7 @@ impl EvaluationError {
     pub(super) fn over_budget(steps: u64) -> Self {
         Self(format!(
             "the pattern went over its budget of {steps} steps on this event; \
-             look for triple patterns that share no variable"
+             look for triple patterns that share no variable, a very long join, or a very large result"
         ))
     }
 
@@ -41,7 +43,9 @@ impl EvaluationError {
 /// The steps that one pattern may take on this event.
 pub(super) fn steps_for(graph: &Graph, budget: u64) -> u64 {
     let triples: usize = GraphName::ALL.iter().map(|&name| graph.arcs(name).pushed().len()).sum();
-    budget.saturating_add(triples as u64 * STEPS_FOR_A_TRIPLE)
+    budget.saturating_add(
+        triples as u64 * STEPS_FOR_A_TRIPLE + graph.terms.text_len() as u64 * STEPS_FOR_A_BYTE,
+    )
 }
 
 /// A query, ready to run on an event whose graphs were prepared for it.
@@ -95,7 +99,17 @@ impl Evaluation<'_> {
                 }
                 Ok(Answer::Rows(bindings))
             }
-            QueryResults::Graph(triples) => Ok(Answer::Graph(n_triples(triples.collect::<Result<_, _>>()?))),
+            QueryResults::Graph(triples) => {
+                // A template repeats its constants and variables without asking the dataset.
+                let pay = |triple: &Triple| {
+                    let Triple { subject, predicate, object } = triple;
+                    [subject.as_ref().into(), predicate.as_ref().into(), object.as_ref()]
+                        .into_iter()
+                        .for_each(dataset::pay_to_deliver)
+                };
+                let triples = triples.map(|triple| triple.inspect(pay));
+                Ok(Answer::Graph(n_triples(triples.collect::<Result<_, _>>()?)))
+            }
         })
     }
 
@@ -110,7 +124,10 @@ impl Evaluation<'_> {
         let steps = self.steps(dataset.ontology);
         let evaluator = callbacks::evaluator(&lowered.expressions, self.event_time());
         dataset::set_steps(steps);
-        let outcome = catch_unwind(AssertUnwindSafe(|| read(evaluator.prepare(algebra).execute(dataset)?)));
+        let outcome = catch_unwind(AssertUnwindSafe(|| {
+            dataset::spend(lowered.steps_to_plan);
+            read(evaluator.prepare(algebra).execute(dataset)?)
+        }));
         match outcome {
             Ok(result) => result.map_err(EvaluationError::from_cause),
             Err(payload) if payload.is::<OutOfSteps>() => Err(EvaluationError::over_budget(steps)),

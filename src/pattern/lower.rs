@@ -12,7 +12,7 @@ use spargebra::term::{NamedNodePattern, TermPattern};
 
 use super::algebra::Part;
 use super::expression::{Expr, Input};
-use super::paths;
+use super::{joins, paths};
 use crate::graph::{GraphName, vocab};
 
 /// What a lowered query calls. A function takes the number of an expression, and then its inputs.
@@ -38,6 +38,8 @@ pub(crate) struct Lowered {
     /// For a `CONSTRUCT`, which may have a solution and still build no triple.
     pub(crate) as_ask: Option<spargebra::Query>,
     pub(crate) expressions: std::sync::Arc<[Expr]>,
+    /// What `spareval` takes to plan it, which it does for each event.
+    pub(crate) steps_to_plan: u64,
 }
 
 impl Lowered {
@@ -51,8 +53,9 @@ impl Lowered {
         | Q::Describe { pattern, base_iri, .. }) = &mut algebra;
         let mut lowering = Lowering { base: base_iri.take(), ..Lowering::default() };
         lowering.pattern(pattern);
+        let steps_to_plan = joins::order(pattern);
         let as_ask = is_construct.then(|| Q::Ask { dataset: None, pattern: pattern.clone(), base_iri: None });
-        Self { algebra, as_ask, expressions: lowering.expressions.into() }
+        Self { algebra, as_ask, expressions: lowering.expressions.into(), steps_to_plan }
     }
 }
 

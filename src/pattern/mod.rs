@@ -2,6 +2,7 @@
 
 mod algebra;
 pub(crate) mod expression;
+mod joins;
 mod lower;
 mod mend;
 mod paths;

@@ -80,6 +80,10 @@ impl Call {
         }
     }
 
+    pub(super) fn is_concat(&self) -> bool {
+        matches!(self, Self::Foreign(_, Derived(Function::Concat)))
+    }
+
     pub(super) fn apply(&self, arguments: &[Item<'_>], context: &impl Context) -> Option<Item<'static>> {
         match (self, arguments) {
             (Self::Compare(operator), [a, b]) => compare(a, *operator, b).map(Item::from),

@@ -28,6 +28,11 @@ use super::regex;
 use crate::graph::value::Operator;
 use crate::graph::{OwnedTerm, Term};
 
+/// How much of a string that can dwarf the event one step pays for.
+pub(crate) const BYTES_FOR_A_STEP: u64 = 4;
+/// An expression that joins up to this many strings is still small.
+const MAX_JOINED: usize = 16;
+
 /// An expression whose variables are numbered inputs. Those that differ only in their names are equal.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Expr {
@@ -125,8 +130,19 @@ impl Expr {
 
     /// Whether its value follows from its inputs alone, at a cost that cannot dwarf them.
     pub(crate) fn is_pure_and_small(&self) -> bool {
+        self.has_small_calls() && self.joined() <= MAX_JOINED
+    }
+
+    fn has_small_calls(&self) -> bool {
         !matches!(self, Self::Call(call, _) if !call.is_pure_and_small())
-            && self.parts().all(Self::is_pure_and_small)
+            && self.parts().all(Self::has_small_calls)
+    }
+
+    /// The number of arguments of all its `CONCAT`s.
+    fn joined(&self) -> usize {
+        let own =
+            if matches!(self, Self::Call(call, _) if call.is_concat()) { self.parts().count() } else { 0 };
+        own + self.parts().map(Self::joined).sum::<usize>()
     }
 
     /// The number of its operators and operands.
@@ -165,8 +181,14 @@ impl Expr {
             Self::If(parts) => return parts[if parts[0].truth(context)? { 1 } else { 2 }].value(context),
             Self::Coalesce(parts) => return parts.iter().find_map(|part| part.value(context)),
             Self::Call(call, parts) => {
+                // Each is paid for as it comes, since there can be thousands.
+                let pay = |item: &Item<'_>| {
+                    if call.is_concat() {
+                        context.spend(item.term().text.len() as u64 / BYTES_FOR_A_STEP);
+                    }
+                };
                 let arguments: Option<SmallVec<[_; 2]>> =
-                    parts.iter().map(|part| part.value(context)).collect();
+                    parts.iter().map(|part| part.value(context).inspect(pay)).collect();
                 return call.apply(&arguments?, context);
             }
         };

@@ -2,6 +2,8 @@
 
 use regex::Regex;
 
+use crate::pattern::expression::BYTES_FOR_A_STEP;
+
 enum Piece<'a> {
     Text(&'a str),
     Group(usize),
@@ -54,7 +56,7 @@ impl<'a> Replacement<'a> {
                     Piece::Text(text) => text,
                     Piece::Group(number) => groups.get(*number).map_or("", |group| group.as_str()),
                 };
-                spend(1 + piece.len() as u64 / 16);
+                spend(1 + piece.len() as u64 / BYTES_FOR_A_STEP);
                 out.push_str(piece);
             }
         }

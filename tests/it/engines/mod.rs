@@ -250,6 +250,6 @@ fn a_pattern_over_its_budget_is_a_failure_and_costs_no_other() {
         matcher.matches(&mut lifted, &mut matches).unwrap();
         assert_eq!(matches.ids(), [2]);
         let [(1, error)] = matches.failures() else { panic!("{matches:?}") };
-        assert!(error.to_string().contains("budget of 22000 steps"), "{error}");
+        assert!(error.to_string().contains("over its budget of 2"), "{error}");
     }
 }

@@ -1,5 +1,6 @@
 //! Answers that the SPARQL 1.1 specification fixes, from both engines.
 
+mod limits;
 mod numbers;
 mod operators;
 mod patterns;
