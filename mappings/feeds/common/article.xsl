@@ -105,21 +105,23 @@
     </xsl:for-each>
   </xsl:template>
 
-  <!--
-    The elements that describe the feed of the current item. They are looked for among all its items, once
-    for each item, so the usual namespaces have name tests, which are many times faster than a predicate.
-  -->
+  <!-- A search among an item's siblings would take time for each of them, once for each item. -->
+  <xsl:key name="feed-parts" use="generate-id(..)"
+      match="/*/*[contains(' title link language author channel ', concat(' ', local-name(), ' '))]
+           | /*/*[local-name() = 'channel']/*[contains(' title link language author ', concat(' ', local-name(), ' '))]"/>
+
+  <!-- The elements that describe the feed of the current item -->
   <func:function name="feed:channel">
+    <xsl:variable name="parts" select="key('feed-parts', generate-id(..))"/>
     <xsl:choose>
-      <xsl:when test="self::atom:entry">
-        <func:result select="../atom:title | ../atom:link | ../atom:author"/>
-      </xsl:when>
+      <xsl:when test="self::atom:entry"><func:result select="$parts/self::atom:*"/></xsl:when>
       <xsl:when test="self::item and parent::channel">
-        <func:result select="../title | ../link | ../language | ../dc:language | ../itunes:author | ../atom:link"/>
+        <func:result select="$parts[self::title or self::link or self::language
+            or self::dc:language or self::itunes:author or self::atom:link]"/>
       </xsl:when>
-      <xsl:when test="self::rss10:item"><func:result select="../rss10:channel/*"/></xsl:when>
+      <xsl:when test="self::rss10:item"><func:result select="$parts/self::rss10:channel/*"/></xsl:when>
       <xsl:otherwise>
-        <func:result select="(.. | ../*[local-name() = 'channel'])/*[local-name() != local-name(current())]"/>
+        <func:result select="$parts | $parts[local-name() = 'channel']/*[local-name() != local-name(current())]"/>
       </xsl:otherwise>
     </xsl:choose>
   </func:function>

@@ -13,7 +13,8 @@
   <xsl:import href="cap-kinds.xsl"/>
 
   <xsl:template match="*[local-name() = 'alert']" mode="facts">
-    <xsl:variable name="alert"><xsl:apply-templates select="." mode="plain"/></xsl:variable>
+    <!-- To try a predicate in a pattern on the alert itself, libxslt would count all the alerts beside it. -->
+    <xsl:variable name="alert"><alert><xsl:apply-templates mode="plain"/></alert></xsl:variable>
     <xsl:apply-templates select="exsl:node-set($alert)/alert" mode="cap"/>
   </xsl:template>
 

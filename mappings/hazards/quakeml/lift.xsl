@@ -9,9 +9,18 @@
   <xsl:import href="../../common/plain.xsl"/>
   <xsl:import href="../common/hazard.xsl"/>
 
-  <!-- The readings of single stations are most of a file, and none is lifted. -->
-  <xsl:template mode="plain" match="*[contains(' pick amplitude arrival stationMagnitude stationMagnitudeContribution ',
-      concat(' ', local-name(), ' '))]"/>
+  <xsl:key name="by-public-id" match="/*/*/*" use="@publicID"/>
+
+  <!--
+    The readings of single stations are most of a file, and none is lifted. For a predicate in the pattern,
+    libxslt would count each element's siblings.
+  -->
+  <xsl:template match="*" mode="plain">
+    <xsl:if test="not(contains(' pick amplitude arrival stationMagnitude stationMagnitudeContribution ',
+        concat(' ', local-name(), ' ')))">
+      <xsl:apply-imports/>
+    </xsl:if>
+  </xsl:template>
 
   <xsl:template match="*" mode="facts">
     <xsl:variable name="event">
@@ -22,10 +31,8 @@
         <xsl:if test="not(*[local-name() = 'origin' or local-name() = 'magnitude'])">
           <xsl:variable name="references" select="*[starts-with(local-name(), 'preferred')
               or local-name() = 'originReference' or local-name() = 'magnitudeReference']"/>
-          <xsl:variable name="beside" select="../*/@publicID"/>
           <xsl:for-each select="$references">
-            <xsl:variable name="id" select="normalize-space()"/>
-            <xsl:apply-templates select="$beside[. = $id]/.." mode="plain"/>
+            <xsl:apply-templates select="key('by-public-id', normalize-space())" mode="plain"/>
           </xsl:for-each>
         </xsl:if>
       </event>

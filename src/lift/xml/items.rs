@@ -10,7 +10,7 @@ use crate::lift::detect::Detected;
 use crate::lift::event::Reading;
 use crate::lift::format::Format;
 use crate::lift::mappings::{Mapping, Method};
-use crate::lift::xslt::{Content, Element, Tree};
+use crate::lift::xslt::{Content, Element, Transform, Tree};
 use crate::lift::{Document, Event, LiftError, Limits, Mappings, Position};
 
 /// Threads may each have a tree of a document up to this size. A larger one they take in turns.
@@ -23,7 +23,7 @@ pub(in crate::lift) struct Items<'a> {
     len: usize,
     is_split: bool,
     /// The trees that no thread is using. A thread that finds none parses the text again.
-    idle: Mutex<Vec<Tree>>,
+    idle: Mutex<Vec<Transform<'a>>>,
     turn: Mutex<()>,
 }
 
@@ -62,7 +62,7 @@ impl<'a> Items<'a> {
             limits,
             len,
             is_split,
-            idle: Mutex::new(vec![tree]),
+            idle: Mutex::new(vec![Transform::new(&mapping.stylesheet, tree)]),
             turn: Mutex::new(()),
         }))
     }
@@ -93,19 +93,19 @@ impl<'a> Items<'a> {
         let text = &*detected.text.content;
         let _turn = (text.len() > LARGEST_COPIED).then(|| self.turn.lock());
         let idle = self.idle.lock().pop();
-        let mut tree = idle.map_or_else(|| self.copy(text), Ok)?;
-        let outcome = self.fill(&mut tree, index, event).map_err(|error| {
-            let line = tree.item(index).filter(|_| self.is_split).and_then(Element::line);
+        let mut transform = idle.map_or_else(|| self.copy(text), Ok)?;
+        let outcome = self.fill(&mut transform, index, event).map_err(|error| {
+            let line = transform.source().item(index).filter(|_| self.is_split).and_then(Element::line);
             line.map(Position::line).into_iter().fold(error.in_mapping(self.name), LiftError::at)
         });
-        self.idle.lock().push(tree);
+        self.idle.lock().push(transform);
         outcome
     }
 
-    fn copy(&self, text: &str) -> Result<Tree, LiftError> {
+    fn copy(&self, text: &str) -> Result<Transform<'a>, LiftError> {
         let mut tree = parse(text, self.limits)?;
         match self.mapping.cut(&mut tree, self.limits.xslt_time) {
-            Ok(len) if len == self.len => Ok(tree),
+            Ok(len) if len == self.len => Ok(Transform::new(&self.mapping.stylesheet, tree)),
             Ok(_) => {
                 Err(LiftError::mapping("`items` selects other elements each time").in_mapping(self.name))
             }
@@ -113,17 +113,18 @@ impl<'a> Items<'a> {
         }
     }
 
-    fn fill(&self, tree: &mut Tree, index: usize, event: &mut Event) -> Result<(), LiftError> {
+    fn fill(&self, transform: &mut Transform<'_>, index: usize, event: &mut Event) -> Result<(), LiftError> {
         // `xsl:strip-space` changes the tree, so all else is read after the run, when every tree is alike.
-        let (result, warnings) = self.mapping.transform(tree, index, self.limits.xslt_time)?;
+        let (result, warnings) = self.mapping.transform(transform, index, self.limits.xslt_time)?;
+        if let Some(id) = self.mapping.id(transform, index, self.limits.xslt_time)? {
+            event.set_id(&id);
+        }
+        let tree = transform.source();
         let item = tree.item(index);
         if let Some(item) = item.filter(|_| self.is_split) {
             let fragment = item.standalone(Content::All).map_err(|fault| LiftError::mapping(fault.cause))?;
             self.limits.check_body(fragment.len())?;
             event.body.extend(fragment);
-        }
-        if let Some(id) = self.mapping.id(tree, index, self.limits.xslt_time)? {
-            event.set_id(&id);
         }
 
         let (terms, arcs) = event.graph.split_mut(GraphName::Default);

@@ -9,14 +9,14 @@ use toml::Spanned;
 use crate::lift::error::excerpt;
 use crate::lift::mappings::manifest::{Manifest, Source, SplitTable, XmlTable};
 use crate::lift::mappings::{Files, files};
-use crate::lift::xslt::{Fault, FaultKind, Schema, Start, Stylesheet, Tree, XPath};
+use crate::lift::xslt::{Fault, FaultKind, Schema, Start, Stylesheet, Transform, Tree, XPath};
 use crate::lift::{LiftError, LiftErrorKind, MappingError};
 
 pub(in crate::lift) struct XmlMapping {
     condition: Option<XPath>,
     /// Present only if the mapping asks for validation.
     schema: Option<Schema>,
-    stylesheet: Stylesheet,
+    pub(super) stylesheet: Stylesheet,
     split: Option<Split>,
 }
 
@@ -62,10 +62,14 @@ impl XmlMapping {
         Err(fault.position.into_iter().fold(error, LiftError::at))
     }
 
+    pub(super) fn items(&self) -> Option<&XPath> {
+        self.split.as_ref().map(|split| &split.items)
+    }
+
     /// Marks the tree's items, and gives the number of events.
     pub(super) fn cut(&self, tree: &mut Tree, time: Duration) -> Result<usize, LiftError> {
-        let Some(split) = &self.split else { return Ok(1) };
-        split.items.mark_items(tree, time).map_err(|fault| failure("`items`", fault))?;
+        let Some(items) = self.items() else { return Ok(1) };
+        items.mark_items(tree, time).map_err(|fault| failure("`items`", fault))?;
         Ok(tree.item_count())
     }
 
@@ -77,17 +81,23 @@ impl XmlMapping {
     /// The result of the stylesheet for the event at `index`, and its warnings.
     pub(super) fn transform(
         &self,
-        tree: &mut Tree,
+        transform: &mut Transform<'_>,
         index: usize,
         time: Duration,
     ) -> Result<(Tree, Vec<String>), LiftError> {
         let start = if self.split.is_some() { Start::Item(index) } else { Start::Document };
-        self.stylesheet.run(tree, start, time).map_err(|fault| failure("the stylesheet", fault))
+        transform.run(start, time).map_err(|fault| failure("the stylesheet", fault))
     }
 
-    pub(super) fn id(&self, tree: &Tree, index: usize, time: Duration) -> Result<Option<String>, LiftError> {
+    pub(super) fn id(
+        &self,
+        transform: &mut Transform<'_>,
+        index: usize,
+        time: Duration,
+    ) -> Result<Option<String>, LiftError> {
         for xpath in self.split.iter().flat_map(|split| &split.ids) {
-            let id = xpath.string(tree, Start::Item(index), time).map_err(|fault| failure("`id`", fault))?;
+            let id =
+                transform.string(xpath, Start::Item(index), time).map_err(|fault| failure("`id`", fault))?;
             if !id.trim().is_empty() {
                 return Ok(Some(id.trim().to_owned()));
             }

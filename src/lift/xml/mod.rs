@@ -1,5 +1,7 @@
 //! XML to graphs: through a mapping's stylesheet, or else as its own structure.
 
+#[cfg(feature = "workloads")]
+mod baseline;
 mod items;
 mod mapping;
 mod mend;

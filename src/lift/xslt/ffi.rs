@@ -72,11 +72,13 @@ unsafe extern "C" {
     pub(super) fn xmlBufferContent(buffer: *const Buffer) -> *const c_char;
     pub(super) fn xmlBufferFree(buffer: *mut Buffer);
 
-    pub(super) fn tw_xpath_new(
+    pub(super) fn tw_xpath_new() -> *mut XPathContext;
+    pub(super) fn tw_xpath_aim(
+        context: *mut XPathContext,
         node: *mut Node,
         bindings: *const *const c_char,
         count: c_int,
-    ) -> *mut XPathContext;
+    );
     pub(super) fn tw_xpath_op_limit(context: *mut XPathContext) -> *mut c_ulong;
     pub(super) fn tw_nodes(value: *mut Value, nodes: *mut *const *mut Node) -> c_int;
     pub(super) fn xmlXPathFreeContext(context: *mut XPathContext);
@@ -84,13 +86,20 @@ unsafe extern "C" {
     pub(super) fn xmlXPathFreeCompExpr(expression: *mut Expression);
     pub(super) fn xmlXPathEval(text: *const c_char, context: *mut XPathContext) -> *mut Value;
     pub(super) fn xmlXPathCastToBoolean(value: *mut Value) -> c_int;
-    pub(super) fn xmlXPathCastToString(value: *mut Value) -> *mut c_char;
     pub(super) fn xmlXPathFreeObject(value: *mut Value);
 
     pub(super) fn tw_stylesheet(text: *const u8, length: c_int) -> *mut Stylesheet;
-    pub(super) fn tw_transform_new(style: *mut Stylesheet, node: *mut Node, depth: c_int) -> *mut Transform;
+    pub(super) fn tw_transform_new(style: *mut Stylesheet, doc: *mut Node, depth: c_int) -> *mut Transform;
     pub(super) fn tw_transform_op_limits(transform: *mut Transform, limits: *mut [*mut c_ulong; 2]);
-    pub(super) fn tw_transform_run(transform: *mut Transform) -> *mut Node;
+    pub(super) fn tw_transform_prepare(transform: *mut Transform) -> *mut Node;
+    pub(super) fn tw_transform_run(transform: *mut Transform, node: *mut Node) -> *mut Node;
+    pub(super) fn tw_transform_string(
+        transform: *mut Transform,
+        node: *mut Node,
+        text: *const c_char,
+        bindings: *const *const c_char,
+        count: c_int,
+    ) -> *mut c_char;
     pub(super) fn xsltFreeTransformContext(transform: *mut Transform);
     pub(super) fn xsltFreeStylesheet(style: *mut Stylesheet);
 

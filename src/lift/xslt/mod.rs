@@ -5,23 +5,28 @@
 
 #![allow(unsafe_code)]
 
+#[cfg(feature = "workloads")]
+mod bare;
 mod deadline;
 mod ffi;
 mod host;
 mod schema;
+mod stack;
 mod stylesheet;
+mod transform;
 mod tree;
 mod xpath;
 
 pub(super) use schema::Schema;
 pub(super) use stylesheet::Stylesheet;
+pub(super) use transform::Transform;
 pub(super) use tree::{Content, Element, Name, Start, Tree};
 pub(super) use xpath::XPath;
 
 use super::Position;
 
 /// Why a call to the libraries failed.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Fault {
     pub(super) kind: FaultKind,
     pub(super) cause: String,

@@ -4,6 +4,10 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#ifdef __GLIBC__
+#include <sys/mman.h>
+#include <ucontext.h>
+#endif
 
 #include <libexslt/exslt.h>
 #include <libxml/SAX2.h>
@@ -13,8 +17,11 @@
 #include <libxml/xmlschemastypes.h>
 #include <libxml/xpathInternals.h>
 #include <libxslt/extensions.h>
+#include <libxslt/imports.h>
+#include <libxslt/keys.h>
 #include <libxslt/security.h>
 #include <libxslt/transform.h>
+#include <libxslt/variables.h>
 #include <libxslt/xsltutils.h>
 
 #if LIBXML_VERSION >= 21200
@@ -24,7 +31,11 @@ typedef xmlError *error_ptr;
 #endif
 
 #define TW_NAMESPACE BAD_CAST "urn:triplewire:"
+#define START_NAMESPACE BAD_CAST "urn:triplewire:start"
 #define TW_SCHEME "mapping:"
+#define PARSE_OPTIONS                                                                                      \
+    (XML_PARSE_NOENT | XML_PARSE_DTDATTR | XML_PARSE_NOCDATA | XML_PARSE_NONET | XML_PARSE_IGNORE_ENC | \
+     XML_PARSE_BIG_LINES | XML_PARSE_COMPACT)
 #define MOST_ARGUMENTS 16
 #define MOST_NAMESPACES 1024
 #define LONGEST_NAMESPACE 2048
@@ -138,8 +149,9 @@ static void call_function(xmlXPathParserContextPtr parser, int count) {
     for (int at = 0; at < count; at++) xmlFree(arguments[at]);
 }
 
-static void push_initial_node(xmlXPathParserContextPtr parser, int count) {
-    valuePush(parser, xmlXPathNewNodeSet(xsltXPathGetTransformContext(parser)->_private));
+static void push_initial_nodes(xmlXPathParserContextPtr parser, int count) {
+    xmlNodeSetPtr nodes = xsltXPathGetTransformContext(parser)->_private;
+    valuePush(parser, xmlXPathWrapNodeSet(xmlXPathNodeSetMerge(NULL, nodes)));
 }
 
 static xmlXPathFunction find_function(void *unused, const xmlChar *name, const xmlChar *uri) {
@@ -164,7 +176,7 @@ int tw_init(const tw_callbacks *callbacks) {
     exsltMathRegister();
     exsltSetsRegister();
     exsltStrRegister();
-    xsltRegisterExtModuleFunction(BAD_CAST "initial-node", BAD_CAST "urn:triplewire:start", push_initial_node);
+    xsltRegisterExtModuleFunction(BAD_CAST "initial-nodes", START_NAMESPACE, push_initial_nodes);
 
     security = xsltNewSecurityPrefs();
     xsltSetDefaultSecurityPrefs(security);
@@ -229,8 +241,7 @@ xmlDocPtr tw_parse(const char *text, int length, int nesting, int declares_entit
     parser->_private = &limits;
     parser->sax->startElementNs = start_element;
     parser->sax->externalSubset = NULL;
-    int options = XML_PARSE_NOENT | XML_PARSE_DTDATTR | XML_PARSE_NOCDATA | XML_PARSE_NONET |
-                  XML_PARSE_IGNORE_ENC | XML_PARSE_BIG_LINES | XML_PARSE_COMPACT;
+    int options = PARSE_OPTIONS;
     /* HUGE allows texts over 10 MB, such as attachments, but turns off the guard on expanding entities. */
     if (!declares_entities) options |= XML_PARSE_HUGE;
     xmlDocPtr doc = xmlCtxtReadMemory(parser, text, length, NULL, NULL, options);
@@ -291,17 +302,24 @@ void tw_free(void *memory) { xmlFree(memory); }
 
 /* XPath */
 
-/* `bindings` holds prefixes and namespaces in turn. */
-xmlXPathContextPtr tw_xpath_new(xmlNodePtr node, const xmlChar **bindings, int count) {
-    xmlXPathContextPtr xpath = xmlXPathNewContext(node ? node->doc : NULL);
+xmlXPathContextPtr tw_xpath_new(void) {
+    xmlXPathContextPtr xpath = xmlXPathNewContext(NULL);
     if (!xpath) return NULL;
-    xpath->node = node;
-    xpath->contextSize = xpath->proximityPosition = 1;
     xpath->flags |= XML_XPATH_CHECKNS | XML_XPATH_NOVAR;
     xmlXPathRegisterFuncLookup(xpath, find_function, NULL);
+    return xpath;
+}
+
+/* Readies a context for an expression. `bindings` holds prefixes and namespaces in turn. */
+void tw_xpath_aim(xmlXPathContextPtr xpath, xmlNodePtr node, const xmlChar **bindings, int count) {
+    xpath->doc = node ? node->doc : NULL;
+    xpath->node = node;
+    xpath->contextSize = xpath->proximityPosition = 1;
+    xpath->opCount = xpath->depth = xpath->nsNr = 0;
+    xpath->namespaces = NULL;
+    xmlXPathRegisteredNsCleanup(xpath);
     xmlXPathRegisterNs(xpath, BAD_CAST "tw", TW_NAMESPACE);
     for (int at = 0; at + 1 < count; at += 2) xmlXPathRegisterNs(xpath, bindings[at], bindings[at + 1]);
-    return xpath;
 }
 
 unsigned long *tw_xpath_op_limit(xmlXPathContextPtr xpath) { return &xpath->opLimit; }
@@ -327,20 +345,20 @@ xsltStylesheetPtr tw_stylesheet(const char *text, int length) {
     return style;
 }
 
-/* Prepares a run that starts at `node`, by way of the template that stylesheet.rs puts in front. */
-xsltTransformContextPtr tw_transform_new(xsltStylesheetPtr style, xmlNodePtr node, int depth) {
-    /* A new context numbers all elements. tw_parse has done so, and once an item would be quadratic. */
-    xmlDocPtr doc = node->doc;
-    xmlNodePtr children = doc->children;
-    doc->children = NULL;
+/* One context serves all items of a document. xsltApplyStylesheet would strip spaces, evaluate the global
+ * variables, build the keys and sweep the document for each item, so its steps are taken here one by one. */
+xsltTransformContextPtr tw_transform_new(xsltStylesheetPtr style, xmlDocPtr doc, int depth) {
     xsltTransformContextPtr transform = xsltNewTransformContext(style, doc);
-    doc->children = children;
     if (!transform) return NULL;
-    transform->_private = node;
-    transform->mode = xmlDictLookup(transform->dict, BAD_CAST "start", -1);
-    transform->modeURI = xmlDictLookup(transform->dict, BAD_CAST "urn:triplewire:start", -1);
+    transform->initialContextDoc = doc;
+    transform->initialContextNode = (xmlNodePtr)doc;
+    transform->type = XSLT_OUTPUT_XML;
     transform->maxTemplateDepth = depth;
     transform->maxTemplateVars = 10 * depth;
+    for (; style; style = xsltNextImport(style)) {
+        if (style->keyMatch) transform->hasTemplKeyPatterns = 1;
+        for (xsltKeyDefPtr key = style->keys; key; key = key->next) transform->nbKeys++;
+    }
     xsltSetCtxtSecurityPrefs(security, transform);
     xsltSetTransformErrorFunc(transform, transform, on_transform_text);
     return transform;
@@ -351,10 +369,174 @@ void tw_transform_op_limits(xsltTransformContextPtr transform, unsigned long *li
     limits[1] = &transform->xpathCtxt->opLimit;
 }
 
-xmlDocPtr tw_transform_run(xsltTransformContextPtr transform) {
-    xmlDocPtr source = ((xmlNodePtr)transform->_private)->doc;
-    xmlDocPtr result = xsltApplyStylesheetUser(transform->style, source, NULL, NULL, NULL, transform);
-    if (transform->state == XSLT_STATE_OK) return result;
-    xmlFreeDoc(result);
+static int keys_of(xsltDocumentPtr document, int forget) {
+    if (document && forget) {
+        xsltFreeDocumentKeys(document);
+        document->keys = NULL;
+        document->nbKeysComputed = 0;
+    }
+    return document ? document->nbKeysComputed : 0;
+}
+
+/* Counts the keys that are built, in documents and in the trees of global variables, or forgets them. */
+static int built_keys(xsltTransformContextPtr transform, int forget) {
+    int count = 0;
+    for (xsltDocumentPtr document = transform->docList; document; document = document->next)
+        count += keys_of(document, forget);
+    xmlDocPtr lists[] = {transform->localRVT, transform->persistRVT};
+    for (int at = 0; at < 2; at++)
+        for (xmlDocPtr tree = lists[at]; tree; tree = (xmlDocPtr)tree->next) count += keys_of(tree->_private, forget);
+    return count;
+}
+
+/* What a step must put back when it ends. */
+typedef struct {
+    xmlDocPtr result;
+    xsltDocumentPtr document;
+    int keys;
+} step;
+
+/* Starts a step at `node`, whatever became of the last one. Without a `result` it cannot go on. */
+static step begin(xsltTransformContextPtr transform, xmlNodePtr node) {
+    xmlDocPtr result = xmlNewDoc(NULL);
+    if (result) xmlDictReference(result->dict = transform->dict);
+    transform->output = result;
+    transform->insert = (xmlNodePtr)result;
+    transform->node = node;
+    transform->state = XSLT_STATE_OK;
+    transform->mode = transform->modeURI = transform->lasttext = NULL;
+    transform->inst = NULL;
+    transform->opCount = transform->depth = transform->varsBase = 0;
+    xmlXPathContextPtr xpath = transform->xpathCtxt;
+    xpath->doc = node->doc;
+    xpath->node = node;
+    xpath->contextSize = xpath->proximityPosition = 1;
+    xpath->opCount = xpath->depth = 0;
+    return (step){result, transform->document, built_keys(transform, 0)};
+}
+
+/* Gives the step's result, unless it failed. */
+static xmlDocPtr end(xsltTransformContextPtr transform, step step) {
+    xsltLocalVariablePop(transform, 0, -2);
+    transform->document = step.document;
+    if (transform->state == XSLT_STATE_OK) return step.result;
+    /* A key that was cut short would pass for whole. */
+    if (built_keys(transform, 0) != step.keys) built_keys(transform, 1);
+    xmlFreeDoc(step.result);
     return NULL;
 }
+
+/* The step before all others. Gives an empty document, or null if it fails. */
+xmlDocPtr tw_transform_prepare(xsltTransformContextPtr transform) {
+    xmlDocPtr doc = transform->initialContextDoc;
+    step step = begin(transform, (xmlNodePtr)doc);
+    if (!step.result) return NULL;
+    /* XPath must not meet the DTD among the nodes. The document still owns it. */
+    xmlDtdPtr dtd = doc->intSubset;
+    xmlUnlinkNode((xmlNodePtr)dtd);
+    doc->intSubset = dtd;
+    if (xsltNeedElemSpaceHandling(transform)) xsltApplyStripSpaces(transform, xmlDocGetRootElement(doc));
+    if (!transform->globalVars) transform->globalVars = xmlHashCreate(20);
+    xsltEvalGlobalVariables(transform);
+    return end(transform, step);
+}
+
+/* Makes the template that stylesheet.rs puts in front lead on to `nodes`. */
+static void start_at(xsltTransformContextPtr transform, xmlNodeSetPtr nodes) {
+    transform->_private = nodes;
+    transform->mode = xmlDictLookup(transform->dict, BAD_CAST "start", -1);
+    transform->modeURI = xmlDictLookup(transform->dict, START_NAMESPACE, -1);
+}
+
+xmlDocPtr tw_transform_run(xsltTransformContextPtr transform, xmlNodePtr node) {
+    step step = begin(transform, transform->initialContextNode);
+    if (!step.result) return NULL;
+    xmlNodeSet nodes = {1, 1, &node};
+    start_at(transform, &nodes);
+    xsltProcessOneNode(transform, transform->initialContextNode, NULL);
+    transform->_private = NULL;
+    return end(transform, step);
+}
+
+/* The string value of an expression that may use the stylesheet's keys. */
+xmlChar *tw_transform_string(xsltTransformContextPtr transform, xmlNodePtr node, const xmlChar *text,
+                             const xmlChar **bindings, int count) {
+    step step = begin(transform, node);
+    if (!step.result) return NULL;
+    tw_xpath_aim(transform->xpathCtxt, node, bindings, count);
+    xmlXPathObjectPtr value = xmlXPathEval(text, transform->xpathCtxt);
+    xmlXPathRegisteredNsCleanup(transform->xpathCtxt);
+    xmlChar *string = value && transform->state == XSLT_STATE_OK ? xmlXPathCastToString(value) : NULL;
+    xmlXPathFreeObject(value);
+    xmlFreeDoc(end(transform, step));
+    return string;
+}
+
+/* The libraries alone, for the benchmark to compare with */
+
+xmlDocPtr tw_bare_parse(const char *text, int length) {
+    xmlDocPtr doc = xmlReadMemory(text, length, NULL, NULL, PARSE_OPTIONS);
+    xmlXPathOrderDocElems(doc);
+    return doc;
+}
+
+/* One ordinary run over all of `first`. */
+xmlDocPtr tw_bare_run(xsltStylesheetPtr style, xmlDocPtr doc, xmlNodePtr *first, int count) {
+    xsltTransformContextPtr transform = xsltNewTransformContext(style, doc);
+    if (!transform) return NULL;
+    xmlNodeSet nodes = {count, count, first};
+    start_at(transform, &nodes);
+    xmlDocPtr result = xsltApplyStylesheetUser(style, doc, NULL, NULL, NULL, transform);
+    xsltFreeTransformContext(transform);
+    return result;
+}
+
+/* A stack that is kept from one run to the next */
+
+#ifdef __GLIBC__
+/* As large as any page, and as any frame of the libraries. */
+#define GUARD_BYTES (1 << 16)
+
+typedef struct {
+    char *base;
+    size_t size;
+    ucontext_t caller, callee;
+} tw_stack;
+
+static _Thread_local struct {
+    void (*work)(void *);
+    void *argument;
+} pending;
+
+void tw_stack_free(tw_stack *stack) {
+    if (stack->base != MAP_FAILED) munmap(stack->base, stack->size);
+    xmlFree(stack);
+}
+
+tw_stack *tw_stack_new(size_t size) {
+    tw_stack *stack = xmlMalloc(sizeof *stack);
+    if (!stack) return NULL;
+    stack->size = size;
+    stack->base = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+    if (stack->base != MAP_FAILED && !mprotect(stack->base, GUARD_BYTES, PROT_NONE)) {
+        /* A huge page would make the first touch cost 2 MB. */
+        madvise(stack->base, size, MADV_NOHUGEPAGE);
+        return stack;
+    }
+    tw_stack_free(stack);
+    return NULL;
+}
+
+static void do_pending(void) { pending.work(pending.argument); }
+
+/* Does nothing if the stacks cannot be switched. */
+void tw_stack_run(tw_stack *stack, void (*work)(void *), void *argument) {
+    pending.work = work;
+    pending.argument = argument;
+    if (getcontext(&stack->callee)) return;
+    stack->callee.uc_stack = (stack_t){.ss_sp = stack->base, .ss_size = stack->size};
+    stack->callee.uc_link = &stack->caller;
+    makecontext(&stack->callee, do_pending, 0);
+    swapcontext(&stack->caller, &stack->callee);
+}
+#endif

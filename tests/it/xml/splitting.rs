@@ -91,3 +91,47 @@ fn threads_share_a_stylesheet_and_a_document() {
     };
     thread::scope(|scope| (0..4).for_each(|_| _ = scope.spawn(lift_every_item)));
 }
+
+#[test]
+fn keys_and_global_variables_serve_every_item_and_its_id() {
+    let manifest = format!("{WHOLE}[split]\nitems = '/doc/item'\nid = \"key('kinds', @kind)/@name\"\n");
+    let top = "<xsl:strip-space elements='*'/><xsl:key name='kinds' match='kind' use='@code'/>\
+        <xsl:variable name='all' select='concat(count(/doc/node()), tw:date(/doc/@day))'/>\
+        <xsl:template match=\"key('kinds', 'a')\" mode='m'>first</xsl:template>";
+    let body = describing(
+        "<f:v><xsl:value-of select='$all'/><xsl:apply-templates select=\"key('kinds', @kind)\" mode='m'/></f:v>",
+    );
+    let xml = "<doc day='soon'> <item kind='b'/> <item kind='a'/> <item kind='a'/> \
+        <kind code='a' name='A'>x</kind> <kind code='b' name='B'>y</kind> </doc>";
+    let mut events = lift_all(&mapping(&manifest, &format!("{top}{body}")), Document::new(xml)).unwrap();
+    assert_eq!(events.iter_mut().map(value).collect::<Vec<_>>(), ["5y", "5first", "5first"]);
+    assert_eq!(events.iter().map(|event| event.id().unwrap()).collect::<Vec<_>>(), ["B", "A", "A"]);
+    assert!(events.iter().all(|event| event.warnings().len() == 1));
+}
+
+#[test]
+fn an_item_that_is_stopped_midway_leaves_nothing_behind() {
+    let templates = "<xsl:key name='all' match='*' use='name()'/>\
+        <func:function name='f:down'><xsl:variable name='v'><a/></xsl:variable><func:result select='f:down()'/></func:function>\
+        <xsl:template match='calls'><a><xsl:value-of select=\"concat(key('all', 'good'), f:down())\"/></a></xsl:template>\
+        <xsl:template match='loops'><xsl:variable name='v'>a<xsl:apply-templates select='.'/></xsl:variable></xsl:template>\
+        <xsl:template match='asks'><xsl:for-each select='exsl:node-set(1)'><xsl:value-of select='$none'/></xsl:for-each></xsl:template>";
+    let mappings = mapping(&split("/doc/*"), &format!("{templates}{}", giving("count(key('all', 'good'))")));
+    let xml = "<doc><calls/><good/><loops/><good/><asks/><good/></doc>";
+    let (batch, mut event) = (mappings.read(&Document::new(xml)).unwrap(), Event::default());
+    for bad in [0, 2, 4, 0] {
+        assert!(batch.lift(bad, &mut event).is_err(), "{bad}");
+        batch.lift(bad + 1, &mut event).unwrap();
+        assert_eq!(value(&mut event), "3");
+    }
+}
+
+#[test]
+fn a_global_variable_that_fails_fails_every_item() {
+    let global = "<xsl:variable name='v'><xsl:message terminate='yes'>no title</xsl:message></xsl:variable>";
+    let mappings = mapping(&split("/doc/*"), &format!("{global}{}", giving("1")));
+    let batch = mappings.read(&Document::new("<doc><a/><b/></doc>")).unwrap();
+    for index in 0..2 {
+        assert_says(batch.lift(index, &mut Event::default()).unwrap_err(), &["no title"]);
+    }
+}
