@@ -13,6 +13,7 @@ mod pipeline;
 mod speed;
 mod threads;
 mod timing;
+mod xml;
 
 use triplewire::workload::{Kind, Parameter, Workload};
 
@@ -58,6 +59,7 @@ fn main() {
         ("threads", threads::run),
         ("churn", churn::run),
         ("load", load::run),
+        ("xml", xml::run),
     ];
     let mut asked: Vec<_> = arguments.iter().map(|text| text.split_once('/').unwrap_or((text, ""))).collect();
     if asked.is_empty() {
