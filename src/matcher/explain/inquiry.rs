@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use oxrdf::{NamedNode, Term, Variable};
-use spargebra::algebra::{Expression, GraphPattern};
+use spargebra::algebra::{Expression, GraphPattern, OrderExpression};
 use spargebra::term::{GroundTerm, TermPattern};
 
 use super::Explainer;
@@ -135,11 +135,11 @@ impl<'a> Inquiry<'a> {
     }
 
     pub(super) fn holds(&self, conditions: &[&Condition]) -> Result<bool, Stopped> {
-        Ok(!self.select(conditions, Vec::new(), 1)?.is_empty())
+        Ok(!self.select(conditions, Vec::new(), None, 1)?.is_empty())
     }
 
     pub(super) fn solution(&self, conditions: &[&Condition]) -> Result<Option<Row>, Stopped> {
-        Ok(self.select(conditions, condition::bound_by(conditions).into_iter().collect(), 1)?.pop())
+        Ok(self.select(conditions, condition::bound_by(conditions).into_iter().collect(), None, 1)?.pop())
     }
 
     /// The distinct rows of values that the expressions have in the conditions' solutions. None is an error.
@@ -148,14 +148,28 @@ impl<'a> Inquiry<'a> {
         conditions: &[&Condition],
         expressions: [&Expression; N],
     ) -> Result<Vec<[Option<Term>; N]>, Stopped> {
+        self.greatest_values(conditions, expressions, None)
+    }
+
+    /// The most rows of so many values that one question gives.
+    pub(super) fn max_rows(&self, columns: usize) -> usize {
+        (MAX_ROW_BYTES / (columns * self.longest_term + 1)).clamp(1, MAX_ROWS)
+    }
+
+    /// As [`Inquiry::values`]. Of too many rows it keeps those in which `rank` is greatest.
+    pub(super) fn greatest_values<const N: usize>(
+        &self,
+        conditions: &[&Condition],
+        expressions: [&Expression; N],
+        rank: Option<Expression>,
+    ) -> Result<Vec<[Option<Term>; N]>, Stopped> {
         let columns: [_; N] = std::array::from_fn(|at| Variable::new_unchecked(format!("column#{at}")));
         let bind = |(column, expression): (&Variable, &Expression)| {
             Condition::new(Kind::Bind(column.clone(), expression.clone()))
         };
         let binds: Vec<_> = columns.iter().zip(expressions).map(bind).collect();
         let all: Vec<_> = conditions.iter().copied().chain(&binds).collect();
-        let limit = (MAX_ROW_BYTES / (N * self.longest_term + 1)).clamp(1, MAX_ROWS);
-        let rows = self.select(&all, columns.to_vec(), limit)?.into_iter();
+        let rows = self.select(&all, columns.to_vec(), rank, self.max_rows(N))?.into_iter();
         Ok(rows.map(|mut row| columns.each_ref().map(|column| row.remove(column))).collect())
     }
 
@@ -163,13 +177,17 @@ impl<'a> Inquiry<'a> {
         &self,
         conditions: &[&Condition],
         variables: Vec<Variable>,
+        rank: Option<Expression>,
         limit: usize,
     ) -> Result<Vec<Row>, Stopped> {
         if conditions.len() > MAX_CONDITIONS {
             return Err(Stopped(format!("explaining takes at most {MAX_CONDITIONS} conditions together")));
         }
-        let inner =
-            Box::new(GraphPattern::Project { inner: Box::new(condition::fold(conditions)), variables });
+        let mut inner = Box::new(condition::fold(conditions));
+        if let Some(rank) = rank {
+            inner = Box::new(GraphPattern::OrderBy { inner, expression: vec![OrderExpression::Desc(rank)] });
+        }
+        let inner = Box::new(GraphPattern::Project { inner, variables });
         let inner = Box::new(GraphPattern::Distinct { inner });
         let mut select = GraphPattern::Slice { inner, start: 0, length: Some(limit) };
         self.spend(cost_of_planning(&mut select) as usize)?;

@@ -90,7 +90,20 @@ impl Search<'_> {
         }
         let names = self.inquiry.names;
         let difference = Expression::Subtract(Box::new(a.clone()), Box::new(b.clone()));
-        let rows = self.inquiry.values(self.held, [a, b, &difference])?;
+        let mut rows = self.inquiry.values(self.held, [a, b, &difference])?;
+        let is_sample = rows.len() == self.inquiry.max_rows(3);
+        // Every row is on the wrong side of an inequality, so the nearest is at one end.
+        let rank = match operator {
+            Operator::Greater | Operator::GreaterOrEqual => Some(difference.clone()),
+            Operator::Less | Operator::LessOrEqual => {
+                Some(Expression::Subtract(Box::new(b.clone()), Box::new(a.clone())))
+            }
+            Operator::Equal | Operator::NotEqual => None,
+        };
+        let is_ranked = is_sample && rank.is_some();
+        if is_ranked {
+            rows = self.inquiry.greatest_values(self.held, [a, b, &difference], rank)?;
+        }
         let rows: Vec<_> =
             rows.iter().filter_map(|[a, b, gap]| Some((a.as_ref()?, b.as_ref()?, gap.as_ref()))).collect();
         let Some(&(first, other, _)) = rows.first() else { return Ok(None) };
@@ -127,7 +140,11 @@ impl Search<'_> {
                 None if order(value, Operator::Equal, limit) == Some(true) => "equals".into(),
                 None => "has no order with".into(),
             };
-            let is = if rows.len() > 1 { "is at the nearest" } else { "is" };
+            let is = match rows.len() {
+                _ if is_sample && (!is_ranked || gap.is_empty()) => "is, among others,",
+                1 => "is",
+                _ => "is at the nearest",
+            };
             let text = format!("{what} {is} {}, which {relation} {}", names.term(value), bound(limit));
             return Ok(Some(Reason::new(if side.is_some() { Cause::Range } else { Cause::Value }, text)));
         }

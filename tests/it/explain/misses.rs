@@ -225,3 +225,13 @@ fn explaining_stops_at_its_budget_and_the_verdict_stands() {
     assert!(line["incomplete"].as_str().unwrap().contains("explaining went over its budget"), "{line}");
     assert_eq!(texts(&line["conditions"], "outcome")[3..], ["holds", "untested", "untested"]);
 }
+
+#[test]
+fn the_nearest_value_is_found_among_very_many() {
+    let event = json!({"n": (0..10_500).collect::<Vec<_>>()}).to_string();
+    let cases = [(
+        "tw:this f:n ?n FILTER(?n > 10500)",
+        "range: ?n (`f:n`) is at the nearest 10499, which is 1 below 10500",
+    )];
+    assert_reasons("e.json", &event, &cases);
+}
