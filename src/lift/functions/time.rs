@@ -164,7 +164,8 @@ fn read_day(text: &str) -> Option<Date> {
     let numbers: Vec<&str> =
         text.split(|c: char| !c.is_ascii_digit()).filter(|run| !run.is_empty()).collect();
     // The last such word, since a weekday comes first and may look like a month: "mar, 5 nov".
-    let named_month = text.rsplit(|c: char| !c.is_alphabetic()).find_map(month);
+    let named_month =
+        text.rsplit(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()).find_map(month);
     let (year, month, day) = match (numbers.as_slice(), named_month) {
         (&[digits], None) if digits.len() == 8 => (&digits[..4], digits[4..6].parse().ok()?, &digits[6..]),
         (&[year, day], Some(month)) if year.len() == 4 => (year, month, day),
