@@ -64,6 +64,18 @@ impl Sorted {
         triples.truncate(kept);
     }
 
+    /// The same for triples that are already in order with no repeat, as those of a flat record are.
+    fn copy(&mut self, sorted: &[Triple]) {
+        sorted.clone_into(&mut self.triples);
+        self.starts.clear();
+        for (at, triple) in sorted.iter().enumerate() {
+            if self.starts.len() <= triple.s.index() {
+                self.starts.resize(triple.s.index() + 1, at as u32);
+            }
+        }
+        self.starts.push(sorted.len() as u32);
+    }
+
     #[inline]
     pub(crate) fn all(&self) -> &[Triple] {
         &self.triples
@@ -123,7 +135,10 @@ impl Arcs {
     /// Makes what was pushed searchable, as a set.
     pub(crate) fn seal(&mut self) {
         if !self.sealed {
-            self.forward.fill(self.pushed.iter().copied());
+            match self.pushed.is_sorted_by(|a, b| a < b) {
+                true => self.forward.copy(&self.pushed),
+                false => self.forward.fill(self.pushed.iter().copied()),
+            }
             self.backward.take();
             self.sealed = true;
         }
@@ -160,7 +175,11 @@ mod tests {
         let mut arcs = Arcs::default();
         for size in 0..60 {
             let mut id = || TermId(rng.random_range(0..5));
-            let triples: Vec<_> = (0..size).map(|_| Triple { s: id(), p: id(), o: id() }).collect();
+            let mut triples: Vec<_> = (0..size).map(|_| Triple { s: id(), p: id(), o: id() }).collect();
+            if size % 2 == 0 {
+                triples.sort_unstable();
+                triples.dedup();
+            }
             arcs.clear();
             triples.iter().for_each(|&triple| arcs.push(triple));
             arcs.seal();

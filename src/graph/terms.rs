@@ -108,12 +108,12 @@ impl Terms {
     }
 
     /// Interns a term as it is. A blank node's text is its label, which must not be empty.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn intern(&mut self, term: Term<'_>) -> TermId {
         self.intern_hashed(term, term.hash())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn intern_hashed(&mut self, term: Term<'_>, hash: u64) -> TermId {
         let start = self.text.len();
         let (id, is_new) = find_or_add(&mut self.ids, &mut self.records, &self.text, term, hash, start);
@@ -197,7 +197,7 @@ impl Terms {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn find_or_add(
     ids: &mut HashTable<TermId>,
     records: &mut Vec<Record>,

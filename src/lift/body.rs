@@ -1,5 +1,7 @@
 //! The graph of one event's body with no mapping.
 
+use std::cell::RefCell;
+
 use super::format::Format;
 use super::json::{self, Place, Sink, Structure};
 use super::{LiftError, Limits, csv, form, rdf, xml};
@@ -16,7 +18,10 @@ pub(super) fn read(
 ) -> Result<(), LiftError> {
     match format {
         Format::Json | Format::JsonLines | Format::Form | Format::Csv => {
-            values(format, text, limits, scratch, &mut Structure { terms, arcs }, Place::ROOT)
+            thread_local!(static KEYS: RefCell<json::RecentKeys> = RefCell::default());
+            KEYS.with_borrow_mut(|keys| {
+                values(format, text, limits, scratch, &mut Structure { terms, arcs, keys }, Place::ROOT)
+            })
         }
         Format::NQuads | Format::NTriples => rdf::nquads::read(text, limits, scratch, terms, arcs),
         Format::Turtle | Format::TriG => rdf::turtle::read(text, limits, terms, arcs),

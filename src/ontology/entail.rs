@@ -46,7 +46,7 @@ pub(super) fn entail(
     limit: usize,
 ) -> Result<(), EntailmentError> {
     thread_local!(static SCRATCH: RefCell<Scratch> = RefCell::default());
-    if rules.is_empty() {
+    if rules.is_empty() || !arcs.pushed().iter().any(|arc| rules.may_apply(terms.hash(arc.p))) {
         return Ok(());
     }
     SCRATCH.with_borrow_mut(|scratch| {

@@ -35,6 +35,16 @@ pub(super) struct Rules {
     /// For each class, about how many classes are it or lie under it. 0 for other terms.
     breadth: Vec<f32>,
     classes: f32,
+    /// A Bloom filter of `rdf:type` and the properties that have rules, by their terms' hashes.
+    active: [u64; ACTIVE_WORDS],
+}
+
+const ACTIVE_WORDS: usize = 64;
+
+/// A word of the filter, and three of its bits.
+#[inline]
+fn mark(hash: u64) -> (usize, u64) {
+    ((hash >> 32) as usize % ACTIVE_WORDS, 1 << (hash % 64) | 1 << (hash >> 6 & 63) | 1 << (hash >> 12 & 63))
 }
 
 impl Rules {
@@ -63,14 +73,27 @@ impl Rules {
         for term in 1..starts.len() {
             starts[term] += starts[term - 1];
         }
+        let mut active = [0; ACTIVE_WORDS];
+        let properties =
+            owned.iter().filter(|(_, rule)| !matches!(rule, Rule::SuperClass(_))).map(|(owner, _)| *owner);
+        for (word, bits) in properties.chain([rdf_type]).map(|property| mark(terms.hash(property))) {
+            active[word] |= bits;
+        }
         let rules = owned.into_iter().map(|(_, rule)| rule).collect();
-        let mut rules = Self { rdf_type, rules, starts, breadth: Vec::new(), classes: 0.0 };
+        let mut rules = Self { rdf_type, rules, starts, breadth: Vec::new(), classes: 0.0, active };
         rules.measure_classes(terms);
         rules
     }
 
     pub(super) fn is_empty(&self) -> bool {
         self.rules.is_empty()
+    }
+
+    /// False if nothing follows from an arc of the property with this hash.
+    #[inline]
+    pub(super) fn may_apply(&self, hash: u64) -> bool {
+        let (word, bits) = mark(hash);
+        self.active[word] & bits == bits
     }
 
     #[inline]

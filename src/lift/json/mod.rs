@@ -2,8 +2,10 @@
 
 mod probe;
 mod reader;
+mod recent_keys;
 mod structure;
 
 pub(super) use probe::{has_many_lines, is_one_text_on_many_lines, is_valid};
 pub(super) use reader::{Sink, read};
+pub(super) use recent_keys::RecentKeys;
 pub(super) use structure::{Place, Structure};

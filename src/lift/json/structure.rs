@@ -1,7 +1,7 @@
 //! The graph of a JSON value, a form or a CSV row when no mapping takes it.
 
-use super::Sink;
-use crate::graph::vocab::{self, tw};
+use super::{RecentKeys, Sink};
+use crate::graph::vocab::tw;
 use crate::graph::{Arcs, Kind, Term, TermId, Terms, Triple};
 use crate::lift::names;
 
@@ -19,6 +19,7 @@ impl Place {
 pub(in crate::lift) struct Structure<'a> {
     pub(in crate::lift) terms: &'a mut Terms,
     pub(in crate::lift) arcs: &'a mut Arcs,
+    pub(in crate::lift) keys: &'a mut RecentKeys,
 }
 
 impl Structure<'_> {
@@ -68,7 +69,7 @@ impl Sink for Structure<'_> {
 
     #[inline(always)]
     fn key(&mut self, object: Place, key: &str) -> Place {
-        Place { subject: object.subject, property: Some(names::property(self.terms, vocab::FIELD, key)) }
+        Place { subject: object.subject, property: Some(self.keys.property(self.terms, key)) }
     }
 
     fn array(&mut self, place: Place) -> Place {

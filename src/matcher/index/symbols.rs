@@ -110,6 +110,7 @@ impl Known {
         self.peek(id).unwrap_or_else(|| self.look_up(symbols, terms, id))
     }
 
+    #[inline]
     fn look_up(&mut self, symbols: &Symbols, terms: &Terms, id: TermId) -> Symbol {
         let symbol = symbols.find(terms.get(id), terms.hash(id)).unwrap_or(UNKNOWN);
         self.0[id.index()] = symbol;
