@@ -52,7 +52,8 @@ mod tests {
 
     #[test]
     fn it_keeps_what_is_in_it_through_growth_and_saturation() {
-        let reading = |number: u32| if number.is_multiple_of(5) { 7 } else { number.wrapping_mul(0x9E37_79B9) };
+        let reading =
+            |number: u32| if number.is_multiple_of(5) { 7 } else { number.wrapping_mul(0x9E37_79B9) };
         let mut sieve = Sieve::default();
         (0..5000).for_each(|number| sieve.add(reading(number), (0..=number).map(reading)));
         (10..5000).for_each(|number| sieve.remove(reading(number)));
