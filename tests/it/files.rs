@@ -2,16 +2,12 @@
 
 use std::fs;
 use std::io::Write;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-struct Run {
-    status: i32,
-    output: String,
-    diagnostics: String,
-}
+use crate::program::{Run, command_in, folder};
 
 impl Run {
     fn lines(&self) -> Vec<Value> {
@@ -19,21 +15,13 @@ impl Run {
     }
 }
 
-fn folder(files: &[(&str, &str)]) -> TempDir {
-    let folder = TempDir::new().unwrap();
-    files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
-    folder
-}
-
 fn run(folder: &TempDir, arguments: &str, input: &str) -> Run {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_triplewire"));
-    command.current_dir(folder).args(arguments.split(' '));
+    let mut command = command_in(folder);
+    command.args(arguments.split(' '));
     let mut child =
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
-    let ended = child.wait_with_output().unwrap();
-    let [output, diagnostics] = [ended.stdout, ended.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    Run { status: ended.status.code().unwrap(), output, diagnostics }
+    child.wait_with_output().unwrap().into()
 }
 
 const HOT: &str = r#"{"id": "hot", "sparql": "ASK { tw:this f:celsius ?c FILTER(?c > 30) }"}"#;

@@ -7,27 +7,20 @@ mod files;
 mod sweeps;
 
 use std::fs;
-use std::process::Command;
 
 use serde_json::Value;
 use tempfile::TempDir;
+
+use crate::program::{Run, command_in, folder};
 
 /// One round of every event, however slow the machine.
 const ONCE: &str = "--warmup 0 --repeats 1 --min-time 0 --time-limit 1e6";
 
 struct Folder(TempDir);
 
-struct Run {
-    status: i32,
-    output: String,
-    diagnostics: String,
-}
-
 impl Folder {
     fn with(files: &[(&str, &str)]) -> Self {
-        let folder = TempDir::new().unwrap();
-        files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
-        Self(folder)
+        Self(folder(files))
     }
 
     fn read(&self, name: &str) -> String {
@@ -40,11 +33,7 @@ impl Folder {
             0 => part.split_whitespace().collect(),
             _ => vec![part],
         });
-        let ended =
-            Command::new(env!("CARGO_BIN_EXE_triplewire")).current_dir(&self.0).args(words).output().unwrap();
-        let [output, diagnostics] =
-            [ended.stdout, ended.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Run { status: ended.status.code().unwrap(), output, diagnostics }
+        command_in(&self.0).args(words).output().unwrap().into()
     }
 
     fn bench(&self, arguments: &str) -> Run {

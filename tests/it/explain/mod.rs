@@ -7,34 +7,20 @@ mod outlines;
 mod random;
 mod routes;
 
-use std::fs;
-use std::process::Command;
-
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::service::harness::PROGRAM;
+use crate::program::{Run, command_in, folder};
 
 struct Folder(TempDir);
 
-struct Run {
-    status: i32,
-    output: String,
-    diagnostics: String,
-}
-
 impl Folder {
     fn new(files: &[(&str, &str)]) -> Self {
-        let folder = TempDir::new().unwrap();
-        files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
-        Self(folder)
+        Self(folder(files))
     }
 
     fn run(&self, arguments: &[&str]) -> Run {
-        let ended = Command::new(PROGRAM).current_dir(&self.0).args(arguments).output().unwrap();
-        let [output, diagnostics] =
-            [ended.stdout, ended.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Run { status: ended.status.code().unwrap(), output, diagnostics }
+        command_in(&self.0).args(arguments).output().unwrap().into()
     }
 
     /// The lines that `explain --format json` prints.
