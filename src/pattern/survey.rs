@@ -148,18 +148,20 @@ impl Survey {
     }
 
     fn expression(&mut self, expression: &mut Expression) -> Result<(), String> {
+        let sign = if matches!(expression, Expression::UnaryPlus(_)) { '+' } else { '-' };
         match expression {
             Expression::Variable(variable) => self.tested.push(variable.clone()),
             Expression::Literal(literal) => self.literal(literal),
-            // The parser reads `-5` in an expression as the minus of 5.
-            Expression::UnaryMinus(inner) => {
+            // The parser reads `-5` in an expression as the minus of 5, and `+5` likewise.
+            Expression::UnaryMinus(inner) | Expression::UnaryPlus(inner) => {
                 if let Expression::Literal(number) = &**inner
                     && [xsd::INTEGER, xsd::DECIMAL, xsd::DOUBLE].contains(&number.datatype())
                     && number.value().starts_with(|c: char| c.is_ascii_digit() || c == '.')
                     && matches!(Value::of(OwnedTerm::from(number.as_ref()).as_term()), Value::Number(_))
                 {
                     *expression =
-                        Literal::new_typed_literal(format!("-{}", number.value()), number.datatype()).into();
+                        Literal::new_typed_literal(format!("{sign}{}", number.value()), number.datatype())
+                            .into();
                 }
             }
             Expression::FunctionCall(Function::Custom(iri), arguments) => {

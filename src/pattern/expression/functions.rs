@@ -3,7 +3,7 @@
 use std::sync::{LazyLock, OnceLock};
 
 use oxiri::Iri;
-use oxrdf::vocab::xsd;
+use oxrdf::vocab::{rdf, xsd};
 use oxrdf::{LiteralRef, NamedNodeRef, TermRef};
 use regex::Regex;
 use spareval::QueryEvaluator;
@@ -29,7 +29,9 @@ pub(crate) enum Call {
     Unary(Unary),
     Cast(Type),
     CastToBoolean,
+    CastToString,
     Str,
+    Substring,
     Datatype,
     StrDt,
     IsNumeric,
@@ -52,6 +54,7 @@ impl Call {
             Function::Floor => Self::Unary(Unary::Floor),
             Function::Round => Self::Unary(Unary::Round),
             Function::Str => Self::Str,
+            Function::SubStr => Self::Substring,
             Function::Datatype => Self::Datatype,
             Function::StrDt => Self::StrDt,
             Function::IsNumeric => Self::IsNumeric,
@@ -65,6 +68,7 @@ impl Call {
             Function::Custom(iri) if *iri == xsd::FLOAT => Self::Cast(Type::Float),
             Function::Custom(iri) if *iri == xsd::DOUBLE => Self::Cast(Type::Double),
             Function::Custom(iri) if *iri == xsd::BOOLEAN => Self::CastToBoolean,
+            Function::Custom(iri) if *iri == xsd::STRING => Self::CastToString,
             other => Self::Foreign(other.to_string().into(), Derived(other.clone())),
         }
     }
@@ -90,7 +94,10 @@ impl Call {
             (Self::SameTerm, [a, b]) => Some((a == b).into()),
             (Self::Binary(operator), [a, b]) => match (Numeric::of(a), Numeric::of(b), operator) {
                 (Some(a), Some(b), _) => a.binary(*operator, b),
-                (None, None, Binary::Add) => foreign(&Foreign::Add(boxed(a)?, boxed(b)?)),
+                // `spareval` takes a duration only after the time.
+                (None, None, Binary::Add) => [(a, b), (b, a)]
+                    .into_iter()
+                    .find_map(|(a, b)| foreign(&Foreign::Add(boxed(a)?, boxed(b)?))),
                 (None, None, Binary::Subtract) => foreign(&Foreign::Subtract(boxed(a)?, boxed(b)?)),
                 _ => None,
             },
@@ -107,6 +114,11 @@ impl Call {
                 let is_castable = matches!(Value::of(read.term()), Value::Boolean(_) | Value::Number(_));
                 read.truth().filter(|_| is_castable).map(Item::from)
             }
+            (Self::CastToString, [a]) => match Numeric::of(a) {
+                Some(number) => Some(Item::new(Kind::String, number.canonical()?)),
+                None => call_foreign(&Function::Custom(xsd::STRING.into()), arguments),
+            },
+            (Self::Substring, [text, start, length @ ..]) => substring(text, start, length.first()),
             (Self::Str, [a]) => {
                 (a.term().kind != Kind::Blank).then(|| Item::new(Kind::String, a.lexical().to_owned()))
             }
@@ -116,7 +128,8 @@ impl Call {
             },
             (Self::StrDt, [text, datatype]) if datatype.term().kind == Kind::Iri => {
                 let datatype = NamedNodeRef::new_unchecked(datatype.lexical());
-                Some(TermRef::from(LiteralRef::new_typed_literal(text.simple()?, datatype)).into())
+                let literal = LiteralRef::new_typed_literal(text.simple()?, datatype);
+                (datatype != rdf::LANG_STRING).then(|| TermRef::from(literal).into())
             }
             (Self::IsNumeric, [a]) => Some(Numeric::of(a).is_some().into()),
             (Self::Iri(_), [a]) if a.term().kind == Kind::Iri => {
@@ -142,9 +155,7 @@ impl Call {
                     let replacement =
                         Replacement::parse(replacement.simple()?, flags, regex.captures_len()).ok()?;
                     let replaced = replacement.apply(regex, text.string()?, |steps| context.spend(steps))?;
-                    // What follows the lexical form is the language tag.
-                    let tag = &text.term().text[text.lexical().len()..];
-                    Some(Item::new(text.term().kind, replaced + tag))
+                    Some(text.with_string(replaced))
                 })
             }
             (Self::Foreign(_, function), _) => call_foreign(&function.0, arguments),
@@ -158,16 +169,39 @@ pub(crate) fn compare(a: &Item<'_>, operator: Operator, b: &Item<'_>) -> Option<
     if let Some(relation) = Relation::of(&a.operand(), &b.operand(), a == b) {
         return relation.holds(operator);
     }
-    let (a, b) = (boxed(a)?, boxed(b)?);
-    let comparison = match operator {
-        Operator::Equal => Foreign::Equal(a, b),
-        Operator::NotEqual => !Foreign::Equal(a, b),
-        Operator::Less => Foreign::Less(a, b),
-        Operator::LessOrEqual => Foreign::LessOrEqual(a, b),
-        Operator::Greater => Foreign::Greater(a, b),
-        Operator::GreaterOrEqual => Foreign::GreaterOrEqual(a, b),
+    // `spareval` puts any term in order with itself, even one that is no value of its datatype.
+    let datatype = || Function::Custom(NamedNodeRef::new_unchecked(a.term().parts().1).into());
+    if a == b && call_foreign(&datatype(), std::slice::from_ref(a)).is_none() {
+        return Relation::Equal(true).holds(operator);
+    }
+    let ask = |test: fn(_, _) -> Foreign| foreign(&test(boxed(a)?, boxed(b)?))?.truth();
+    let equal = || {
+        // `spareval` calls two times unequal where a missing zone leaves that open. They have no order then.
+        let is_time = |name: &str| name == "time" || name.starts_with('g');
+        let needs_order = a.other_type() == b.other_type() && a.other_type().is_some_and(is_time);
+        ask(Foreign::Equal).filter(|&equal| equal || !needs_order || ask(Foreign::Less).is_some())
     };
-    foreign(&comparison)?.truth()
+    match operator {
+        Operator::Equal => equal(),
+        Operator::NotEqual => Some(!equal()?),
+        Operator::Less => ask(Foreign::Less),
+        Operator::LessOrEqual => Some(ask(Foreign::Less)? || equal()?),
+        Operator::Greater => ask(Foreign::Greater),
+        Operator::GreaterOrEqual => Some(ask(Foreign::Greater)? || equal()?),
+    }
+}
+
+/// Positions count from 1, and may lie any distance outside the text.
+fn substring(text: &Item<'_>, start: &Item<'_>, length: Option<&Item<'_>>) -> Option<Item<'static>> {
+    let integer = |item: &Item<'_>| {
+        Numeric::of(item).filter(|_| item.is_integer())?;
+        let beyond = if item.lexical().starts_with('-') { i128::MIN } else { i128::MAX };
+        Some(item.lexical().parse().unwrap_or(beyond))
+    };
+    let start = integer(start)?;
+    let end = length.map_or(Some(i128::MAX), |length| Some(start.saturating_add(integer(length)?)))?;
+    let [start, end] = [start, end].map(|at| usize::try_from(at.max(1) - 1).unwrap_or(usize::MAX));
+    Some(text.with_string(text.string()?.chars().take(end).skip(start).collect()))
 }
 
 fn with_regex(

@@ -42,6 +42,11 @@ impl<'a> Item<'a> {
         matches!(self.kind, Kind::String | Kind::Lang).then(|| self.lexical())
     }
 
+    /// Another string with this one's language tag.
+    pub(super) fn with_string(&self, text: String) -> Item<'static> {
+        Item::new(self.kind, text + &self.text[self.lexical().len()..])
+    }
+
     /// The name of its datatype in XML Schema, if that has no [`Kind`] of its own.
     pub(super) fn other_type(&self) -> Option<&str> {
         self.term().parts().1.strip_prefix(vocab::xsd::NAMESPACE).filter(|_| self.kind == Kind::Typed)

@@ -89,13 +89,41 @@ impl<'a> Numeric<'a> {
         }
     }
 
-    /// Its value as a decimal numeral. For a float or a double, the shortest that reads back as it.
-    pub(super) fn numeral(self) -> String {
+    /// Its value as a decimal numeral. For a float or a double with a fraction, the shortest that reads
+    /// back as it.
+    fn numeral(self) -> String {
         match self.number {
+            Number::Float(_) | Number::Double(_) if self.double().fract() == 0.0 => {
+                format!("{:.0}", self.double())
+            }
             Number::Float(n) => f32::from(n).to_string(),
             Number::Double(n) => f64::from(n).to_string(),
             _ => self.item.lexical().to_owned(),
         }
+    }
+
+    /// A numeral whose order agrees with `<`, which widens a float to compare it with a double.
+    pub(super) fn ordered_numeral(self) -> String {
+        match self.number {
+            Number::Float(_) if self.double().fract() != 0.0 => self.double().to_string(),
+            _ => self.numeral(),
+        }
+    }
+
+    /// As XPath [casts it to a string](https://www.w3.org/TR/xpath-functions/#casting-to-string).
+    pub(super) fn canonical(self) -> Option<String> {
+        let (plain, scientific) = match self.number {
+            Number::Float(n) => (n.to_string(), format!("{:E}", f32::from(n))),
+            Number::Double(n) => (n.to_string(), format!("{:E}", f64::from(n))),
+            _ => return Some(cast(self.item, Type::Decimal)?.lexical().to_owned()),
+        };
+        // Zero has the power 0, and NaN and the infinities have none.
+        Some(match scientific.split_once('E') {
+            Some((digits, power)) if !(-6..6).contains(&power.parse::<i32>().ok()?) => {
+                format!("{digits}{}E{power}", if digits.contains('.') { "" } else { ".0" })
+            }
+            _ => plain,
+        })
     }
 
     fn big(self) -> Option<BigDecimal> {

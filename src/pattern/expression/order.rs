@@ -18,7 +18,7 @@ pub(crate) fn sort_key(item: &Item<'_>) -> String {
         Value::Resource => {
             Some((if item.term().kind == Kind::Blank { 'a' } else { 'b' }, lexical.to_owned()))
         }
-        Value::Number(_) => Numeric::of(item).map(|number| ('c', numeral_key(&number.numeral()))),
+        Value::Number(_) => Numeric::of(item).map(|number| ('c', numeral_key(&number.ordered_numeral()))),
         Value::Boolean(truth) => Some(('d', truth.to_string())),
         Value::DateTime(time) => instant_key(time).map(|key| ('e', key)),
         Value::Date(date) => date.try_into().ok().and_then(instant_key).map(|key| ('e', key)),

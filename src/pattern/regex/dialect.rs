@@ -44,7 +44,7 @@ pub(super) fn translate<'a>(pattern: &'a str, flags: &str) -> Result<Cow<'a, str
         return Ok(regex::escape(pattern).into());
     }
     let drops_space = flags.contains('x');
-    if !drops_space && !pattern.contains(['\\', '[']) {
+    if !drops_space && !pattern.contains(['\\', '[', '.']) {
         return Ok(pattern.into());
     }
     let (mut out, mut rest, mut depth) = (String::with_capacity(pattern.len()), pattern, 0_usize);
@@ -55,12 +55,18 @@ pub(super) fn translate<'a>(pattern: &'a str, flags: &str) -> Result<Cow<'a, str
                 if drops_space && depth == 0 {
                     rest = rest.trim_ascii_start();
                 }
+                // The crate would fold `\p{Lu}` too. Inside a class there is no way to keep it from that.
+                let keeps_case = depth == 0 && flags.contains('i') && rest.starts_with(['p', 'P']);
+                out.extend(keeps_case.then_some("(?-i:"));
                 escape(&mut rest, &mut out);
+                out.extend(keeps_case.then_some(')'));
             }
+            '.' if depth == 0 && !flags.contains('s') => out.push_str(r"[^\n\r]"),
             '-' if depth > 0 && rest.starts_with('[') => out.push_str("--"),
             // Doubled, these are operators to the crate.
             '&' | '~' if depth > 0 => out.extend(['\\', c]),
-            '-' if depth > 0 && rest.starts_with('-') && !rest.starts_with("-[") => {
+            '-' if depth > 0 && rest.starts_with("-[") => out.push_str(r"\-"),
+            '-' if depth > 0 && rest.starts_with('-') => {
                 rest = &rest[1..];
                 out.push_str(if out.ends_with('[') || out.ends_with("[^") { r"\--" } else { r"-\-" });
             }
@@ -108,6 +114,16 @@ fn escape(rest: &mut &str, out: &mut String) {
         'p' if let Some((after, first, last)) = block(rest) => {
             *rest = after;
             format!(r"\x{{{first:X}}}-\x{{{last:X}}}").into()
+        }
+        'p' => {
+            let length = match rest.starts_with('{') {
+                true => rest.find('}').map_or(rest.len(), |end| end + 1),
+                false => rest.chars().next().map_or(0, char::len_utf8),
+            };
+            out.extend(['\\', c]);
+            out.extend(rest[..length].chars().filter(|c| !c.is_ascii_whitespace()));
+            *rest = &rest[length..];
+            return;
         }
         // Escaped, these are the edges of a word to the crate.
         '<' | '>' => return out.push(c),

@@ -78,6 +78,38 @@ fn casts_follow_xpath() {
 }
 
 #[test]
+fn a_whole_float_keeps_all_its_digits() {
+    conditions(&[
+        ("'123456792'^^xsd:float", "xsd:integer(?v) = 123456792", Some(true)),
+        ("1152921504606846976e0", "xsd:integer(?v) > 1152921504606846976", Some(false)),
+        ("-1152921504606846976e0", "xsd:decimal(?v) = -1152921504606846976", Some(true)),
+    ]);
+    values(&[("xsd:integer(-0e0)", "0"), ("xsd:integer(1e0 / 0)", "-"), ("xsd:decimal(0.1e0)", "0.1")]);
+}
+
+#[test]
+fn a_number_is_cast_to_its_canonical_string() {
+    values(&[
+        ("xsd:string(+007)", "7"),
+        ("xsd:string(2.00)", "2"),
+        ("xsd:string(0.12345678901234567890120)", "0.1234567890123456789012"),
+        ("xsd:string(999999e0)", "999999"),
+        ("xsd:string(1e6)", "1.0E6"),
+        ("xsd:string(1e-6)", "0.000001"),
+        ("xsd:string('-1.5e-7'^^xsd:float)", "-1.5E-7"),
+        ("xsd:string(-0e0)", "-0"),
+        ("xsd:string(-1e0 / 0)", "-INF"),
+    ]);
+}
+
+#[test]
+fn a_float_sorts_among_doubles_as_it_compares() {
+    let body = "<> f:v '0.1'^^xsd:float, 0.100000001e0, 0.100000002e0 .";
+    let sorted = ["0.100000001e0", "0.1", "0.100000002e0"];
+    assert_eq!(column(body, "SELECT ?x { tw:this f:v ?x } ORDER BY ?x"), sorted);
+}
+
+#[test]
 fn long_numbers_are_summed_and_sorted() {
     let body = "<> f:v 0.0012345678901234567, -3, 10, 9, -20000000000000000000, -3.5, 2e0 .";
     let sorted = ["-20000000000000000000", "-3.5", "-3", "0.0012345678901234567", "2e0", "9", "10"];

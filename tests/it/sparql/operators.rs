@@ -37,6 +37,42 @@ fn a_time_with_no_zone_is_unknown_within_14_hours() {
 }
 
 #[test]
+fn so_is_a_time_of_day_or_a_part_of_a_date() {
+    let noon = "'12:00:00'^^xsd:time";
+    conditions(&[
+        (noon, "?v = '12:00:00Z'^^xsd:time", None),
+        (noon, "?v NOT IN ('13:00:00Z'^^xsd:time)", None),
+        (noon, "?v = '13:00:00'^^xsd:time", Some(false)),
+        (noon, "?v >= '12:00:00'^^xsd:time", Some(true)),
+        ("'2024'^^xsd:gYear", "?v != '2024Z'^^xsd:gYear", None),
+        ("'2024'^^xsd:gYear", "?v != '2025Z'^^xsd:gYear", Some(true)),
+        ("'soon'^^xsd:gYear", "?v <= ?v", None),
+        ("'P1M'^^xsd:duration", "?v = 'P30D'^^xsd:duration", Some(false)),
+        ("'P1M'^^xsd:duration", "?v <= 'P1M'^^xsd:duration", Some(true)),
+    ]);
+}
+
+#[test]
+fn a_duration_is_added_on_either_side() {
+    values(&[("'P1D'^^xsd:dayTimeDuration + '2024-02-28'^^xsd:date", "2024-02-29")]);
+}
+
+#[test]
+fn a_substring_may_reach_outside_its_text() {
+    values(&[
+        ("SUBSTR('1é345', 2, 2)", "é3"),
+        ("SUBSTR('12345', -3, 5)", "1"),
+        ("SUBSTR('12345', 5, -3)", ""),
+        ("SUBSTR('12345', 9)", ""),
+        ("SUBSTR('12345', 2, 9223372036854775807)", "2345"),
+        ("SUBSTR('12345', '2'^^xsd:byte, 99999999999999999999)", "2345"),
+        ("SUBSTR('12345', 1.5)", "-"),
+        ("SUBSTR(12345, 1)", "-"),
+        ("LANG(SUBSTR('ab'@en, 2))", "en"),
+    ]);
+}
+
+#[test]
 fn effective_boolean_values() {
     conditions(&[
         ("'chat'@fr", "?v", Some(true)),
@@ -60,6 +96,8 @@ fn terms_stay_as_they_were_written() {
         ("2.50", "STR(IF(true, ?v, 0)) = '2.50'", Some(true)),
         ("2.50", "sameTerm(?v, STRDT('2.50', xsd:decimal))", Some(true)),
         ("-2.50", "sameTerm(?v, -2.50)", Some(true)),
+        ("+5", "sameTerm(?v, +5) && ?v = +5 && ?v IN (+5.0)", Some(true)),
+        ("'a'", "isLiteral(STRDT(?v, rdf:langString))", None),
         ("'7'^^xsd:int", "DATATYPE(COALESCE(?v)) = xsd:int", Some(true)),
         ("'7'^^<sealed:urn:x>", "DATATYPE(COALESCE(?v)) = <sealed:urn:x>", Some(true)),
     ]);

@@ -46,6 +46,21 @@ fn the_syntax_is_xpaths() {
 }
 
 #[test]
+fn dots_categories_and_hyphens_are_xpaths() {
+    conditions(&[
+        (r"'a\rc'", "REGEX(?v, 'a.c')", Some(false)),
+        (r"'a\rc'", "REGEX(?v, 'a.c', 's')", Some(true)),
+        ("'abc'", "REGEX(?v, 'A.C', 'i')", Some(true)),
+        ("'abc'", r"REGEX(?v, 'a[.]c|a\\.c')", Some(false)),
+        ("'a'", r"REGEX(?v, '\\p{Lu}', 'i')", Some(false)),
+        ("'abC'", r"REGEX(?v, '^\\P{Lu}+c$', 'i')", Some(true)),
+        (r"'\u212A'", r"REGEX(?v, '\\p{IsBasicLatin}', 'i')", Some(false)),
+        ("'-'", "REGEX(?v, '[a--[c]]')", Some(true)),
+        ("'b'", "REGEX(?v, '[a--[c]]')", Some(false)),
+    ]);
+}
+
+#[test]
 fn replacements_are_xpaths() {
     values(&[
         ("REPLACE('ab', '(a)', '$1x')", "axb"),
