@@ -77,29 +77,50 @@ fn pattern_children<'a>(pattern: &'a mut GraphPattern, each: &mut impl FnMut(Par
     }
 }
 
+/// Calls `$visit` on each operand. It is a macro so that it serves both kinds of reference.
+macro_rules! each_operand {
+    ($expression:expr, $visit:expr) => {{
+        use Expression as E;
+        match $expression {
+            E::NamedNode(_) | E::Literal(_) | E::Variable(_) | E::Bound(_) | E::Exists(_) => {}
+            E::UnaryPlus(a) | E::UnaryMinus(a) | E::Not(a) => $visit(a),
+            E::Or(a, b)
+            | E::And(a, b)
+            | E::Equal(a, b)
+            | E::SameTerm(a, b)
+            | E::Greater(a, b)
+            | E::GreaterOrEqual(a, b)
+            | E::Less(a, b)
+            | E::LessOrEqual(a, b)
+            | E::Add(a, b)
+            | E::Subtract(a, b)
+            | E::Multiply(a, b)
+            | E::Divide(a, b) => [a, b].into_iter().for_each(|operand| $visit(operand)),
+            E::If(a, b, c) => [a, b, c].into_iter().for_each(|operand| $visit(operand)),
+            E::In(a, list) => {
+                $visit(a);
+                IntoIterator::into_iter(list).for_each($visit);
+            }
+            E::Coalesce(list) | E::FunctionCall(_, list) => IntoIterator::into_iter(list).for_each($visit),
+        }
+    }};
+}
+
 fn expression_children<'a>(expression: &'a mut Expression, each: &mut impl FnMut(Part<'a>)) {
-    use Expression as E;
-    let mut visit = |expression| each(Part::Expression(expression));
-    match expression {
-        E::NamedNode(_) | E::Literal(_) | E::Variable(_) | E::Bound(_) => {}
-        E::UnaryPlus(a) | E::UnaryMinus(a) | E::Not(a) => visit(a),
-        E::Or(a, b)
-        | E::And(a, b)
-        | E::Equal(a, b)
-        | E::SameTerm(a, b)
-        | E::Greater(a, b)
-        | E::GreaterOrEqual(a, b)
-        | E::Less(a, b)
-        | E::LessOrEqual(a, b)
-        | E::Add(a, b)
-        | E::Subtract(a, b)
-        | E::Multiply(a, b)
-        | E::Divide(a, b) => [a, b].into_iter().for_each(|operand| visit(operand)),
-        E::If(a, b, c) => [a, b, c].into_iter().for_each(|operand| visit(operand)),
-        E::In(a, list) => std::iter::once(&mut **a).chain(list).for_each(visit),
-        E::Coalesce(list) | E::FunctionCall(_, list) => list.iter_mut().for_each(visit),
-        E::Exists(pattern) => each(Part::Pattern(pattern)),
+    if let Expression::Exists(pattern) = expression {
+        return each(Part::Pattern(pattern));
     }
+    let mut visit = |operand: &'a mut Expression| each(Part::Expression(operand));
+    each_operand!(expression, visit);
+}
+
+/// An `EXISTS` has none.
+#[cfg(feature = "server")]
+pub(crate) fn operands<'a>(expression: &'a Expression) -> Vec<&'a Expression> {
+    let mut all = Vec::new();
+    let mut visit = |operand: &'a Expression| all.push(operand);
+    each_operand!(expression, visit);
+    all
 }
 
 /// Chains up to this long stay as they were parsed.

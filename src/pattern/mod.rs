@@ -15,7 +15,7 @@ mod survey;
 use std::sync::Arc;
 
 #[cfg(feature = "server")]
-pub(crate) use algebra::Part;
+pub(crate) use algebra::{Part, operands};
 pub(crate) use lower::{Lowered, function};
 pub(crate) use paths::can_be_empty;
 pub(crate) use sparql::Query;

@@ -10,6 +10,7 @@ use spargebra::algebra::{Expression, GraphPattern, PropertyPathExpression};
 use spargebra::term::{NamedNodePattern, TermPattern, TriplePattern};
 
 use crate::graph::{GraphName, vocab};
+use crate::pattern::operands;
 
 pub(super) type Variables = BTreeSet<Variable>;
 
@@ -107,29 +108,6 @@ pub(super) fn read_by(expression: &Expression, variables: &mut Variables) {
             .into_iter()
             .for_each(|it| variables.extend(it.binds.into_iter().chain(it.reads))),
         _ => operands(expression).into_iter().for_each(|operand| read_by(operand, variables)),
-    }
-}
-
-pub(super) fn operands(expression: &Expression) -> Vec<&Expression> {
-    use Expression as E;
-    match expression {
-        E::NamedNode(_) | E::Literal(_) | E::Variable(_) | E::Bound(_) | E::Exists(_) => Vec::new(),
-        E::UnaryPlus(a) | E::UnaryMinus(a) | E::Not(a) => vec![a],
-        E::Or(a, b)
-        | E::And(a, b)
-        | E::Equal(a, b)
-        | E::SameTerm(a, b)
-        | E::Greater(a, b)
-        | E::GreaterOrEqual(a, b)
-        | E::Less(a, b)
-        | E::LessOrEqual(a, b)
-        | E::Add(a, b)
-        | E::Subtract(a, b)
-        | E::Multiply(a, b)
-        | E::Divide(a, b) => vec![a, b],
-        E::If(a, b, c) => vec![a, b, c],
-        E::In(a, list) => std::iter::once(&**a).chain(list).collect(),
-        E::Coalesce(list) | E::FunctionCall(_, list) => list.iter().collect(),
     }
 }
 

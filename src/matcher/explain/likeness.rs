@@ -1,6 +1,9 @@
 //! How one term resembles another that it is not.
 
+use std::borrow::Cow;
+
 use oxrdf::Term;
+use percent_encoding::percent_decode_str;
 
 use super::inquiry::{Inquiry, Stopped};
 use super::names::{sort_of, value_of};
@@ -69,8 +72,10 @@ fn are_equal(a: &Term, b: &Term) -> bool {
     compare(&a.as_ref().into(), Operator::Equal, &b.as_ref().into()) == Some(true)
 }
 
-fn local_name(iri: &str) -> &str {
-    iri.trim_end_matches(['/', '#']).rsplit([':', '/', '#']).next().unwrap_or(iri)
+/// Decoded, since a key such as `first name` has `%20` in its IRI.
+fn local_name(iri: &str) -> Cow<'_, str> {
+    let name = iri.trim_end_matches(['/', '#']).rsplit([':', '/', '#']).next().unwrap_or(iri);
+    percent_decode_str(name).decode_utf8_lossy()
 }
 
 fn likeness(wanted: &Term, found: &Term) -> Option<Likeness> {
@@ -83,14 +88,14 @@ fn likeness(wanted: &Term, found: &Term) -> Option<Likeness> {
         (Term::BlankNode(_), _) | (_, Term::BlankNode(_)) => return None,
         (Term::NamedNode(_), Term::NamedNode(_)) if are_alike(a, b) => Cause::Case,
         (Term::NamedNode(_), Term::NamedNode(_)) => {
-            let (a, b) = (local_name(a), local_name(b));
+            let (a, b) = (&*local_name(a), &*local_name(b));
             if are_alike(a, b) {
                 return Some((Cause::Namespace, usize::from(a != b)));
             }
             return edits(a, b).or_else(|| abbreviation(a, b)).map(|edits| (Cause::Spelling, edits));
         }
         (Term::NamedNode(iri), Term::Literal(text)) | (Term::Literal(text), Term::NamedNode(iri)) => {
-            (a == b || are_alike(local_name(iri.as_str()), text.value())).then_some(Cause::Datatype)?
+            (a == b || are_alike(&local_name(iri.as_str()), text.value())).then_some(Cause::Datatype)?
         }
         _ if a == b && (is_tagged(wanted) || is_tagged(found)) => Cause::Language,
         _ if a == b || are_equal(wanted, found) => Cause::Datatype,

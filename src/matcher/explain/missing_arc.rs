@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use oxrdf::vocab::rdf;
 use oxrdf::{NamedNode, Term, Variable};
 use spargebra::algebra::{Expression, PropertyPathExpression as Path};
 use spargebra::term::{NamedNodePattern, TermPattern};
@@ -44,7 +45,7 @@ pub(super) fn reason(
         {
             Ok(reason)
         }
-        _ if !pairs.is_empty() => Ok(search.other_values(&pairs, near)),
+        _ if !pairs.is_empty() => search.other_values(&pairs, near),
         Link::Property(NamedNodePattern::NamedNode(property)) => search.no_property(property),
         link => {
             let (link, subject) = (inquiry.names.link(link), inquiry.names.end(&arc.subject));
@@ -77,26 +78,57 @@ fn properties_in<'p>(path: &'p Path, found: &mut Vec<&'p NamedNode>) {
 
 impl Search<'_> {
     /// The link leads to other terms than the one that is wanted.
-    fn other_values(&self, pairs: &[(&Term, &Term)], near: Option<(Cause, &Term, &Term)>) -> Reason {
+    fn other_values(
+        &self,
+        pairs: &[(&Term, &Term)],
+        near: Option<(Cause, &Term, &Term)>,
+    ) -> Result<Reason, Stopped> {
         let names = self.inquiry.names;
         let (subject, link) = (names.end(&self.arc.subject), names.link(&self.arc.link));
         let (what, wanted) = (format!("`{link}` of {subject}"), names.term(pairs[0].0));
         let of_first = pairs.iter().filter(|(wanted, _)| *wanted == pairs[0].0);
         let found = list(of_first.map(|(_, found)| names.term(found)));
-        match (near, variable_of(&self.arc.object)) {
+        Ok(match (near, variable_of(&self.arc.object)) {
             (Some((cause, wanted, found)), None) if link == "a" => {
                 did_you_mean(cause, &format!("class `{}`", names.term(wanted)), &names.term(found))
             }
             (Some(near), _) => near_miss(self.inquiry, &what, near),
+            (None, None) if link == "a" && self.starts_anywhere() => {
+                let place = place(self.source);
+                Reason::new(
+                    Cause::Value,
+                    format!("nothing in {place} is a {wanted}; its classes are {found}"),
+                )
+            }
             (None, None) if link == "a" => {
-                Reason::new(Cause::Value, format!("{subject} is no {wanted}; it is a {found}"))
+                let mut text = format!("{subject} is no {wanted}; it is a {found}");
+                text.extend(self.instance(pairs[0].0)?.map(|it| format!("; the event has one at `{it}`")));
+                Reason::new(Cause::Value, text)
             }
             (None, None) => Reason::new(Cause::Value, format!("{what} is {found}, not {wanted}")),
             (None, Some(variable)) => Reason::new(
                 Cause::Value,
                 format!("{what} is {found}, and {} is {wanted}", names.variable(variable)),
             ),
-        }
+        })
+    }
+
+    /// Whether the subject is a variable that nothing has bound yet.
+    fn starts_anywhere(&self) -> bool {
+        variable_of(&self.arc.subject).is_some_and(|it| !condition::bound_by(self.held).contains(it))
+    }
+
+    /// The way to a vertex of the class.
+    fn instance(&self, class: &Term) -> Result<Option<String>, Stopped> {
+        let (source, class) = (self.source, self.source.id(class));
+        let Some(arc) = self.first_with(source, &rdf::TYPE.into(), |arc| Some(arc.o) == class)? else {
+            return Ok(None);
+        };
+        let vertex = source.term(arc.s);
+        Ok(Some(match way_to(self.inquiry, source, &vertex)? {
+            Some(way) => format!("tw:this {way}"),
+            None => self.inquiry.names.term(&vertex),
+        }))
     }
 
     /// A property of the path that the graph lacks, and has the like of.
@@ -118,7 +150,7 @@ impl Search<'_> {
         let Self { inquiry, arc, source, .. } = *self;
         let names = inquiry.names;
         let (name, subject) = (names.iri(property.as_str()), names.end(&arc.subject));
-        if variable_of(&arc.subject).is_some_and(|it| !condition::bound_by(self.held).contains(it)) {
+        if self.starts_anywhere() {
             let absent = || Reason::new(Cause::Absent, format!("nothing in {} has `{name}`", place(source)));
             return Ok(self.substitute(property)?.unwrap_or_else(absent));
         }

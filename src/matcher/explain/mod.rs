@@ -17,6 +17,7 @@ mod outline;
 mod print;
 mod rejected_value;
 mod report;
+mod sorts;
 mod text;
 mod trail;
 mod tree;

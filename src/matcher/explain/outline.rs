@@ -7,6 +7,7 @@ use super::inquiry::{cost_of_planning, with};
 use super::report::Outline;
 use super::tree::Drawing;
 use super::{Explainer, keys};
+use crate::pattern::operands;
 
 /// The most combinations of keys that are shown.
 const MAX_COMBINATIONS: usize = 24;
@@ -73,7 +74,7 @@ fn each_condition(conditions: &[Condition], visit: &mut dyn FnMut(&Condition)) {
 fn in_expression(expression: &Expression, visit: &mut dyn FnMut(&Condition)) {
     match expression {
         Expression::Exists(pattern) => each_condition(&condition::of_pattern(pattern), visit),
-        _ => condition::operands(expression).into_iter().for_each(|operand| in_expression(operand, visit)),
+        _ => operands(expression).into_iter().for_each(|operand| in_expression(operand, visit)),
     }
 }
 

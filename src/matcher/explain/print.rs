@@ -8,6 +8,7 @@ use spargebra::term::{NamedNodePattern, TermPattern};
 
 use super::condition::{self, ArcPattern, Condition, Kind, Link};
 use super::names::{Names, list, shorten};
+use crate::pattern::operands;
 
 /// How tightly an operator binds.
 type Precedence = u8;
@@ -162,7 +163,7 @@ impl Names {
             (own, format!("{} {operator} {}", at(own + u8::from(own == COMPARISON), a), at(right, b)))
         };
         let call = |function: &str| {
-            let arguments: Vec<_> = condition::operands(expression).into_iter().map(|it| at(0, it)).collect();
+            let arguments: Vec<_> = operands(expression).into_iter().map(|it| at(0, it)).collect();
             format!("{function}({})", arguments.join(", "))
         };
         let among = |item, operator, members: &[E]| {

@@ -1,6 +1,7 @@
 //! The values that a filter rejects, and the one that came nearest.
 
-use oxrdf::vocab::xsd;
+use std::collections::BTreeSet;
+
 use oxrdf::{Literal, Term};
 use spargebra::algebra::{Expression, Function};
 
@@ -9,10 +10,12 @@ use super::inquiry::{Inquiry, Stopped, with};
 use super::likeness::{near_miss, nearest, text_of};
 use super::names::{list, shorten, sort_of, value_of};
 use super::report::{Cause, Reason};
+use super::sorts::unlike_sorts;
 use crate::graph::OwnedTerm;
 use crate::graph::value::{Operator, Value};
 use crate::matcher::scale::Position;
 use crate::pattern::expression::compare;
+use crate::pattern::operands;
 
 struct Search<'a> {
     inquiry: &'a Inquiry<'a>,
@@ -53,10 +56,6 @@ fn constant(expression: &Expression) -> Option<Term> {
         Expression::Literal(literal) => Some(literal.clone().into()),
         _ => None,
     }
-}
-
-fn with_article(sort: &str) -> String {
-    format!("{} {sort}", if sort == "IRI" { "an" } else { "a" })
 }
 
 impl Search<'_> {
@@ -152,13 +151,7 @@ impl Search<'_> {
         let is_alike =
             |(a, b, _): &&(&Term, &Term, _)| sort_of(a) == sort_of(b) || !(a.is_literal() || b.is_literal());
         let Some(&(value, limit, _)) = rows.iter().find(is_alike) else {
-            let mut text = format!(
-                "{what} is {}, compared with {}",
-                names.described(first),
-                with_article(sort_of(other))
-            );
-            text.extend(cast(first, other).map(|to| format!("; write {to}({})", names.expression(a))));
-            return Ok(Some(Reason::new(Cause::Datatype, text)));
+            return Ok(Some(unlike_sorts(names, &what, (a, first), (b, other))));
         };
         let is = format!("{what} is {}", names.term(value));
         Ok(Some(match (value_of(value), order(value, operator, limit)) {
@@ -183,10 +176,18 @@ impl Search<'_> {
         }))
     }
 
-    fn membership(&self, item: &Expression, members: &[Expression]) -> Result<Option<Reason>, Stopped> {
-        let (values, members) = (self.values(item)?, members.iter().filter_map(constant).collect::<Vec<_>>());
+    fn membership(&self, item: &Expression, all: &[Expression]) -> Result<Option<Reason>, Stopped> {
+        let (values, members) = (self.values(item)?, all.iter().filter_map(constant).collect::<Vec<_>>());
         let pairs = values.iter().flat_map(|found| members.iter().map(move |wanted| (wanted, found)));
-        Ok(nearest(self.inquiry, pairs)?.map(|near| near_miss(self.inquiry, &self.name(item), near)))
+        if let Some(near) = nearest(self.inquiry, pairs)? {
+            return Ok(Some(near_miss(self.inquiry, &self.name(item), near)));
+        }
+        let sorts: BTreeSet<_> = members.iter().map(sort_of).collect();
+        let are_unlike = values.iter().all(|it| it.is_literal() && !sorts.contains(sort_of(it)));
+        let pair = values.first().zip(members.first()).filter(|_| are_unlike && members.len() == all.len());
+        Ok(pair.map(|(value, member)| {
+            unlike_sorts(self.inquiry.names, &self.name(item), (item, value), (&all[0], member))
+        }))
     }
 
     /// A search in a text.
@@ -201,8 +202,10 @@ impl Search<'_> {
         if let Some(value) =
             values.first().filter(|_| !values.iter().any(|it| sort_of(it).ends_with("string")))
         {
-            let (value, operand) = (names.described(value), names.expression(haystack));
-            let text = format!("{what} is {value}, and {function} takes a string; write STR({operand})");
+            let mut text = format!("{what} is {}, and {function} takes a string", names.described(value));
+            if !value.is_blank_node() {
+                text += &format!("; write STR({})", names.expression(haystack));
+            }
             return Ok(Some(Reason::new(Cause::Datatype, text)));
         }
         let lower = |text: &Expression| Expression::FunctionCall(Function::LCase, vec![text.clone()]);
@@ -228,10 +231,18 @@ impl Search<'_> {
     fn any_expression(&self, filter: &Expression) -> Result<Reason, Stopped> {
         let names = self.inquiry.names;
         let mut faulty = None;
-        let mut parts = vec![filter];
+        let (mut parts, mut earlier) = (vec![filter], self.held);
         while let Some(part) = parts.pop() {
             if constant(part).is_none() && self.values(part)?.is_empty() {
-                (faulty, parts) = (Some(part), condition::operands(part));
+                (faulty, parts) = (Some(part), operands(part));
+                // A `BIND` holds even where its expression is an error.
+                let binding = earlier.iter().enumerate().find_map(|(at, it)| match (&it.kind, part) {
+                    (Kind::Bind(bound, to), Expression::Variable(read)) if bound == read => Some((at, to)),
+                    _ => None,
+                });
+                if let Some((at, expression)) = binding {
+                    (parts, earlier) = (vec![expression], &earlier[..at]);
+                }
                 parts.reverse();
             }
         }
@@ -264,24 +275,4 @@ impl Search<'_> {
 /// A difference without its sign: a number, or a duration such as `PT2H`.
 fn amount(difference: &Term) -> String {
     shorten(text_of(difference).trim_start_matches('-').into())
-}
-
-/// The function that would make `value` of the same sort as `other`.
-fn cast(value: &Term, other: &Term) -> Option<&'static str> {
-    let reads_as = |datatype| {
-        let literal = Literal::new_typed_literal(text_of(value).trim(), datatype);
-        !matches!(value_of(&literal.into()), Value::Unknown)
-    };
-
-    match (value_of(value), value_of(other)) {
-        (_, Value::String) if !value.is_blank_node() => Some("STR"),
-        (Value::String, Value::Number(_)) if reads_as(xsd::DECIMAL) => Some("xsd:decimal"),
-        (Value::String, Value::Number(_)) if reads_as(xsd::DOUBLE) => Some("xsd:double"),
-        (Value::String, Value::DateTime(_)) if reads_as(xsd::DATE_TIME) => Some("xsd:dateTime"),
-        (Value::String, Value::Date(_)) if reads_as(xsd::DATE) => Some("xsd:date"),
-        (Value::String, Value::Boolean(_)) if reads_as(xsd::BOOLEAN) => Some("xsd:boolean"),
-        (Value::Date(_), Value::DateTime(_)) => Some("xsd:dateTime"),
-        (Value::DateTime(_), Value::Date(_)) => Some("xsd:date"),
-        _ => None,
-    }
 }

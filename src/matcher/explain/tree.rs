@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use oxrdf::Variable;
 use spargebra::algebra::Expression;
 
-use super::condition::operands;
 use super::names::{Names, list, quote};
 use super::report::{Node, NodeKind};
 use crate::graph::value::Operator;
@@ -13,6 +12,7 @@ use crate::graph::{GraphName, Term};
 use crate::matcher::leaf::{Case, Opaque, Place, Search, Test};
 use crate::matcher::tree::{Slot, Tree};
 use crate::pattern::expression::{Expr, Input};
+use crate::pattern::operands;
 
 pub(super) struct Drawing<'a> {
     names: &'a Names,

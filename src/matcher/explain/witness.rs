@@ -10,6 +10,7 @@ use super::inquiry::{Inquiry, Row, Source, Stopped, fixed, term_at, with};
 use super::report::{Binding, Explanation, Finding, Outcome, Statement, Step, UsedArc};
 use super::trail::trail;
 use crate::graph::{TermId, Triple, vocab};
+use crate::pattern::operands;
 
 /// What keeping one arc or step for the output counts for, beside its text.
 const STEPS_FOR_A_STATEMENT: usize = 100;
@@ -90,7 +91,8 @@ impl<'a> Witness<'a> {
         for condition in conditions {
             match &condition.kind {
                 Kind::Arc(arc) => self.arc(arc, row)?,
-                Kind::Filter(expression) | Kind::Bind(_, expression) => self.expression(expression, row)?,
+                Kind::Filter(expression) => self.expression(expression, Some(true), row)?,
+                Kind::Bind(_, expression) => self.expression(expression, None, row)?,
                 Kind::Optional(pattern, expression) => {
                     let mut inside = condition::of_pattern(pattern);
                     inside.push(fixed(row, |variable| condition.mentions(variable)));
@@ -117,22 +119,38 @@ impl<'a> Witness<'a> {
         row.map_or(Ok(false), |row| self.conditions(conditions, &row).map(|()| true))
     }
 
-    /// The arcs of each `EXISTS` that helps to make the expression true.
-    fn expression(&mut self, expression: &Expression, row: &Row) -> Result<(), Stopped> {
-        match expression {
-            Expression::Exists(pattern) => {
+    /// The arcs of each `EXISTS` that helps to give the expression its truth, where that is known.
+    fn expression(&mut self, expression: &Expression, truth: Option<bool>, row: &Row) -> Result<(), Stopped> {
+        use Expression as E;
+        match (expression, truth) {
+            _ if !has_exists(expression) => Ok(()),
+            (E::Exists(_), Some(false)) => Ok(()),
+            (E::Exists(pattern), _) => {
                 let mut inside = condition::of_pattern(pattern);
                 inside.insert(0, fixed(row, |variable| inside.iter().any(|it| it.mentions(variable))));
                 self.solve(&inside).map(drop)
             }
-            Expression::Or(a, b) if has_exists(expression) => {
-                let first = Condition::new(Kind::Filter((**a).clone()));
-                let holds = self.inquiry.holds(&with(&[&fixed(row, |it| first.mentions(it))], &first))?;
-                self.expression(if holds { a } else { b }, row)
+            (E::Not(a), _) => self.expression(a, truth.map(|truth| !truth), row),
+            // One side is enough.
+            (E::Or(a, b), Some(own @ true)) | (E::And(a, b), Some(own @ false)) => {
+                self.expression(if self.is(a, own, row)? { a } else { b }, truth, row)
             }
-            Expression::Not(_) | Expression::Or(..) => Ok(()),
-            _ => condition::operands(expression).into_iter().try_for_each(|it| self.expression(it, row)),
+            (E::Or(a, b) | E::And(a, b), _) => {
+                [a, b].iter().try_for_each(|it| self.expression(it, truth, row))
+            }
+            (E::If(test, a, b), _) => {
+                let holds = self.is(test, true, row)?;
+                self.expression(test, Some(holds), row)?;
+                self.expression(if holds { a } else { b }, truth, row)
+            }
+            _ => operands(expression).into_iter().try_for_each(|it| self.expression(it, None, row)),
         }
+    }
+
+    fn is(&self, expression: &Expression, truth: bool, row: &Row) -> Result<bool, Stopped> {
+        let test = if truth { expression.clone() } else { Expression::Not(Box::new(expression.clone())) };
+        let test = Condition::new(Kind::Filter(test));
+        self.inquiry.holds(&with(&[&fixed(row, |it| test.mentions(it))], &test))
     }
 
     fn arc(&mut self, arc: &ArcPattern, row: &Row) -> Result<(), Stopped> {
@@ -167,5 +185,5 @@ impl<'a> Witness<'a> {
 }
 
 fn has_exists(expression: &Expression) -> bool {
-    matches!(expression, Expression::Exists(_)) || condition::operands(expression).into_iter().any(has_exists)
+    matches!(expression, Expression::Exists(_)) || operands(expression).into_iter().any(has_exists)
 }

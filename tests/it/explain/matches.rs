@@ -63,12 +63,15 @@ fn steps_go_through_every_kind_of_rule_and_through_nameless_classes() {
 fn only_the_arcs_that_a_solution_needs_are_given() {
     let event =
         format!("{PREFIXES} <> :p _:x, _:y . _:x :n 1 . _:y :n 2 ; :next :a . :a :next :b . :b :next :c .");
-    let cases: [(&str, &[&str]); 7] = [
+    let cases: [(&str, &[&str]); 10] = [
         (":a :next+ :c", &[":a :next :b", ":b :next :c"]),
         ("{ ?s :n 3 } UNION { :b :next ?o }", &[":b :next :c"]),
         ("?s :next :c OPTIONAL { ?r :next ?s } OPTIONAL { ?s :n ?n }", &[":b :next :c", ":a :next :b"]),
         ("?s :next :a FILTER EXISTS { ?s :n ?n }", &["_ :next :a", "_ :n 2"]),
         ("?s :n 1 FILTER NOT EXISTS { ?s :next ?o }", &["_ :n 1"]),
+        ("FILTER(IF(1 > 2, EXISTS { :a :next ?o }, EXISTS { :b :next ?o }))", &[":b :next :c"]),
+        ("FILTER(!(NOT EXISTS { :b :next ?o }))", &[":b :next :c"]),
+        ("FILTER(!(EXISTS { :a :next ?o } && NOT EXISTS { :b :next ?o }))", &[":b :next :c"]),
         ("SELECT ?s { ?s :n ?n } GROUP BY ?s HAVING(SUM(?n) > 1)", &["_ :n 2"]),
         ("GRAPH tw:envelope { ?e tw:topic ?t }", &["tw:this tw:topic \"/\""]),
     ];

@@ -112,6 +112,56 @@ fn a_rejected_value_is_shown_under_the_authors_name_for_it() {
 }
 
 #[test]
+fn advice_is_given_only_where_it_helps() {
+    let cases = [
+        (
+            "tw:this f:zip ?z FILTER(?z > '99')",
+            "datatype: ?z (`f:zip`) is the number 94110, compared with a string; write 99 without quotes",
+        ),
+        (
+            "tw:this f:zip ?z ; f:price ?p FILTER(?z > ?p)",
+            "datatype: ?z (`f:zip`) is the number 94110, compared with a string; write xsd:decimal(?p)",
+        ),
+        (
+            "tw:this f:price ?p FILTER(?p IN (1, 2))",
+            "datatype: ?p (`f:price`) is the string \"12\", compared with a number; write xsd:decimal(?p)",
+        ),
+        (
+            "tw:this f:price ?p BIND(?p * 2 AS ?a) BIND(?a AS ?b) FILTER(?b > 5)",
+            "error: `?p * 2` is an error where ?p (`f:price`) is the string \"12\"",
+        ),
+        ("BIND(?a AS ?a) FILTER(?a > 5)", "unbound: ?a has no value"),
+    ];
+    assert_reasons("e.json", ORDER, &cases);
+    let query = "ASK { tw:this f:sensor ?s FILTER(CONTAINS(?s, 'n')) }";
+    let lines = Folder::new(&[("e.json", ORDER)]).explain(&["--sparql", query, "e.json"]);
+    let reason = &reasons(&lines[0]["conditions"])[0];
+    assert!(reason.ends_with("and CONTAINS takes a string"), "{reason}");
+}
+
+#[test]
+fn a_key_with_a_space_is_suggested() {
+    let cases = [("tw:this f:first_name ?n", "spelling: no `f:first_name`; did you mean `f:first%20name`?")];
+    assert_reasons("e.json", r#"{"first name": "a"}"#, &cases);
+}
+
+#[test]
+fn a_class_is_looked_for_on_other_vertices() {
+    let cases = [
+        (
+            "tw:this a ex:Quake",
+            "value: tw:this is no ex:Quake; it is a ex:Report; the event has one at `tw:this ex:about`",
+        ),
+        ("tw:this a ex:Flood", "value: tw:this is no ex:Flood; it is a ex:Report"),
+        (
+            "?h a ex:Flood",
+            "value: nothing in the default graph is a ex:Flood; its classes are ex:Quake, ex:Report",
+        ),
+    ];
+    assert_reasons("e.ttl", "<> a <urn:x:Report> ; <urn:x:about> [ a <urn:x:Quake> ] .", &cases);
+}
+
+#[test]
 fn conditions_that_hold_only_apart_are_told_from_those_that_never_hold() {
     let event = "<> <urn:x:line> <urn:x:one>, <urn:x:two> .
         <urn:x:one> <urn:x:amount> 900 ; <urn:x:quantity> 3 ; <urn:x:gift> true .
