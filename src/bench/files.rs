@@ -1,5 +1,6 @@
 //! The user's own subscriptions and events.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -33,15 +34,16 @@ impl Files<'_> {
         let is_legacy = Encoding::for_bom(&bytes).is_none() && str::from_utf8(&bytes).is_err();
         let (text, ..) = if is_legacy { WINDOWS_1252 } else { UTF_8 }.decode(&bytes);
         let line_end = if text.contains('\n') { '\n' } else { '\r' };
-        let mut subscriptions = Vec::new();
+        let (mut subscriptions, mut lines) = (Vec::new(), HashMap::new());
         for (line, json) in (1..).zip(text.split(line_end)).filter(|(_, json)| !json.trim().is_empty()) {
             let place = self.subscriptions.display();
             let subscription = Subscription::from_json(json.as_bytes())
                 .map_err(|error| format!("{place}, line {line}: {error}"))?;
-            subscriptions.push(match subscription.id() {
-                Some(_) => subscription,
-                None => subscription.with_id(format!("{place}#{line}")),
-            });
+            let id = subscription.id().map_or_else(|| format!("{place}#{line}"), str::to_owned);
+            if let Some(first) = lines.insert(id.clone(), line) {
+                return Err(format!("{place}, line {line}: the id {id:?} is taken by line {first}"));
+            }
+            subscriptions.push(subscription.with_id(id));
         }
         if subscriptions.is_empty() {
             return Err(format!("{} holds no subscription", self.subscriptions.display()));

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::host::Host;
 use super::row::MEASURES;
-use super::{Axis, Row, Schedule};
+use super::{Axis, Point, Row, Schedule};
 
 pub(crate) struct Report {
     pub(crate) rows: Vec<Row>,
@@ -59,24 +59,32 @@ impl Report {
         self.rows.first().iter().flat_map(|row| &row.point.swept).map(|&(axis, _)| axis).collect()
     }
 
-    /// What is not swept stands above the table, once for each workload.
+    /// The swept axes, and those whose defaults follow them, as an event's arcs follow its vertices.
+    fn varying(&self) -> Vec<Axis> {
+        let swept = self.swept();
+        let differs = |axis, a: &Point, b: &Point| a.origin == b.origin && a.value(axis) != b.value(axis);
+        let varies = |&axis: &Axis| {
+            swept.contains(&axis) || self.rows.windows(2).any(|it| differs(axis, &it[0].point, &it[1].point))
+        };
+        self.axes().into_iter().filter(varies).collect()
+    }
+
+    /// What does not vary stands above the table, once for each workload.
     pub(crate) fn table(&self) -> String {
-        let (swept, mut text) = (self.swept(), self.provenance() + "\n");
+        let (varying, mut text) = (self.varying(), self.provenance() + "\n");
         for rows in self.rows.chunk_by(|a, b| a.point.origin == b.point.origin) {
-            let is_fixed = |&&(axis, value): &&(Axis, f64)| {
-                !swept.contains(&axis) && rows.iter().all(|row| row.point.value(axis) == Some(value))
-            };
-            let fixed = rows[0].point.values.iter().filter(is_fixed);
+            let fixed = rows[0].point.values.iter().filter(|(axis, _)| !varying.contains(axis));
             let fixed: Vec<_> = fixed.map(|(axis, value)| format!("{} {value}", axis.name())).collect();
             text += &format!("{}: {}\n", rows[0].point.workload_name(), fixed.join(", "));
         }
         let shown = || MEASURES.iter().filter(|measure| measure.heading.is_some());
-        let headings = ["workload", "engine"].into_iter().chain(swept.iter().map(|axis| axis.name()));
+        let headings = ["workload", "engine"].into_iter().chain(varying.iter().map(|axis| axis.name()));
         let headings = headings.chain(shown().filter_map(|measure| measure.heading));
         let mut lines: Vec<Vec<_>> = vec![headings.map(String::from).collect()];
         for row in &self.rows {
             let names = [row.point.workload_name().into(), row.engine.to_string()];
-            let values = row.point.swept.iter().map(|(_, value)| value.to_string());
+            let values =
+                varying.iter().map(|&axis| row.point.value(axis).map_or("-".into(), |it| it.to_string()));
             let figures =
                 shown().map(|measure| (measure.of)(row).map_or("-".into(), |it| readable(it.median)));
             lines.push(names.into_iter().chain(values).chain(figures).collect());

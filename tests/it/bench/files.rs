@@ -95,9 +95,13 @@ fn a_sweep_takes_the_first_of_the_files_under_their_ontology() {
 
 #[test]
 fn a_bad_subscription_is_named() {
-    for (text, message) in
-        [("", "holds no subscription"), ("\n[]", "s.jsonl, line 2"), (&subscriptions(&["?s"]), "s.jsonl#1")]
-    {
+    let twice = "{\"id\": \"a\", \"topic\": \"/\"}\n".repeat(2);
+    for (text, message) in [
+        ("", "holds no subscription"),
+        (&twice, "s.jsonl, line 2: the id \"a\" is taken by line 1"),
+        ("\n[]", "s.jsonl, line 2"),
+        (&subscriptions(&["?s"]), "s.jsonl#1"),
+    ] {
         Folder::with(&[("s.jsonl", text), ("e.json", "{}")])
             .bench(&format!("{FILES} e.json"))
             .fails(2, message);

@@ -129,3 +129,14 @@ fn the_table_csv_json_and_plots_tell_of_the_same_rows() {
         assert_eq!(svg.matches("<circle").count(), 6);
     }
 }
+
+#[test]
+fn the_table_shows_a_default_that_follows_a_sweep() {
+    let arguments = format!("bench graphs --events 1 --subscriptions 1 --event-vertices 10,20 {ONCE}");
+    let table = Folder::with(&[]).run(&arguments).ok().output;
+    let columns = table.lines().skip(3).map(|line| line.split_whitespace().skip(2).take(2).collect());
+    assert_eq!(
+        columns.collect::<Vec<Vec<_>>>(),
+        [["event-vertices", "event-arcs"], ["10", "11"], ["20", "22"]]
+    );
+}
