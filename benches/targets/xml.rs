@@ -1,10 +1,13 @@
 //! Mapped XML, from bytes to graphs, beside libxml2 and libxslt alone. And splitting, as documents grow.
 
+mod abreast;
+
 use std::hint::black_box;
 
 use triplewire::{Document, Event, Mappings};
 
-use crate::timing::{quantile, race, seconds};
+use self::abreast::{Job, abreast};
+use crate::timing::seconds;
 use crate::{Choice, heading};
 
 /// Each example with the mapping that takes it. `orders` is the plain stylesheet of the manual.
@@ -20,7 +23,7 @@ const EXAMPLES: [(&str, &str); 6] = [
 /// A case's name, its mapping, and its document with some number of items.
 type Generated = (&'static str, &'static str, fn(usize) -> String);
 
-const GENERATED: [Generated; 7] = [
+const GENERATED: [Generated; 8] = [
     ("rss", "rss", |count| rss(count, |n| format!("<link>https://news.example/{n}</link><guid>n{n}</guid>"))),
     ("rss-links", "rss", |count| rss(count, |n| format!("<link>https://news.example/{n}</link>"))),
     ("rss-one-link", "rss", |count| rss(count, |_| "<link>https://news.example/all</link>".into())),
@@ -28,24 +31,25 @@ const GENERATED: [Generated; 7] = [
     ("quakeml", "quakeml", |count| quakeml(count, false)),
     ("quakeml-real-time", "quakeml", |count| quakeml(count, true)),
     ("cap-list", "cap-collection", cap_list),
+    ("siblings", "siblings", |count| format!("<list><title>T</title>{}</list>", "<item/>".repeat(count))),
 ];
+
+/// A short document is passed over until it has given as many items as the long one.
+const SHORT: usize = 100;
+const LONG: usize = 10_000;
+/// About how long each rival works on an example.
+const EXAMPLE_SECONDS: f64 = 0.5;
 
 pub fn run(choice: &Choice) {
     let mappings = mappings();
-    let mut event = Event::default();
-    let mut ours = |text: &str| {
-        let batch = mappings.read(&Document::new(text)).unwrap();
-        (0..batch.len()).for_each(|index| batch.lift(index, &mut event).unwrap());
-        (batch.len(), event.mapping().map(str::to_owned))
-    };
-    let alone = |mapping: &str, text: &str| black_box(mappings.libxslt_alone(mapping, text).unwrap());
 
     heading("Document | Bytes | Events | libxslt, µs | Ours, µs | Ours / libxslt");
     for (name, text) in EXAMPLES.into_iter().filter(|(name, _)| choice.has(&format!("example-{name}"))) {
-        let events = alone(name, text);
-        assert_eq!(ours(text), (events, Some(name.into())));
+        let events = mappings.libxslt_alone(name, text).unwrap();
+        let case = Case { mappings: &mappings, mapping: name, text, events };
+        let passes = (EXAMPLE_SECONDS / seconds(case.alone(100)) * 100.0) as usize;
         let [libxslt, ours] =
-            race(&[text.into()], [&mut |text| _ = alone(name, text), &mut |text| _ = ours(text)]);
+            abreast([case.alone(passes), case.ours(passes)]).map(|time| time * 1e6 / passes as f64);
         println!("| {name} | {} | {events} | {libxslt:.1} | {ours:.1} | {:.2} |", text.len(), ours / libxslt);
     }
 
@@ -55,21 +59,65 @@ pub fn run(choice: &Choice) {
     for (name, mapping, make) in
         GENERATED.into_iter().filter(|(name, ..)| choice.has(&format!("split-{name}")))
     {
-        let mut first = None;
-        for (count, rounds) in [(100, 15), (1000, 3), (10_000, 1)] {
-            let (text, mut turns) = (make(count), [Vec::new(), Vec::new()]);
-            for _ in 0..rounds {
-                turns[0].push(seconds(|| assert_eq!(alone(mapping, &text), count)));
-                turns[1].push(seconds(|| assert_eq!(ours(&text), (count, Some(mapping.into())))));
-            }
-            let [libxslt, ours] = turns.map(|turns| quantile(turns, 0.5) * 1e6 / count as f64);
-            let growth = ours / *first.get_or_insert(ours);
+        let short = Case { mappings: &mappings, mapping, text: &make(SHORT), events: SHORT };
+        let long = Case { text: &make(LONG), events: LONG, ..short };
+        let times =
+            abreast([short.alone(LONG / SHORT), short.ours(LONG / SHORT), long.alone(1), long.ours(1)])
+                .map(|time| time * 1e6 / LONG as f64);
+        for (count, libxslt, ours) in [(SHORT, times[0], times[1]), (LONG, times[2], times[3])] {
+            let growth = ours / times[1];
             println!("| {name} | {count} | {libxslt:.1} | {ours:.1} | {:.2} | {growth:.2} |", ours / libxslt);
         }
     }
 }
 
-/// The built-in mappings, and the manual's without its validation, which is no part of a transform.
+/// A document, with the mapping that must take it and the number of events that it must give.
+#[derive(Clone, Copy)]
+struct Case<'a> {
+    mappings: &'a Mappings,
+    mapping: &'a str,
+    text: &'a str,
+    events: usize,
+}
+
+impl<'a> Case<'a> {
+    fn alone(self, passes: usize) -> Job<'a> {
+        Box::new(move || {
+            for _ in 0..passes {
+                assert_eq!(
+                    self.mappings.libxslt_alone(self.mapping, black_box(self.text)),
+                    Some(self.events)
+                );
+            }
+        })
+    }
+
+    fn ours(self, passes: usize) -> Job<'a> {
+        Box::new(move || {
+            let mut event = Event::default();
+            for _ in 0..passes {
+                let batch = self.mappings.read(&Document::new(black_box(self.text))).unwrap();
+                (0..batch.len()).for_each(|index| batch.lift(index, &mut event).unwrap());
+                assert_eq!((batch.len(), event.mapping()), (self.events, Some(self.mapping)));
+            }
+        })
+    }
+}
+
+/// A mapping that does what the manual warns of: it searches an item's siblings, once for each item.
+const SIBLINGS: [(&str, &str); 2] = [
+    ("mapping.toml", "[when]\nroot = 'list'\n[xml]\nstylesheet = 'lift.xsl'\n[split]\nitems = '/list/item'"),
+    (
+        "lift.xsl",
+        "<xsl:stylesheet version='1.0' xmlns:xsl='http://www.w3.org/1999/XSL/Transform' \
+           xmlns:rdf='http://www.w3.org/1999/02/22-rdf-syntax-ns#' xmlns:schema='https://schema.org/'>\
+         <xsl:template match='item'><rdf:Description rdf:about=''>\
+           <schema:isPartOf><xsl:value-of select='../title'/></schema:isPartOf>\
+         </rdf:Description></xsl:template></xsl:stylesheet>",
+    ),
+];
+
+/// The built-in mappings, [`SIBLINGS`], and the manual's without its validation, which is no part of a transform.
 fn mappings() -> Mappings {
     let manifest = include_str!("../../examples/mappings/orders/mapping.toml").replace("validate = true", "");
     let files = [
@@ -77,7 +125,7 @@ fn mappings() -> Mappings {
         ("lift.xsl", include_str!("../../examples/mappings/orders/lift.xsl")),
         ("orders.xsd", include_str!("../../examples/mappings/orders/orders.xsd")),
     ];
-    Mappings::builder().files("orders", files).unwrap().build().unwrap()
+    Mappings::builder().files("orders", files).unwrap().files("siblings", SIBLINGS).unwrap().build().unwrap()
 }
 
 fn repeat(count: usize, item: impl Fn(usize) -> String) -> String {
