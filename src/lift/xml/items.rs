@@ -122,9 +122,8 @@ impl<'a> Items<'a> {
         let tree = transform.source();
         let item = tree.item(index);
         if let Some(item) = item.filter(|_| self.is_split) {
-            let fragment = item.standalone(Content::All).map_err(|fault| LiftError::mapping(fault.cause))?;
-            self.limits.check_body(fragment.len())?;
-            event.body.extend(fragment);
+            item.write_standalone(Content::All, &mut event.body);
+            self.limits.check_body(event.body.len())?;
         }
 
         let (terms, arcs) = event.graph.split_mut(GraphName::Default);

@@ -26,7 +26,8 @@ pub(super) fn mend(text: &str) -> Cow<'_, str> {
 
     let declared: HashSet<_> = prolog.entities().collect();
     let mut at = copied;
-    while let Some(found) = memchr::memchr2(b'&', b'<', &text.as_bytes()[at..]) {
+    let end = memchr::memrchr(b'&', text.as_bytes()).map_or(0, |last| last + 1);
+    while let Some(found) = text.as_bytes().get(at..end).and_then(|rest| memchr::memchr2(b'&', b'<', rest)) {
         let start = at + found;
         at = start + literal_length(&text.as_bytes()[start..]).unwrap_or(1);
         if let Some(name) = entity_name(&text[start..])

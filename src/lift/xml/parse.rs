@@ -45,7 +45,9 @@ fn check_text(text: &[u8]) -> Result<(), LiftError> {
         let error = LiftError::syntax("this is not well-formed XML: it holds a NUL character");
         return Err(error.at(Position::of(text, nul)));
     }
-    while let Some(found) = memchr::memchr(b'<', &text[at..]) {
+    while text.len() - at > 5 * MOST_ATTRIBUTES
+        && let Some(found) = memchr::memchr(b'<', &text[at..])
+    {
         let start = at + found;
         if let Some(length) = literal_length(&text[start..]) {
             at = start + length;

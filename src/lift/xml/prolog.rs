@@ -51,7 +51,11 @@ impl<'a> Prolog<'a> {
 
 /// The length of the comment, CDATA section or processing instruction that `text` starts with, if it
 /// does. One that never ends takes the rest.
+#[inline]
 pub(super) fn literal_length(text: &[u8]) -> Option<usize> {
+    if !matches!(text, [b'<', b'!' | b'?', ..]) {
+        return None;
+    }
     let kinds: [(&[u8], &[u8]); 3] = [(b"<!--", b"-->"), (b"<![CDATA[", b"]]>"), (b"<?", b"?>")];
     let (open, close) = kinds.into_iter().find(|(open, _)| text.starts_with(open))?;
     Some(memmem::find(&text[open.len()..], close).map_or(text.len(), |at| open.len() + at + close.len()))

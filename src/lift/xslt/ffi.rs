@@ -6,6 +6,8 @@ use std::ptr::NonNull;
 pub(super) const ELEMENT_NODE: c_int = 1;
 pub(super) const TEXT_NODE: c_int = 3;
 pub(super) const CDATA_NODE: c_int = 4;
+pub(super) const INSTRUCTION_NODE: c_int = 7;
+pub(super) const COMMENT_NODE: c_int = 8;
 
 /// The fields that `xmlDoc`, `xmlNode` and `xmlAttr` start with. Only the first two of them are there in
 /// an `xmlNs`, and `ns` is not in a document, so fields are read one at a time through raw pointers.
@@ -24,13 +26,16 @@ pub(super) struct Node {
     // The rest is in an `xmlNode` alone.
     pub(super) content: *const c_char,
     pub(super) attributes: *mut Node,
+    pub(super) declarations: *mut Namespace,
 }
 
+/// The fields that an `xmlNs` starts with.
 #[repr(C)]
 pub(super) struct Namespace {
-    next: *mut Namespace,
+    pub(super) next: *mut Namespace,
     kind: c_int,
     pub(super) href: *const c_char,
+    pub(super) prefix: *const c_char,
 }
 
 macro_rules! opaque {
@@ -39,7 +44,7 @@ macro_rules! opaque {
         pub(super) struct $name([u8; 0]);
     )*};
 }
-opaque!(Buffer, XPathContext, Expression, Value, Stylesheet, Transform, SchemaParser, Schema, Validator);
+opaque!(XPathContext, Bindings, Expression, Value, Stylesheet, Transform, SchemaParser, Schema, Validator);
 
 #[repr(C)]
 pub(super) struct Callbacks {
@@ -55,6 +60,9 @@ pub(super) struct Callbacks {
 }
 
 unsafe extern "C" {
+    /// The name of text nodes that are written out with no escaping.
+    pub(super) static xmlStringTextNoenc: c_char;
+
     pub(super) fn tw_init(callbacks: *const Callbacks) -> c_int;
     pub(super) fn tw_add_function(name: *const c_char);
     pub(super) fn tw_enter(host: *mut c_void);
@@ -66,25 +74,24 @@ unsafe extern "C" {
         nesting: c_int,
         declares_entities: c_int,
     ) -> *mut Node;
-    pub(super) fn tw_standalone(element: *mut Node, is_plain: c_int) -> *mut Buffer;
     pub(super) fn xmlFreeDoc(doc: *mut Node);
     pub(super) fn xmlGetLineNo(node: *const Node) -> std::ffi::c_long;
-    pub(super) fn xmlBufferContent(buffer: *const Buffer) -> *const c_char;
-    pub(super) fn xmlBufferFree(buffer: *mut Buffer);
+    pub(super) fn xmlNodeGetBase(doc: *const Node, node: *const Node) -> *mut c_char;
 
+    pub(super) fn tw_bindings_new(pairs: *const [*const c_char; 2], count: c_int) -> *mut Bindings;
+    pub(super) fn tw_bindings_free(bindings: *mut Bindings);
     pub(super) fn tw_xpath_new() -> *mut XPathContext;
-    pub(super) fn tw_xpath_aim(
+    pub(super) fn tw_xpath_compile(text: *const c_char, bindings: *mut Bindings) -> *mut Expression;
+    pub(super) fn tw_xpath_evaluate(
         context: *mut XPathContext,
         node: *mut Node,
-        bindings: *const *const c_char,
-        count: c_int,
-    );
+        expression: *mut Expression,
+        bindings: *mut Bindings,
+    ) -> *mut Value;
     pub(super) fn tw_xpath_op_limit(context: *mut XPathContext) -> *mut c_ulong;
     pub(super) fn tw_nodes(value: *mut Value, nodes: *mut *const *mut Node) -> c_int;
     pub(super) fn xmlXPathFreeContext(context: *mut XPathContext);
-    pub(super) fn xmlXPathCtxtCompile(context: *mut XPathContext, text: *const c_char) -> *mut Expression;
     pub(super) fn xmlXPathFreeCompExpr(expression: *mut Expression);
-    pub(super) fn xmlXPathEval(text: *const c_char, context: *mut XPathContext) -> *mut Value;
     pub(super) fn xmlXPathCastToBoolean(value: *mut Value) -> c_int;
     pub(super) fn xmlXPathFreeObject(value: *mut Value);
 
@@ -96,9 +103,8 @@ unsafe extern "C" {
     pub(super) fn tw_transform_string(
         transform: *mut Transform,
         node: *mut Node,
-        text: *const c_char,
-        bindings: *const *const c_char,
-        count: c_int,
+        expression: *mut Expression,
+        bindings: *mut Bindings,
     ) -> *mut c_char;
     pub(super) fn xsltFreeTransformContext(transform: *mut Transform);
     pub(super) fn xsltFreeStylesheet(style: *mut Stylesheet);
@@ -141,6 +147,7 @@ impl<T> Drop for Owned<T> {
 ///
 /// # Safety
 /// `text` is null, or a C string that stays as it is for `'a`.
+#[inline]
 pub(super) unsafe fn bytes<'a>(text: *const c_char) -> &'a [u8] {
     // SAFETY: the caller's promise.
     if text.is_null() { &[] } else { unsafe { CStr::from_ptr(text) }.to_bytes() }
@@ -150,9 +157,14 @@ pub(super) unsafe fn bytes<'a>(text: *const c_char) -> &'a [u8] {
 ///
 /// # Safety
 /// As for [`bytes`].
+#[inline]
 pub(super) unsafe fn text<'a>(text: *const c_char) -> std::borrow::Cow<'a, str> {
     // SAFETY: the caller's promise.
     let bytes = unsafe { bytes(text) };
+    if bytes.is_ascii() {
+        // SAFETY: ASCII is UTF-8.
+        return unsafe { str::from_utf8_unchecked(bytes) }.into();
+    }
     // The strict check is several times faster, and all but always passes.
     str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into)
 }

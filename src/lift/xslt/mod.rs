@@ -12,15 +12,17 @@ mod ffi;
 mod host;
 mod schema;
 mod stack;
+mod standalone;
 mod stylesheet;
 mod transform;
 mod tree;
 mod xpath;
 
 pub(super) use schema::Schema;
+pub(super) use standalone::Content;
 pub(super) use stylesheet::Stylesheet;
 pub(super) use transform::Transform;
-pub(super) use tree::{Content, Element, Name, Start, Tree};
+pub(super) use tree::{Element, Name, Start, Tree};
 pub(super) use xpath::XPath;
 
 use super::Position;

@@ -4,10 +4,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#ifdef __GLIBC__
-#include <sys/mman.h>
-#include <ucontext.h>
-#endif
 
 #include <libexslt/exslt.h>
 #include <libxml/SAX2.h>
@@ -252,52 +248,6 @@ xmlDocPtr tw_parse(const char *text, int length, int nesting, int declares_entit
     return doc;
 }
 
-/* Writing */
-
-static void inherit(xmlNodePtr copy, const char *name, xmlChar *value) {
-    if (value) xmlSetNsProp(copy, xmlSearchNs(copy->doc, copy, BAD_CAST "xml"), BAD_CAST name, value);
-    xmlFree(value);
-}
-
-static void make_plain(xmlNodePtr parent) {
-    for (xmlNodePtr node = parent->children, next; node; node = next) {
-        next = node->next;
-        if (node->type == XML_ELEMENT_NODE) {
-            make_plain(node);
-        } else if (node->type == XML_CDATA_SECTION_NODE) {
-            node->type = XML_TEXT_NODE;
-        } else if (node->type != XML_TEXT_NODE) {
-            xmlUnlinkNode(node);
-            xmlFreeNode(node);
-        }
-    }
-}
-
-/* An element as a document of its own, with the namespaces, language and base that are in scope. */
-xmlBufferPtr tw_standalone(xmlNodePtr element, int is_plain) {
-    xmlDocPtr doc = xmlNewDoc(NULL);
-    xmlNodePtr copy = doc ? xmlDocCopyNode(element, doc, 1) : NULL;
-    xmlBufferPtr buffer = copy ? xmlBufferCreate() : NULL;
-    if (copy) xmlDocSetRootElement(doc, copy);
-    if (buffer) {
-        /* With no encoding, attributes would get character references for all but ASCII. */
-        doc->encoding = xmlStrdup(BAD_CAST "UTF-8");
-        /* xmlNewNs declines a prefix that is declared already, so the nearest declaration wins. */
-        for (xmlNodePtr above = element->parent; above && above->type == XML_ELEMENT_NODE; above = above->parent)
-            for (xmlNsPtr ns = above->nsDef; ns; ns = ns->next) xmlNewNs(copy, ns->href, ns->prefix);
-        inherit(copy, "lang", xmlNodeGetLang(element));
-        inherit(copy, "base", xmlNodeGetBase(element->doc, element));
-        if (is_plain) make_plain(copy);
-        xmlBufferSetAllocationScheme(buffer, XML_BUFFER_ALLOC_DOUBLEIT);
-        if (xmlNodeDump(buffer, doc, copy, 0, 0) < 0) {
-            xmlBufferFree(buffer);
-            buffer = NULL;
-        }
-    }
-    xmlFreeDoc(doc);
-    return buffer;
-}
-
 void tw_free(void *memory) { xmlFree(memory); }
 
 /* XPath */
@@ -310,16 +260,53 @@ xmlXPathContextPtr tw_xpath_new(void) {
     return xpath;
 }
 
-/* Readies a context for an expression. `bindings` holds prefixes and namespaces in turn. */
-void tw_xpath_aim(xmlXPathContextPtr xpath, xmlNodePtr node, const xmlChar **bindings, int count) {
-    xpath->doc = node ? node->doc : NULL;
+/* The prefixes of an expression. Once it has run it points at their namespaces, so they last as long. */
+typedef struct {
+    int count;
+    xmlNsPtr list[];
+} tw_bindings;
+
+void tw_bindings_free(tw_bindings *bindings) {
+    for (int at = 0; at < bindings->count; at++) xmlFreeNs(bindings->list[at]);
+    xmlFree(bindings);
+}
+
+/* Copies pairs of a prefix and a namespace, and adds `tw` behind them. */
+tw_bindings *tw_bindings_new(const xmlChar *(*pairs)[2], int count) {
+    tw_bindings *bindings = xmlMalloc(sizeof *bindings + (count + 1) * sizeof(xmlNsPtr));
+    if (!bindings) return NULL;
+    bindings->count = 0;
+    for (int at = 0; at <= count; at++) {
+        xmlNsPtr ns = at < count ? xmlNewNs(NULL, pairs[at][1], pairs[at][0]) : xmlNewNs(NULL, TW_NAMESPACE, BAD_CAST "tw");
+        /* libxml2 declines `xml`, which it always knows. */
+        if (ns) bindings->list[bindings->count++] = ns;
+    }
+    return bindings;
+}
+
+xmlXPathCompExprPtr tw_xpath_compile(const xmlChar *text, tw_bindings *bindings) {
+    xmlXPathContextPtr xpath = tw_xpath_new();
+    if (!xpath) return NULL;
+    /* Given as a list, they would make libxml2 compile a plain path to a search of the whole subtree. */
+    for (int at = bindings->count - 1; at >= 0; at--)
+        xmlXPathRegisterNs(xpath, bindings->list[at]->prefix, bindings->list[at]->href);
+    xmlXPathCompExprPtr expression = xmlXPathCtxtCompile(xpath, text);
+    xmlXPathFreeContext(xpath);
+    return expression;
+}
+
+xmlXPathObjectPtr tw_xpath_evaluate(xmlXPathContextPtr xpath, xmlNodePtr node, xmlXPathCompExprPtr expression,
+                                    tw_bindings *bindings) {
+    xpath->doc = node->doc;
     xpath->node = node;
     xpath->contextSize = xpath->proximityPosition = 1;
-    xpath->opCount = xpath->depth = xpath->nsNr = 0;
+    xpath->opCount = xpath->depth = 0;
+    xpath->namespaces = bindings->list;
+    xpath->nsNr = bindings->count;
+    xmlXPathObjectPtr value = xmlXPathCompiledEval(expression, xpath);
     xpath->namespaces = NULL;
-    xmlXPathRegisteredNsCleanup(xpath);
-    xmlXPathRegisterNs(xpath, BAD_CAST "tw", TW_NAMESPACE);
-    for (int at = 0; at + 1 < count; at += 2) xmlXPathRegisterNs(xpath, bindings[at], bindings[at + 1]);
+    xpath->nsNr = 0;
+    return value;
 }
 
 unsigned long *tw_xpath_op_limit(xmlXPathContextPtr xpath) { return &xpath->opLimit; }
@@ -458,17 +445,28 @@ xmlDocPtr tw_transform_run(xsltTransformContextPtr transform, xmlNodePtr node) {
     return end(transform, step);
 }
 
+/* Frees the trees that functions such as str:tokenize made since `kept`, as the end of an instruction would. */
+static void release_trees(xsltTransformContextPtr transform, xmlDocPtr kept) {
+    while (transform->localRVT && transform->localRVT != kept) {
+        xmlDocPtr tree = transform->localRVT;
+        transform->localRVT = (xmlDocPtr)tree->next;
+        if (tree->next) tree->next->prev = NULL;
+        tree->next = NULL;
+        xsltReleaseRVT(transform, tree);
+    }
+}
+
 /* The string value of an expression that may use the stylesheet's keys. */
-xmlChar *tw_transform_string(xsltTransformContextPtr transform, xmlNodePtr node, const xmlChar *text,
-                             const xmlChar **bindings, int count) {
+xmlChar *tw_transform_string(xsltTransformContextPtr transform, xmlNodePtr node, xmlXPathCompExprPtr expression,
+                             tw_bindings *bindings) {
     step step = begin(transform, node);
     if (!step.result) return NULL;
-    tw_xpath_aim(transform->xpathCtxt, node, bindings, count);
-    xmlXPathObjectPtr value = xmlXPathEval(text, transform->xpathCtxt);
-    xmlXPathRegisteredNsCleanup(transform->xpathCtxt);
+    xmlDocPtr trees = transform->localRVT;
+    xmlXPathObjectPtr value = tw_xpath_evaluate(transform->xpathCtxt, node, expression, bindings);
     xmlChar *string = value && transform->state == XSLT_STATE_OK ? xmlXPathCastToString(value) : NULL;
     xmlXPathFreeObject(value);
     xmlFreeDoc(end(transform, step));
+    release_trees(transform, trees);
     return string;
 }
 
@@ -490,53 +488,3 @@ xmlDocPtr tw_bare_run(xsltStylesheetPtr style, xmlDocPtr doc, xmlNodePtr *first,
     xsltFreeTransformContext(transform);
     return result;
 }
-
-/* A stack that is kept from one run to the next */
-
-#ifdef __GLIBC__
-/* As large as any page, and as any frame of the libraries. */
-#define GUARD_BYTES (1 << 16)
-
-typedef struct {
-    char *base;
-    size_t size;
-    ucontext_t caller, callee;
-} tw_stack;
-
-static _Thread_local struct {
-    void (*work)(void *);
-    void *argument;
-} pending;
-
-void tw_stack_free(tw_stack *stack) {
-    if (stack->base != MAP_FAILED) munmap(stack->base, stack->size);
-    xmlFree(stack);
-}
-
-tw_stack *tw_stack_new(size_t size) {
-    tw_stack *stack = xmlMalloc(sizeof *stack);
-    if (!stack) return NULL;
-    stack->size = size;
-    stack->base = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
-    if (stack->base != MAP_FAILED && !mprotect(stack->base, GUARD_BYTES, PROT_NONE)) {
-        /* A huge page would make the first touch cost 2 MB. */
-        madvise(stack->base, size, MADV_NOHUGEPAGE);
-        return stack;
-    }
-    tw_stack_free(stack);
-    return NULL;
-}
-
-static void do_pending(void) { pending.work(pending.argument); }
-
-/* Does nothing if the stacks cannot be switched. */
-void tw_stack_run(tw_stack *stack, void (*work)(void *), void *argument) {
-    pending.work = work;
-    pending.argument = argument;
-    if (getcontext(&stack->callee)) return;
-    stack->callee.uc_stack = (stack_t){.ss_sp = stack->base, .ss_size = stack->size};
-    stack->callee.uc_link = &stack->caller;
-    makecontext(&stack->callee, do_pending, 0);
-    swapcontext(&stack->caller, &stack->callee);
-}
-#endif

@@ -5,53 +5,62 @@
 const BYTES: usize = 64 << 20;
 
 /// Runs `work`, which must not panic, on a deep stack.
-#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
 pub(super) fn deep<T>(work: impl FnOnce() -> T) -> T {
+    #[cfg(target_os = "linux")]
+    if let Some(stack) = kept::Stack::take() {
+        return stack.run(work);
+    }
     stacker::grow(BYTES, work)
 }
 
-/// Runs `work`, which must not panic, on a deep stack.
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-pub(super) fn deep<T>(work: impl FnOnce() -> T) -> T {
-    let (mut work, mut made) = (Some(work), None);
-    kept::run(&mut || made = work.take().map(|work| work()));
-    match made {
-        Some(made) => made,
-        None => stacker::grow(BYTES, work.expect("it has not run")),
-    }
-}
-
 /// Mapping a stack and faulting its pages in takes as long as a small stylesheet, so each thread keeps one.
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[cfg(target_os = "linux")]
 mod kept {
     use std::cell::Cell;
     use std::ffi::c_void;
     use std::ptr;
 
-    use super::super::ffi::Owned;
+    use super::BYTES;
 
-    unsafe extern "C" {
-        fn tw_stack_new(size: usize) -> *mut c_void;
-        fn tw_stack_free(stack: *mut c_void);
-        fn tw_stack_run(stack: *mut c_void, work: unsafe extern "C" fn(*mut c_void), argument: *mut c_void);
-    }
+    /// As large as any page, and as any frame of the libraries.
+    const GUARD_BYTES: usize = 1 << 16;
 
     thread_local! {
-        static IDLE: Cell<Option<Owned<c_void>>> = const { Cell::new(None) };
+        static IDLE: Cell<Option<Stack>> = const { Cell::new(None) };
     }
 
-    /// Does nothing if there is no stack to be had.
-    pub(super) fn run(mut work: &mut dyn FnMut()) {
-        unsafe extern "C" fn call(work: *mut c_void) {
-            // SAFETY: it is the argument that `run` passes.
-            unsafe { (*work.cast::<&mut dyn FnMut()>())() }
+    pub(super) struct Stack(*mut c_void);
+
+    impl Stack {
+        pub(super) fn take() -> Option<Self> {
+            IDLE.take().or_else(Self::new)
         }
-        // SAFETY: the stack is ours.
-        let stack = IDLE.take().or_else(|| unsafe { Owned::new(tw_stack_new(super::BYTES), tw_stack_free) });
-        if let Some(stack) = &stack {
-            // SAFETY: nothing else runs on the stack while it is out of `IDLE`, and `work` outlives the call.
-            unsafe { tw_stack_run(stack.get(), call, ptr::from_mut(&mut work).cast()) };
+
+        fn new() -> Option<Self> {
+            let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_STACK;
+            // SAFETY: the mapping is new, and the other calls stay inside it.
+            unsafe {
+                let base =
+                    libc::mmap(ptr::null_mut(), BYTES, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0);
+                let stack = (base != libc::MAP_FAILED).then(|| Self(base))?;
+                // A huge page would make the first touch cost 2 MB.
+                libc::madvise(base, BYTES, libc::MADV_NOHUGEPAGE);
+                (libc::mprotect(base, GUARD_BYTES, libc::PROT_NONE) == 0).then_some(stack)
+            }
         }
-        IDLE.set(stack);
+
+        pub(super) fn run<T>(self, work: impl FnOnce() -> T) -> T {
+            // SAFETY: the stack is whole pages with a guard, nothing else runs on it, and `work` does not unwind.
+            let made = unsafe { psm::on_stack(self.0.cast(), BYTES, work) };
+            IDLE.set(Some(self));
+            made
+        }
+    }
+
+    impl Drop for Stack {
+        fn drop(&mut self) {
+            // SAFETY: the mapping is ours, and nothing runs on it.
+            unsafe { libc::munmap(self.0, BYTES) };
+        }
     }
 }

@@ -62,10 +62,9 @@ impl<'a> Transform<'a> {
         time: Duration,
     ) -> Result<String, Fault> {
         let (node, mut host) = (self.source.node(start), Host::with_files(&self.stylesheet.files));
-        let (bindings, count) = xpath.bindings();
         // SAFETY: the node is in the context's document, and the string is ours.
         step(&mut host, &self.prepared(time)?.context, time, |context| unsafe {
-            let text = ffi::tw_transform_string(context, node, xpath.text.as_ptr(), bindings.as_ptr(), count);
+            let text = ffi::tw_transform_string(context, node, xpath.expression.get(), xpath.bindings.get());
             Owned::new(text, ffi::tw_free).map(|text| ffi::text(text.get()).into_owned())
         })
     }

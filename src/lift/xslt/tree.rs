@@ -26,14 +26,6 @@ pub(in crate::lift) enum Start {
     Item(usize),
 }
 
-/// What of an element is written out.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::lift) enum Content {
-    All,
-    /// No comments, processing instructions or CDATA marks.
-    ElementsAndText,
-}
-
 impl Tree {
     /// Parses text whose elements nest no deeper than `nesting`. Nothing outside the text is read.
     pub(in crate::lift) fn parse(text: &str, nesting: usize) -> Result<Self, Fault> {
@@ -80,39 +72,99 @@ impl Tree {
 /// A node of any kind but a namespace, in a tree that is borrowed for `'a`.
 ///
 /// That borrow is why each read of a field below is sound.
-#[derive(Clone, Copy)]
-struct Node<'a>(*mut ffi::Node, PhantomData<&'a Tree>);
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Node<'a>(*mut ffi::Node, PhantomData<&'a Tree>);
 
 impl<'a> Node<'a> {
     fn new(node: *mut ffi::Node) -> Self {
         Self(node, PhantomData)
     }
 
-    fn chain(first: *mut ffi::Node) -> impl Iterator<Item = Self> + Clone {
-        let present = |node: *mut ffi::Node| (!node.is_null()).then(|| Self::new(node));
+    fn present(node: *mut ffi::Node) -> Option<Self> {
+        (!node.is_null()).then(|| Self::new(node))
+    }
+
+    pub(super) fn raw(self) -> *mut ffi::Node {
+        self.0
+    }
+
+    pub(super) fn next(self) -> Option<Self> {
         // SAFETY: every node has `next`.
-        iter::successors(present(first), move |node| present(unsafe { (*node.0).next }))
+        Self::present(unsafe { (*self.0).next })
     }
 
-    fn children(self) -> impl Iterator<Item = Self> + Clone {
+    pub(super) fn parent(self) -> Option<Self> {
+        // SAFETY: every node has `parent`.
+        Self::present(unsafe { (*self.0).parent })
+    }
+
+    /// The elements around it, from the nearest outwards.
+    pub(super) fn ancestors(self) -> impl Iterator<Item = Self> {
+        iter::successors(self.parent(), |node| node.parent()).take_while(|node| node.element().is_some())
+    }
+
+    pub(super) fn children(self) -> impl Iterator<Item = Self> + Clone {
         // SAFETY: every node has `children`.
-        Self::chain(unsafe { (*self.0).children })
+        iter::successors(Self::present(unsafe { (*self.0).children }), |node| node.next())
     }
 
-    fn kind(self) -> c_int {
+    pub(super) fn attributes(self) -> impl Iterator<Item = Self> {
+        // SAFETY: elements have `attributes`.
+        let first = self.element().and_then(|_| Self::present(unsafe { (*self.0).attributes }));
+        iter::successors(first, |node| node.next())
+    }
+
+    pub(super) fn declarations(self) -> impl Iterator<Item = Declaration<'a>> {
+        // SAFETY: elements have `declarations`, a list that the tree owns.
+        let first = self.element().and_then(|_| unsafe { (*self.0).declarations.as_ref() });
+        // SAFETY: as above.
+        iter::successors(first, |declaration| unsafe { declaration.next.as_ref() }).map(Declaration)
+    }
+
+    /// The declaration that the name of an element or an attribute uses.
+    pub(super) fn declaration(self) -> Option<Declaration<'a>> {
+        // SAFETY: both have `ns`.
+        unsafe { (*self.0).ns.as_ref() }.map(Declaration)
+    }
+
+    pub(super) fn kind(self) -> c_int {
         // SAFETY: every node has a kind.
         unsafe { (*self.0).kind }
     }
 
-    fn element(self) -> Option<Element<'a>> {
+    pub(super) fn element(self) -> Option<Element<'a>> {
         (self.kind() == ffi::ELEMENT_NODE).then_some(Element(self))
     }
 
-    fn is_text(self) -> bool {
+    pub(super) fn is_text(self) -> bool {
         matches!(self.kind(), ffi::TEXT_NODE | ffi::CDATA_NODE)
     }
 
+    /// Whether it is text that was written with `disable-output-escaping`, and so may be markup.
+    pub(super) fn is_raw_text(self) -> bool {
+        // SAFETY: every node has `name`. libxml2, too, knows such text by this address.
+        unsafe { (*self.0).name == &raw const ffi::xmlStringTextNoenc }
+    }
+
+    pub(super) fn local(self) -> &'a [u8] {
+        // SAFETY: every node has `name`.
+        unsafe { ffi::bytes((*self.0).name) }
+    }
+
+    /// Whether it is a text, a comment or a processing instruction, and has content, if only an empty one.
+    pub(super) fn has_content(self) -> bool {
+        let is_leaf = self.is_text() || matches!(self.kind(), ffi::COMMENT_NODE | ffi::INSTRUCTION_NODE);
+        // SAFETY: these have `content`.
+        is_leaf && !unsafe { (*self.0).content }.is_null()
+    }
+
+    pub(super) fn content(self) -> &'a [u8] {
+        // SAFETY: it has content.
+        if self.has_content() { unsafe { ffi::bytes((*self.0).content) } } else { &[] }
+    }
+
     /// The name of an element or an attribute.
+    #[inline]
     fn name(self) -> Name<'a> {
         // SAFETY: both have `name` and `ns`.
         unsafe {
@@ -123,10 +175,37 @@ impl<'a> Node<'a> {
     }
 
     fn own_text(self) -> Cow<'a, str> {
-        // SAFETY: text nodes have `content`.
-        let texts =
-            self.children().filter(|node| node.is_text()).map(|node| unsafe { ffi::text((*node.0).content) });
-        texts.reduce(|all, next| (all.into_owned() + &next).into()).unwrap_or_default()
+        let mut all = Cow::Borrowed("");
+        for node in self.children().filter(|node| node.is_text()) {
+            // SAFETY: text nodes have `content`.
+            let text = unsafe { ffi::text((*node.0).content) };
+            if all.is_empty() { all = text } else { all.to_mut().push_str(&text) }
+        }
+        all
+    }
+}
+
+/// A namespace declaration. Two are equal if they are the same one.
+#[derive(Clone, Copy)]
+pub(super) struct Declaration<'a>(pub(super) &'a ffi::Namespace);
+
+impl<'a> Declaration<'a> {
+    /// Empty for the default namespace.
+    pub(super) fn prefix(self) -> &'a [u8] {
+        // SAFETY: the tree owns the string.
+        unsafe { ffi::bytes(self.0.prefix) }
+    }
+
+    /// There is none where libxml2 made up a declaration for a name inside an entity.
+    pub(super) fn namespace(self) -> Option<&'a [u8]> {
+        // SAFETY: the tree owns the string.
+        (!self.0.href.is_null()).then(|| unsafe { ffi::bytes(self.0.href) })
+    }
+}
+
+impl PartialEq for Declaration<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.0, other.0)
     }
 }
 
@@ -143,7 +222,7 @@ impl Name<'_> {
 }
 
 #[derive(Clone, Copy)]
-pub(in crate::lift) struct Element<'a>(Node<'a>);
+pub(in crate::lift) struct Element<'a>(pub(super) Node<'a>);
 
 impl<'a> Element<'a> {
     pub(in crate::lift) fn name(self) -> Name<'a> {
@@ -151,9 +230,7 @@ impl<'a> Element<'a> {
     }
 
     pub(in crate::lift) fn attributes(self) -> impl Iterator<Item = (Name<'a>, Cow<'a, str>)> {
-        // SAFETY: elements have `attributes`.
-        Node::chain(unsafe { (*self.0.0).attributes })
-            .map(|attribute| (attribute.name(), attribute.own_text()))
+        self.0.attributes().map(|attribute| (attribute.name(), attribute.own_text()))
     }
 
     pub(in crate::lift) fn children(self) -> impl Iterator<Item = Self> + Clone {
@@ -165,31 +242,22 @@ impl<'a> Element<'a> {
         self.0.own_text()
     }
 
-    /// Whether some of its own text was written with `disable-output-escaping`, and so may be markup.
+    /// Whether its own text is white space at most.
+    pub(in crate::lift) fn has_no_text(self) -> bool {
+        self.0.children().all(|node| !node.is_text() || node.content().trim_ascii().is_empty())
+    }
+
+    /// Whether some of its own text may be markup.
     pub(in crate::lift) fn has_raw_text(self) -> bool {
-        // SAFETY: every node has `name`.
-        self.0.children().any(|node| node.is_text() && unsafe { ffi::bytes((*node.0).name) } == b"textnoenc")
+        self.0.children().any(Node::is_raw_text)
     }
 
     pub(in crate::lift) fn is_root(self) -> bool {
-        // SAFETY: every element of a tree has a parent.
-        Node::new(unsafe { (*self.0.0).parent }).element().is_none()
+        self.0.ancestors().next().is_none()
     }
 
     pub(in crate::lift) fn line(self) -> Option<usize> {
         // SAFETY: it only reads the tree.
         usize::try_from(unsafe { ffi::xmlGetLineNo(self.0.0) }).ok().filter(|&line| line > 0)
-    }
-
-    /// The element as a UTF-8 document of its own, with the namespaces, language and base that it inherits.
-    pub(in crate::lift) fn standalone(self, content: Content) -> Result<Vec<u8>, Fault> {
-        let is_plain = content == Content::ElementsAndText;
-        let mut host = Host::default();
-        // SAFETY: it copies the element, and the buffer is ours.
-        let bytes = host.serve(|| unsafe {
-            let buffer = Owned::new(ffi::tw_standalone(self.0.0, is_plain.into()), ffi::xmlBufferFree)?;
-            Some(ffi::bytes(ffi::xmlBufferContent(buffer.get())).to_vec())
-        });
-        host.outcome(bytes)
     }
 }

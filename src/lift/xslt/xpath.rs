@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::ffi::{CString, c_char, c_int};
+use std::ffi::{CString, c_int};
 use std::time::Duration;
 use std::{ptr, slice};
 
@@ -15,29 +15,35 @@ thread_local! {
     static IDLE: Cell<Option<Owned<ffi::XPathContext>>> = const { Cell::new(None) };
 }
 
-/// An expression that is known to parse. It is compiled for each use, because a compiled one keeps
-/// pointers into the context that first ran it.
+/// A compiled expression, which threads share. It remembers the functions that it called, so it must always
+/// run alone or always in one stylesheet.
 pub(in crate::lift) struct XPath {
-    pub(super) text: CString,
-    /// Prefixes and namespaces in turn.
-    bindings: Vec<CString>,
+    pub(super) expression: Owned<ffi::Expression>,
+    pub(super) bindings: Owned<ffi::Bindings>,
 }
+
+// SAFETY: the state of a run is in its context. libxslt shares a stylesheet's expressions in the same way.
+unsafe impl Send for XPath {}
+// SAFETY: as above.
+unsafe impl Sync for XPath {}
 
 impl XPath {
     pub(in crate::lift) fn new(text: &str, namespaces: &BTreeMap<String, String>) -> Result<Self, Fault> {
         let c_string =
             |text: &str| CString::new(text).map_err(|_| Fault::new(FaultKind::Invalid, "it holds a NUL"));
-        let bindings =
-            namespaces.iter().flat_map(|(prefix, namespace)| [c_string(prefix), c_string(namespace)]);
-        let xpath = Self { text: c_string(text)?, bindings: bindings.collect::<Result<_, _>>()? };
+        let pair = |(prefix, namespace): (&String, &String)| Ok([c_string(prefix)?, c_string(namespace)?]);
+        let (text, pairs) =
+            (c_string(text)?, namespaces.iter().map(pair).collect::<Result<Vec<_>, Fault>>()?);
+        let pointers: Vec<_> = pairs.iter().map(|pair| pair.each_ref().map(|text| text.as_ptr())).collect();
         let mut host = Host::default();
-        // SAFETY: compiling needs no node, and the expression is ours.
-        let compiled = host.serve(|| unsafe {
-            xpath.in_context(ptr::null_mut(), |context| {
-                Owned::new(ffi::xmlXPathCtxtCompile(context, xpath.text.as_ptr()), ffi::xmlXPathFreeCompExpr)
-            })?
+        // SAFETY: there are `count` pairs, which C copies, and what it makes is ours.
+        let xpath = host.serve(|| unsafe {
+            let count = c_int::try_from(pointers.len()).ok()?;
+            let bindings = Owned::new(ffi::tw_bindings_new(pointers.as_ptr(), count), ffi::tw_bindings_free)?;
+            let expression = ffi::tw_xpath_compile(text.as_ptr(), bindings.get());
+            Some(Self { expression: Owned::new(expression, ffi::xmlXPathFreeCompExpr)?, bindings })
         });
-        host.outcome(compiled).map(|_| xpath)
+        host.outcome(xpath)
     }
 
     /// Whether it is true of the document.
@@ -68,41 +74,18 @@ impl XPath {
     /// The value may point into `tree`, and must be dropped first.
     fn evaluate(&self, tree: &Tree, time: Duration) -> Result<Owned<ffi::Value>, Fault> {
         let mut host = Host::default();
-        // SAFETY: the context and the tree outlive the run, and the value is ours.
+        // SAFETY: the context is ours, it and the tree outlive the run, and the value is ours.
         let value = host.serve(|| unsafe {
-            self.in_context(tree.doc.get(), |context| {
-                deadline::within(time, [ffi::tw_xpath_op_limit(context)], || {
-                    Owned::new(ffi::xmlXPathEval(self.text.as_ptr(), context), ffi::xmlXPathFreeObject)
-                })
-            })
+            let context =
+                IDLE.take().or_else(|| Owned::new(ffi::tw_xpath_new(), ffi::xmlXPathFreeContext))?;
+            let value = deadline::within(time, [ffi::tw_xpath_op_limit(context.get())], || {
+                let (expression, bindings) = (self.expression.get(), self.bindings.get());
+                let value = ffi::tw_xpath_evaluate(context.get(), tree.doc.get(), expression, bindings);
+                Owned::new(value, ffi::xmlXPathFreeObject)
+            });
+            IDLE.set(Some(context));
+            Some(value)
         });
         host.outcome(value.transpose()?.flatten())
-    }
-
-    /// # Safety
-    /// `node` is null, or outlives the call.
-    unsafe fn in_context<T>(
-        &self,
-        node: *mut ffi::Node,
-        work: impl FnOnce(*mut ffi::XPathContext) -> T,
-    ) -> Option<T> {
-        // SAFETY: the context is ours.
-        let context =
-            IDLE.take().or_else(|| unsafe { Owned::new(ffi::tw_xpath_new(), ffi::xmlXPathFreeContext) })?;
-        let (bindings, count) = self.bindings();
-        // SAFETY: libxml2 copies the bindings. Nothing of the last use is left, nor its limit on operations.
-        unsafe {
-            ffi::tw_xpath_aim(context.get(), node, bindings.as_ptr(), count);
-            *ffi::tw_xpath_op_limit(context.get()) = 0;
-        }
-        let made = work(context.get());
-        IDLE.set(Some(context));
-        Some(made)
-    }
-
-    /// The prefixes and namespaces as C takes them, and their number.
-    pub(super) fn bindings(&self) -> (Vec<*const c_char>, c_int) {
-        let bindings = self.bindings.iter().map(|text| text.as_ptr()).collect();
-        (bindings, c_int::try_from(self.bindings.len()).unwrap_or(c_int::MAX))
     }
 }

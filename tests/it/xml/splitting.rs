@@ -33,6 +33,31 @@ fn an_items_body_stands_alone() {
 }
 
 #[test]
+fn a_namespace_is_escaped_in_an_items_body() {
+    let xml = "<doc xmlns='http://a.example/?b&amp;c#'><item/></doc>";
+    let mut event = lift(&mapping(&split("/*/*"), &giving(".")), xml).unwrap();
+    assert_eq!(values(&mut event, "GRAPH tw:source { tw:this a ?v }"), ["http://a.example/?b&c#item"]);
+}
+
+#[test]
+fn an_id_can_call_functions_that_make_trees_in_every_document() {
+    let manifest = format!(
+        "{WHOLE}[namespaces]\nf = 'urn:triplewire:field:'\n\
+         [split]\nitems = '/doc/item'\nid = 'concat(f:words(.)[last()], f:first())'\n"
+    );
+    let functions = "<xsl:variable name='letters' select=\"str:tokenize('x y')\"/>\
+        <func:function name='f:words'><xsl:param name='text'/><func:result select='str:tokenize($text)'/></func:function>\
+        <func:function name='f:first'><func:result select='$letters[1]'/></func:function>";
+    let mappings = mapping(&manifest, &format!("{functions}{}", giving("$letters[2]")));
+    for _ in 0..2 {
+        let xml = "<doc><item>a b</item><item>c</item><item>d e f</item></doc>";
+        let mut events = lift_all(&mappings, Document::new(xml)).unwrap();
+        assert_eq!(events.iter().map(|event| event.id().unwrap()).collect::<Vec<_>>(), ["bx", "cx", "fx"]);
+        assert_eq!(events.iter_mut().map(value).collect::<Vec<_>>(), ["y"; 3]);
+    }
+}
+
+#[test]
 fn an_item_in_no_namespace_stays_in_none() {
     let xml = "<doc xmlns='urn:a'><list xmlns=''><item/></list></doc>";
     let mut event = lift(&mapping(&split("/*/*/*"), &giving(".")), xml).unwrap();

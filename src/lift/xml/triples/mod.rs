@@ -3,8 +3,9 @@
 //! The forms that stylesheets mostly write are read straight from the tree. Any other result, a faulty one
 //! included, is written out and given to a full parser.
 
-use oxiri::Iri;
-use oxrdf::{Literal, NamedNodeRef, TermRef};
+mod iri;
+
+use oxrdf::{Literal, TermRef};
 use oxrdfio::{RdfFormat, RdfParser};
 
 use crate::graph::vocab::{rdf, tw};
@@ -46,7 +47,8 @@ fn read_text(result: &Tree, terms: &mut Terms, arcs: &mut Arcs) -> Result<(), Li
     let invalid = |cause: String| LiftError::mapping(format!("its output is not RDF/XML: {cause}"));
     for root in result.roots() {
         // The parser fails on a text that a comment cuts in two.
-        let text = root.standalone(Content::ElementsAndText).map_err(|fault| invalid(fault.cause))?;
+        let mut text = Vec::new();
+        root.write_standalone(Content::ElementsAndText, &mut text);
         let parser =
             RdfParser::from_format(RdfFormat::RdfXml).with_base_iri(tw::THIS).expect("this is an IRI");
         for quad in parser.for_slice(&text) {
@@ -69,7 +71,7 @@ fn read_tree(result: &Tree, terms: &mut Terms, arcs: &mut Arcs) -> Option<()> {
             reader.node(root, scope)?;
             continue;
         }
-        (root.attributes().next().is_none() && has_no_text(root)).then_some(())?;
+        (root.attributes().next().is_none() && root.has_no_text()).then_some(())?;
         root.children().try_for_each(|node| reader.node(node, scope).map(drop))?;
     }
     Some(())
@@ -115,7 +117,7 @@ impl Reader<'_> {
     }
 
     fn properties(&mut self, s: TermId, element: Element<'_>, scope: Scope<'_>) -> Option<()> {
-        has_no_text(element).then_some(())?;
+        element.has_no_text().then_some(())?;
         for property in element.children() {
             let (p, o) = (self.name(&property.name())?, self.object(property, scope)?);
             self.arcs.push(Triple { s, p, o });
@@ -140,11 +142,11 @@ impl Reader<'_> {
                 Some(language) => self.terms.lang(&text, language),
                 None => self.terms.string(&text),
             }),
-            (None, Some(node)) if children.next().is_none() && has_no_text(property) => {
+            (None, Some(node)) if children.next().is_none() && property.has_no_text() => {
                 self.node(node, scope)
             }
             (Some(("datatype", datatype)), None) => {
-                NamedNodeRef::new(datatype).ok().map(|_| self.terms.typed(&text, datatype))
+                iri::is_absolute(datatype).then(|| self.terms.typed(&text, datatype))
             }
             (Some(("resource", iri)), None) if text.is_empty() => self.reference(iri),
             (Some(("nodeID", label)), None) if text.is_empty() => self.labelled(label),
@@ -168,7 +170,7 @@ impl Reader<'_> {
         match reference.as_bytes() {
             [] | [b'#', ..] => self.absolute([tw::THIS, reference]),
             // Resolving takes out segments of dots.
-            _ if reference.contains("/.") || reference.contains(":.") => None,
+            bytes if bytes.windows(2).any(|pair| matches!(pair, [b'/' | b':', b'.'])) => None,
             _ => self.absolute([reference, ""]),
         }
     }
@@ -176,7 +178,7 @@ impl Reader<'_> {
     fn absolute(&mut self, parts: [&str; 2]) -> Option<TermId> {
         let known = self.terms.len();
         let id = self.terms.intern_with(Kind::Iri, |iri| iri.extend(parts));
-        (id.index() < known || Iri::parse(self.terms.get(id).text).is_ok()).then_some(id)
+        (id.index() < known || iri::is_absolute(self.terms.get(id).text)).then_some(id)
     }
 
     fn labelled(&mut self, label: &str) -> Option<TermId> {
@@ -184,10 +186,6 @@ impl Reader<'_> {
             && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
         is_plain.then(|| self.terms.intern(Term::new(Kind::Blank, label)))
     }
-}
-
-fn has_no_text(element: Element<'_>) -> bool {
-    element.own_text().trim_ascii().is_empty()
 }
 
 #[cfg(test)]
