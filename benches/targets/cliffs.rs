@@ -12,6 +12,9 @@ use crate::{Choice, heading};
 const SPAN: u32 = 10_000_000;
 const WORDS: u64 = 3_000_000;
 const PLACES: u32 = 100_000;
+const TAGS: u32 = 100;
+/// The words in an event's text, and what a row's name says of them. Searches for words get all three.
+const TEXTS: [(usize, &str); 3] = [(12, ""), (125, ", 1 kB"), (1250, ", 10 kB")];
 
 type Shape = (&'static str, fn(&mut StdRng) -> String);
 
@@ -32,6 +35,12 @@ const SHAPES: &[Shape] = &[
     ("words: under LCASE", |r| format!(r#"f:text ?t FILTER(CONTAINS(LCASE(?t), "{}"))"#, word(r))),
     ("words: REGEX", |r| format!(r#"f:text ?t FILTER(REGEX(?t, "({}|{}) [a-z]+"))"#, word(r), word(r))),
     ("words: REGEX, any case", |r| format!(r#"f:text ?t FILTER(REGEX(?t, "{}.* [a-z]", "i"))"#, word(r))),
+    ("words: of any length", |r| {
+        // Short needles that are words would match every long text.
+        let needle =
+            if r.random_ratio(1, 100) { format!("{}#", &word(r)[..r.random_range(0..4)]) } else { word(r) };
+        format!(r#"f:text ?t FILTER(CONTAINS(?t, "{needle}"))"#)
+    }),
     ("or across fields", |r| {
         let (user, number) = (word(r), r.random_range(0..SPAN));
         format!(
@@ -40,6 +49,8 @@ const SHAPES: &[Shape] = &[
         )
     }),
     ("common and rare", |r| format!(r#"f:status "ok" ; f:user "{}""#, word(r))),
+    ("common and rare: the rare looks common", |r| tagged(r, 1)),
+    ("common and rare: the same, with three common", |r| tagged(r, 3)),
     ("negation: NOT EXISTS", |r| {
         let absent = |field, value: &str| format!(r#"FILTER NOT EXISTS {{ tw:this f:{field} "{value}" }}"#);
         format!("f:status [] {} {}", absent("user", &word(r)), absent("status", "ok"))
@@ -93,10 +104,22 @@ fn during(random: &mut StdRng, value: &str, datatype: &str) -> String {
     format!(r#"f:time ?t FILTER({value} >= "{from}"{datatype} && {value} < "{until}"{datatype})"#)
 }
 
-fn json_event(random: &mut StdRng) -> String {
+/// Any of many tags, which events often have, and one of two alarms, which they never have.
+fn tagged(random: &mut StdRng, tags: usize) -> String {
+    let tags: String =
+        (0..tags).map(|_| format!(r#"f:tags "t{}" ; "#, random.random_range(0..TAGS))).collect();
+    format!("{tags} f:alarm {} ; {}", random.random_range(0..2), ranges(random, 1, SPAN / 2))
+}
+
+fn tagged_event(random: &mut StdRng) -> String {
+    let tags = [(); 20].map(|()| format!(r#""t{}""#, random.random_range(0..TAGS))).join(",");
+    format!(r#"{{"tags":[{tags}],"n0":{}}}"#, random.random_range(0..SPAN))
+}
+
+fn json_event(random: &mut StdRng, words: usize) -> String {
     let numbers =
         [0, 1, 2, 3, 4].map(|field| format!(r#""n{field}":{}"#, random.random_range(0..SPAN))).join(",");
-    let text = [(); 12].map(|()| word(random)).join(" ");
+    let text = (0..words).map(|_| word(random)).collect::<Vec<_>>().join(" ");
     let (user, path, time) = (word(random), path(random), time(random.random_range(0..SPAN)));
     let place = random.random_range(0..PLACES);
     format!(
@@ -123,27 +146,44 @@ fn gazetteer() -> String {
 pub fn run(choice: &Choice) {
     heading("Shape | P, µs | At 1,000, µs | At 100,000, µs | Growth | Ours / P | Matches an event");
     for &(name, pattern) in SHAPES.iter().filter(|(name, _)| choice.has(name)) {
-        let (media_type, event): (_, fn(&mut StdRng) -> String) =
-            if name == "ranges: times" { ("application/n-triples", timed_event) } else { (JSON, json_event) };
-        let mut random = StdRng::seed_from_u64(u64::MAX);
-        let events: Vec<_> = (0..2000).map(|_| event(&mut random)).collect();
         let query =
             |number| format!("ASK {{ tw:this {} }}", pattern(&mut StdRng::seed_from_u64(WORDS + number)));
         let ontology = ontology(&if name == "tw:ontology" { gazetteer() } else { String::new() });
-        let [(few, mut on_few), (many, mut on_many)] = [1000, 100_000].map(|count| {
+        let matchers = [1000, 100_000].map(|count| {
             let matcher = Matcher::new(ontology.clone());
             fill(&matcher, 0..count, query);
-            (matcher, Pipeline::new(media_type))
+            matcher
         });
-        on_many.check(&many, &events, query);
-        let matches = on_many.matches_an_event(&many, &events);
-        let [p, small, large] = race(
-            &events,
-            [&mut |event| parse(media_type, event), &mut |event| _ = on_few.run(&few, event), &mut |event| {
-                _ = on_many.run(&many, event)
-            }],
-        );
-        let (growth, ratio) = (large / small, large / p);
-        println!("| {name} | {p:.2} | {small:.2} | {large:.2} | {growth:.1} | {ratio:.1} | {matches:.1} |");
+        for &(words, size) in if name.starts_with("words") { &TEXTS[..] } else { &TEXTS[..1] } {
+            let mut random = StdRng::seed_from_u64(u64::MAX);
+            let event = |_| match name {
+                "ranges: times" => timed_event(&mut random),
+                _ if name.starts_with("common and rare:") => tagged_event(&mut random),
+                _ => json_event(&mut random, words),
+            };
+            let events: Vec<_> = (0..2000.min(250_000 / words)).map(event).collect();
+            let media_type = if name == "ranges: times" { "application/n-triples" } else { JSON };
+            row(&format!("{name}{size}"), media_type, &events, &matchers, query);
+        }
     }
+}
+
+fn row(
+    name: &str,
+    media_type: &'static str,
+    events: &[String],
+    [few, many]: &[Matcher; 2],
+    query: impl Fn(u64) -> String,
+) {
+    let [mut on_few, mut on_many] = [media_type; 2].map(Pipeline::new);
+    on_many.check(many, events, query);
+    let matches = on_many.matches_an_event(many, events);
+    let [p, small, large] = race(
+        events,
+        [&mut |event| parse(media_type, event), &mut |event| _ = on_few.run(few, event), &mut |event| {
+            _ = on_many.run(many, event)
+        }],
+    );
+    let (growth, ratio) = (large / small, large / p);
+    println!("| {name} | {p:.2} | {small:.2} | {large:.2} | {growth:.1} | {ratio:.1} | {matches:.1} |");
 }

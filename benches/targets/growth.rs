@@ -1,9 +1,11 @@
 //! What larger events and a larger ontology cost.
 
+use rand::rngs::StdRng;
+use rand::{Rng, SeedableRng};
 use triplewire::Matcher;
 
-use crate::pipeline::{JSON, Pipeline, fill, ontology};
-use crate::timing::{race, seconds};
+use crate::pipeline::{JSON, Pipeline, fill, ontology, parse};
+use crate::timing::{race, race_events, seconds};
 use crate::{Choice, heading};
 
 const SUBSCRIPTIONS: u64 = 100_000;
@@ -16,7 +18,7 @@ fn scatter(seed: u64, bound: u64) -> u64 {
 /// A name, a subscription by its number, and an element of the event's array by its number.
 type Shape = (&'static str, fn(u64) -> String, fn(u64) -> String);
 
-const SHAPES: [Shape; 4] = [
+const SHAPES: &[Shape] = &[
     ("strings", |n| format!(r#"tw:this f:items "t{n}""#), |n| format!(r#""t{}""#, scatter(n, 100_000_000))),
     (
         "numbers",
@@ -33,13 +35,51 @@ const SHAPES: [Shape; 4] = [
         |n| format!(r#"?item f:sku "s{n}" ; f:price ?p FILTER(?p > {})"#, scatter(n, 1000)),
         |n| format!(r#"{{"sku":"s{}","price":{}}}"#, scatter(n, 10 * SUBSCRIPTIONS), scatter(n * 7, 1000)),
     ),
+    ("words: CONTAINS", |n| search(&format!(r#"CONTAINS(?t, "{}")"#, word(n))), line),
+    ("words: under LCASE", |n| search(&format!(r#"CONTAINS(LCASE(?t), "{}")"#, word(n))), line),
+    ("words: REGEX", |n| search(&format!(r#"REGEX(?t, "{} [a-z]+")"#, word(n))), line),
+    ("words: prefixes", |n| search(&format!(r#"STRSTARTS(?t, "Re: {}")"#, word(n))), line),
+    ("words: suffixes", |n| search(&format!(r#"STRENDS(?t, "{} again")"#, word(n))), line),
+    (
+        "words: in objects",
+        |n| {
+            format!(
+                r#"tw:this f:items [ f:name ?t ; f:price ?p ] FILTER(CONTAINS(?t, "{}") && ?p > 9)"#,
+                word(n)
+            )
+        },
+        |n| format!(r#"{{"name":{},"price":{}}}"#, line(n), scatter(n * 7, 1000)),
+    ),
+    (
+        ONE_TEXT,
+        |n| search(&format!(r#"CONTAINS(?t, "{}")"#, word(n))),
+        |n| word(scatter(n, 100 * SUBSCRIPTIONS)),
+    ),
 ];
+
+/// Its elements are joined into a string, not an array.
+const ONE_TEXT: &str = "words: in one text";
+
+/// Six to nine letters.
+fn word(number: u64) -> String {
+    let mut letters = StdRng::seed_from_u64(number);
+    (0..letters.random_range(6..10)).map(|_| letters.random_range('a'..='z')).collect()
+}
+
+/// One in a hundred has a word that is searched for.
+fn line(number: u64) -> String {
+    format!(r#""Re: {} again""#, word(scatter(number, 100 * SUBSCRIPTIONS)))
+}
+
+fn search(test: &str) -> String {
+    format!("tw:this f:items ?t FILTER({test})")
+}
 
 pub fn run(choice: &Choice) {
     if SHAPES.iter().any(|(name, ..)| choice.has(name)) {
-        heading("Array of | µs at 100 elements | 1,000 | 10,000 | 100,000 | Largest step");
+        heading("Array of | µs at 100 elements | 1,000 | 10,000 | 100,000 | Largest step | That of P");
     }
-    SHAPES.into_iter().filter(|(name, ..)| choice.has(name)).for_each(arrays);
+    SHAPES.iter().copied().filter(|(name, ..)| choice.has(name)).for_each(arrays);
     if choice.has("classes") {
         heading("Classes | Depth | Load, s | Match, µs");
         (2..=5).for_each(classes);
@@ -50,17 +90,21 @@ fn arrays((name, pattern, element): Shape) {
     let (matcher, mut pipeline) = (Matcher::new(ontology("")), Pipeline::new(JSON));
     let query = |number| format!("ASK {{ {} }}", pattern(number));
     fill(&matcher, 0..SUBSCRIPTIONS, query);
-    let times = [100, 1000, 10_000, 100_000].map(|size: u64| {
-        let array = |event| (event * size..(event + 1) * size).map(element).collect::<Vec<_>>().join(",");
-        let events: Vec<_> =
-            (0..100_000 / size).map(|event| format!(r#"{{"items":[{}]}}"#, array(event))).collect();
-        if size == 100 {
-            pipeline.check(&matcher, &events, query);
-        }
-        race(&events, [&mut |event| _ = pipeline.run(&matcher, event)])[0]
+    let [open, between, close] = if name == ONE_TEXT { ["\"", " ", "\""] } else { ["[", ",", "]"] };
+    let sets = [100, 1000, 10_000, 100_000].map(|size: u64| {
+        let items = |event| (event * size..(event + 1) * size).map(element).collect::<Vec<_>>().join(between);
+        let event = |number| format!(r#"{{"items":{open}{}{close}}}"#, items(number));
+        (0..100_000 / size).map(event).collect::<Vec<_>>()
     });
-    let step = times.windows(2).map(|pair| pair[1] / pair[0]).fold(0.0, f64::max);
-    println!("| {name} | {} | {step:.1} |", times.map(|time| format!("{time:.0}")).join(" | "));
+    pipeline.check(&matcher, &sets[0], query);
+    let times = race_events(&sets, |event| _ = pipeline.run(&matcher, event));
+    let parsing = race_events(&sets, |event| parse(JSON, event));
+    let cells = times.map(|time| format!("{time:.0}")).join(" | ");
+    println!("| {name} | {cells} | {:.1} | {:.1} |", largest_step(times), largest_step(parsing));
+}
+
+fn largest_step(times: [f64; 4]) -> f64 {
+    times.windows(2).map(|pair| pair[1] / pair[0]).fold(0.0, f64::max)
 }
 
 /// A tree of ten subclasses to a class. Events have leaves, and subscriptions any class with a constant.

@@ -7,18 +7,26 @@ const TURN: Duration = Duration::from_millis(100);
 
 /// Microseconds an event for each rival: the median of its turns, each of whole passes over the events.
 pub fn race<const N: usize>(events: &[String], mut rivals: [&mut dyn FnMut(&str); N]) -> [f64; N] {
-    let mut turns = [(); N].map(|()| Vec::new());
-    for _ in 0..ROUNDS {
-        for (rival, turns) in rivals.iter_mut().zip(&mut turns) {
-            let (start, mut done) = (Instant::now(), 0);
-            while start.elapsed() < TURN {
-                events.iter().for_each(|event| rival(event));
-                done += events.len();
-            }
-            turns.push(start.elapsed().as_secs_f64() * 1e6 / done as f64);
-        }
+    in_turns(|rival| turn(events, rivals[rival]))
+}
+
+/// The same for one piece of work on several sets of events.
+pub fn race_events<const N: usize>(sets: &[Vec<String>; N], mut work: impl FnMut(&str)) -> [f64; N] {
+    in_turns(|set| turn(&sets[set], &mut work))
+}
+
+fn in_turns<const N: usize>(mut time: impl FnMut(usize) -> f64) -> [f64; N] {
+    let rounds: Vec<[f64; N]> = (0..ROUNDS).map(|_| std::array::from_fn(&mut time)).collect();
+    std::array::from_fn(|at| quantile(rounds.iter().map(|round| round[at]).collect(), 0.5))
+}
+
+fn turn(events: &[String], work: &mut dyn FnMut(&str)) -> f64 {
+    let (start, mut done) = (Instant::now(), 0);
+    while start.elapsed() < TURN {
+        events.iter().for_each(|event| work(event));
+        done += events.len();
     }
-    turns.map(|turns| quantile(turns, 0.5))
+    start.elapsed().as_secs_f64() * 1e6 / done as f64
 }
 
 pub fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
