@@ -78,8 +78,11 @@ const SHAPES: &[Shape] = &[
 
 /// Five to nine letters.
 fn word(random: &mut StdRng) -> String {
-    let mut letters = StdRng::seed_from_u64(random.random_range(0..WORDS));
-    (0..letters.random_range(5..10)).map(|_| letters.random_range('a'..='z')).collect()
+    letters(&mut StdRng::seed_from_u64(random.random_range(0..WORDS)))
+}
+
+fn letters(random: &mut StdRng) -> String {
+    (0..random.random_range(5..10)).map(|_| random.random_range('a'..='z')).collect()
 }
 
 fn path(random: &mut StdRng) -> String {
@@ -119,7 +122,11 @@ fn tagged_event(random: &mut StdRng) -> String {
 fn json_event(random: &mut StdRng, words: usize) -> String {
     let numbers =
         [0, 1, 2, 3, 4].map(|field| format!(r#""n{field}":{}"#, random.random_range(0..SPAN))).join(",");
-    let text = (0..words).map(|_| word(random)).collect::<Vec<_>>().join(" ");
+    // What makes a text long is not drawn from the needles' words, so that it still has few matches.
+    let text = (0..words)
+        .map(|at| if at < TEXTS[0].0 { word(random) } else { letters(random) })
+        .collect::<Vec<_>>()
+        .join(" ");
     let (user, path, time) = (word(random), path(random), time(random.random_range(0..SPAN)));
     let place = random.random_range(0..PLACES);
     format!(

@@ -47,19 +47,41 @@ pub(super) enum Case {
 
 impl Case {
     pub(super) fn apply(self, text: &str) -> Cow<'_, str> {
-        match self {
-            Self::AsWritten => text.into(),
-            Self::Lower => text.to_lowercase().into(),
-            Self::Upper => text.to_uppercase().into(),
-            Self::Folded if text.is_ascii() => text.to_ascii_lowercase().into(),
-            Self::Folded => text.chars().map(Self::fold).collect(),
+        let mut recased = match self {
+            Self::AsWritten => return text.into(),
+            _ if text.is_ascii() => text.to_owned(),
+            // This letter alone has a lower case that depends on its neighbours.
+            Self::Lower if text.contains('Σ') => text.to_lowercase(),
+            Self::Lower => map_past_ascii(text, char::to_lowercase),
+            Self::Upper => map_past_ascii(text, char::to_uppercase),
+            Self::Folded => map_past_ascii(text, |c| [Self::fold(c)]),
+        };
+        if self == Self::Upper {
+            recased.make_ascii_uppercase()
+        } else {
+            recased.make_ascii_lowercase()
         }
+        recased.into()
     }
 
     pub(super) fn fold(c: char) -> char {
         let upper =
             Some(c.to_uppercase()).filter(|upper| upper.len() == 1).and_then(|mut upper| upper.next());
         upper.unwrap_or(c).to_lowercase().next().unwrap_or(c)
+    }
+}
+
+/// Stretches of ASCII are copied whole, so that one curly quote does not slow all the text after it.
+fn map_past_ascii<I: IntoIterator<Item = char>>(mut text: &str, map: impl Fn(char) -> I) -> String {
+    let mut mapped = String::with_capacity(text.len());
+    loop {
+        let (ascii, rest) =
+            text.split_at(text.bytes().position(|byte| !byte.is_ascii()).unwrap_or(text.len()));
+        mapped.push_str(ascii);
+        let mut rest = rest.chars();
+        let Some(c) = rest.next() else { return mapped };
+        mapped.extend(map(c));
+        text = rest.as_str();
     }
 }
 
@@ -72,10 +94,18 @@ pub(super) enum Place {
     Within,
 }
 
+pub(super) type Needle = (Case, Place, Box<str>);
+
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Search {
     Needle(Place, Box<str>),
-    Regex { pattern: Box<str>, flags: Box<str>, automaton: Derived<OnceLock<Option<Regex>>> },
+    Regex {
+        pattern: Box<str>,
+        flags: Box<str>,
+        automaton: Derived<OnceLock<Option<Regex>>>,
+        /// Needles of which each match has one. They are kept only once a large array has needed them.
+        words: Derived<OnceLock<Option<Box<[Needle]>>>>,
+    },
 }
 
 /// Any other expression. Its inputs are the test's vertices.
@@ -113,7 +143,10 @@ impl Test {
         let term = terms.get(vertices[0]);
         match self {
             Self::Topic(filter) => topic_matches(filter, term.text),
-            Self::Text { view, search, outcome } => search.run(*view, term) == Some(*outcome),
+            Self::Text { view, search, outcome } => {
+                search.in_term(*view, term, || search.in_text(&view.case.apply(term.parts().0)))
+                    == Some(*outcome)
+            }
             Self::In(set) => set.contains(terms, vertices),
             Self::Expression(opaque) => opaque.expression.truth(&Vertices(terms, vertices)) == Some(true),
         }
@@ -129,26 +162,34 @@ impl Test {
 }
 
 impl Search {
-    fn run(&self, view: View, term: Term<'_>) -> Option<bool> {
+    /// `in_text` searches the term's text as the view has it, if the term's kind leaves that to decide.
+    pub(super) fn in_term(
+        &self,
+        view: View,
+        term: Term<'_>,
+        in_text: impl FnOnce() -> Option<bool>,
+    ) -> Option<bool> {
         match (term.kind, self) {
-            (Kind::Blank, _) => return None,
-            _ if view.any_term => {}
-            (Kind::Lang, Self::Needle(Place::Whole, _)) => return Some(false),
-            (Kind::String | Kind::Lang, _) => {}
-            _ => return None,
+            (Kind::Blank, _) => None,
+            _ if view.any_term => in_text(),
+            (Kind::Lang, Self::Needle(Place::Whole, _)) => Some(false),
+            (Kind::String | Kind::Lang, _) => in_text(),
+            _ => None,
         }
-        let text = view.case.apply(term.parts().0);
+    }
+
+    pub(super) fn in_text(&self, text: &str) -> Option<bool> {
         Some(match self {
             Self::Needle(Place::Whole, needle) => *text == **needle,
             Self::Needle(Place::Start, needle) => text.starts_with(&**needle),
             Self::Needle(Place::End, needle) => text.ends_with(&**needle),
             Self::Needle(Place::Within, needle) => text.contains(&**needle),
             // Built when first needed: most of a million expressions never meet an event with their keys.
-            Self::Regex { pattern, flags, automaton } => automaton
+            Self::Regex { pattern, flags, automaton, .. } => automaton
                 .0
                 .get_or_init(|| crate::pattern::regex::compile(pattern, flags))
                 .as_ref()?
-                .is_match(&text),
+                .is_match(text),
         })
     }
 }
@@ -157,4 +198,19 @@ impl Search {
 #[cold]
 pub(super) fn compare_rare(a: oxrdf::Term, operator: Operator, b: oxrdf::Term) -> bool {
     expression::compare(&a.as_ref().into(), operator, &b.as_ref().into()) == Some(true)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cases_agree_with_the_plain_mappings_on_every_letter() {
+        for c in ('\0'..='\u{1FFFF}').filter(|c| c.is_alphabetic()) {
+            let text = format!("aB{c} {c}Cd");
+            assert_eq!(Case::Lower.apply(&text), text.to_lowercase());
+            assert_eq!(Case::Upper.apply(&text), text.to_uppercase());
+            assert_eq!(Case::Folded.apply(&text), text.chars().map(Case::fold).collect::<String>());
+        }
+    }
 }

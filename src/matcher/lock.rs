@@ -4,35 +4,49 @@
 //! claim on the lock would keep every reader out for that long.
 
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{PoisonError, TryLockError, TryLockResult};
 use std::time::{Duration, Instant};
 
-use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
+use crossbeam_utils::sync::{ShardedLock, ShardedLockReadGuard, ShardedLockWriteGuard};
 
 const PATIENCE: Duration = Duration::from_micros(200);
 
 #[derive(Default)]
 pub(super) struct Lock<T> {
-    lock: RwLock<T>,
+    /// Each thread reads through a shard of its own, so that readers write to no common cache line.
+    lock: ShardedLock<T>,
     /// Readers let these go first. It orders nothing: `lock` does.
     spinning_writers: AtomicU32,
 }
 
 impl<T> Lock<T> {
     #[inline]
-    pub(super) fn read(&self) -> RwLockReadGuard<'_, T> {
+    pub(super) fn read(&self) -> ShardedLockReadGuard<'_, T> {
         let attempt =
-            || (self.spinning_writers.load(Ordering::Relaxed) == 0).then(|| self.lock.try_read())?;
-        attempt().or_else(|| spin(attempt)).unwrap_or_else(|| self.lock.read())
+            || (self.spinning_writers.load(Ordering::Relaxed) == 0).then(|| taken(self.lock.try_read()))?;
+        attempt()
+            .or_else(|| spin(attempt))
+            .unwrap_or_else(|| self.lock.read().unwrap_or_else(PoisonError::into_inner))
     }
 
-    pub(super) fn write(&self) -> RwLockWriteGuard<'_, T> {
-        let attempt = || (!self.lock.is_locked()).then(|| self.lock.try_write())?;
+    pub(super) fn write(&self) -> ShardedLockWriteGuard<'_, T> {
+        let attempt = || taken(self.lock.try_write());
         attempt().unwrap_or_else(|| {
             self.spinning_writers.fetch_add(1, Ordering::Relaxed);
             let guard = spin(attempt);
             self.spinning_writers.fetch_sub(1, Ordering::Relaxed);
-            guard.unwrap_or_else(|| self.lock.write())
+            guard.unwrap_or_else(|| self.lock.write().unwrap_or_else(PoisonError::into_inner))
         })
+    }
+}
+
+/// One thread's panic does not shut out the others.
+#[inline]
+fn taken<G>(attempt: TryLockResult<G>) -> Option<G> {
+    match attempt {
+        Ok(guard) => Some(guard),
+        Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
+        Err(TryLockError::WouldBlock) => None,
     }
 }
 

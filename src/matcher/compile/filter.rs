@@ -134,7 +134,12 @@ impl<'q> Filter<'_, 'q> {
             Function::StrEnds => Search::Needle(Place::End, needle),
             Function::Regex => {
                 let flags = rest.first().map_or(Some(""), string)?.into();
-                Search::Regex { pattern: needle, flags, automaton: Default::default() }
+                Search::Regex {
+                    pattern: needle,
+                    flags,
+                    automaton: Default::default(),
+                    words: Default::default(),
+                }
             }
             _ => return None,
         };

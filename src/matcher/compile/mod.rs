@@ -11,6 +11,7 @@ mod words;
 use std::sync::Arc;
 
 pub(super) use background::{Background, Sets};
+pub(super) use words::of_regex as words_of_regex;
 
 use super::key::{Anchor, Keys};
 use super::leaf::Test;

@@ -3,7 +3,7 @@
 use regex_syntax::hir::literal::{Extractor, Seq};
 use regex_syntax::hir::{Class, ClassUnicode, ClassUnicodeRange, Dot, Hir, HirKind};
 
-use crate::matcher::leaf::{Case, Place};
+use crate::matcher::leaf::{Case, Needle, Place};
 
 /// The most alternatives that are worth a key each.
 const MAX_WORDS: usize = 16;
@@ -11,7 +11,7 @@ const MAX_WORDS: usize = 16;
 const MAX_STARTS: usize = 32;
 
 /// Needles of which every matching text has one, if the expression has a few such.
-pub(super) fn of_regex(pattern: &str, flags: &str, case: Case) -> Option<Vec<(Case, Place, Box<str>)>> {
+pub(in crate::matcher) fn of_regex(pattern: &str, flags: &str, case: Case) -> Option<Vec<Needle>> {
     let tree = crate::pattern::regex::parse(pattern, flags).ok()?;
     let is_folded = flags.contains('i') && case == Case::AsWritten;
     let (tree, case) = if is_folded { (folded(&tree), Case::Folded) } else { (tree, case) };

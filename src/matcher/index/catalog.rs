@@ -1,13 +1,15 @@
 //! The keys of all patterns, each once and under a number.
 
+use std::cmp::Reverse;
+
 use super::gates::Gates;
 use super::memberships::Memberships;
 use super::paths::{LiveProbe, Path, PathId, Paths, SiteId};
 use super::probe::{Fragment, Probe, TopicShape};
-use super::sieve::Sieve;
 use super::slab::Slab;
 use super::symbols::{Symbol, Symbols};
 use super::table::Table;
+use super::words::{Run, Words};
 use crate::graph::{GraphName, Term, vocab};
 use crate::matcher::key::{Anchor, Fact};
 
@@ -37,7 +39,7 @@ pub(super) struct Catalog {
     pub(super) keys: Slab<Key>,
     /// By [`sighting`].
     pub(super) ids: Table,
-    pub(super) words: Sieve,
+    pub(super) words: Words,
     pub(super) gates: Gates,
     pub(super) memberships: Memberships,
 }
@@ -51,7 +53,7 @@ impl Default for Catalog {
             sites: Slab::default(),
             keys,
             ids: Table::default(),
-            words: Sieve::default(),
+            words: Words::default(),
             gates: Gates::default(),
             memberships: Memberships::default(),
         }
@@ -66,7 +68,7 @@ pub(super) fn sighting(site: SiteId, reading: u32) -> u64 {
 
 impl Catalog {
     pub(super) fn is_empty(&self) -> bool {
-        let keys = self.ids.is_empty() && self.sites.is_empty();
+        let keys = self.ids.is_empty() && self.sites.is_empty() && self.words.is_empty();
         keys && self.paths.is_empty() && self.gates.is_empty() && self.memberships.is_empty()
     }
 
@@ -102,15 +104,21 @@ impl Catalog {
             Fact::IsOnly(term) => (Probe::IsOnly, symbols.hold(term.as_term())),
             Fact::IsIn(set) => (Probe::IsIn, self.memberships.hold(set, symbols)),
             Fact::Measures(scale) => (Probe::Measures(*scale), 0),
-            Fact::Has(case, place, needle) => {
-                let fragment = Fragment::of(*case, *place, needle);
-                (Probe::Fragment(fragment), self.least_used_reading(path, fragment, needle))
-            }
+            Fact::Has(case, place, needle) => match Fragment::of(*place, needle) {
+                Some(fragment) => {
+                    (Probe::Fragment(*case, fragment), fragment.read(needle).unwrap_or_default())
+                }
+                None => return self.hold_word(path, Probe::Words(*case), needle, symbols),
+            },
             Fact::IsTopicUnder(filter) => {
                 let (shape, reading) = TopicShape::of(filter);
                 (Probe::Topic(shape), reading)
             }
         };
+        self.hold_reading(path, probe, reading, symbols)
+    }
+
+    fn hold_reading(&mut self, path: PathId, probe: Probe, reading: u32, symbols: &mut Symbols) -> KeyId {
         let site = self.site(path, probe).unwrap_or_else(|| {
             let site = self.sites.insert(Site { path: self.paths.hold_again(path), probe, keys: 0 });
             self.paths.all[path].probes.push(LiveProbe { probe, site });
@@ -124,11 +132,6 @@ impl Catalog {
         self.sites[site].keys += 1;
         let key = self.keys.insert(Key { site, reading, holders: 1 });
         self.ids.insert(sighting(site, reading), key);
-        if probe.is_word() {
-            let words =
-                self.keys.values().filter(|key| key.holders > 0 && self.sites[key.site].probe.is_word());
-            self.words.add(reading, words.map(|key| key.reading));
-        }
         key
     }
 
@@ -137,17 +140,16 @@ impl Catalog {
     }
 
     /// Needles that are alike but for a few bytes get their keys from where they differ.
-    fn least_used_reading(&self, path: PathId, fragment: Fragment, needle: &str) -> u32 {
-        let site = self.site(path, Probe::Fragment(fragment));
-        let mut best = (u32::MAX, 0);
-        fragment.read(needle, |reading| {
-            let key = site.and_then(|site| self.ids.get(sighting(site, reading)));
-            let holders = key.map_or(0, |key| self.keys[key].holders);
-            if holders <= best.0 {
-                best = (holders, reading);
-            }
-        });
-        best.1
+    fn hold_word(&mut self, path: PathId, probe: Probe, needle: &str, symbols: &mut Symbols) -> KeyId {
+        let site = self.site(path, probe);
+        let holders = |run: &Run| {
+            let key = site.and_then(|site| self.ids.get(sighting(site, run.reading())));
+            key.map_or(0, |key| self.keys[key].holders)
+        };
+        let run = Run::all_of(needle).max_by_key(|run| Reverse(holders(run))).expect("a needle is not empty");
+        let key = self.hold_reading(path, probe, run.reading(), symbols);
+        self.words.add(self.keys[key].site, key, run);
+        key
     }
 
     pub(super) fn release(&mut self, key: KeyId, symbols: &mut Symbols) {
@@ -162,8 +164,8 @@ impl Catalog {
         let Key { site, reading, .. } = self.keys.remove(key);
         self.ids.remove(sighting(site, reading), key);
         self.release_reading(probe, reading, symbols);
-        if probe.is_word() {
-            self.words.remove(reading);
+        if let Probe::Words(_) = probe {
+            self.words.remove(site, key);
         }
         self.sites[site].keys -= 1;
         if keys == 1 {

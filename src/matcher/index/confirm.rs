@@ -4,11 +4,13 @@ use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use super::forest::{Forest, Node, NodeId};
+use super::occurrences::{Occurrences, Texts};
 use super::symbols::{Known, Symbol, Symbols};
-use super::witness::Ordered;
+use super::witness::{Ordered, TRIES_FOR_A_WITNESS};
+use super::words::Words;
 use crate::graph::value::{self, Operand, Operator, Value};
 use crate::graph::{Graph, Term, TermId, Triple};
-use crate::matcher::leaf;
+use crate::matcher::leaf::{self, Place, Search, Test};
 use crate::matcher::scale::{Interval, Position};
 use crate::matcher::tree::Slot;
 
@@ -20,6 +22,8 @@ const MAX_KEPT_ANSWERS: usize = 1 << 14;
 const MAX_SCANNED: usize = 12;
 /// Among more arcs than this, a tree is worked back from its constants before each is tried.
 const MAX_TRIED: usize = 24;
+/// Searches of a text with more bytes than this share their work.
+const MAX_SHORT_TEXT: usize = 256;
 
 /// The steps ran out.
 pub(super) struct OverBudget;
@@ -37,6 +41,7 @@ pub(super) struct Memory {
     answers: HashMap<(NodeId, TermId), bool>,
     slots: Vec<TermId>,
     pub(super) ordered: Vec<Ordered>,
+    occurrences: Occurrences,
 }
 
 impl Memory {
@@ -47,6 +52,7 @@ impl Memory {
         }
         self.values.clear();
         self.ordered.clear();
+        self.occurrences.clear();
         if self.answers.capacity() > MAX_KEPT_ANSWERS {
             self.answers = HashMap::new();
         }
@@ -57,6 +63,7 @@ impl Memory {
 pub(super) struct Confirm<'a> {
     pub(super) forest: &'a Forest,
     pub(super) symbols: &'a Symbols,
+    pub(super) words: &'a Words,
     pub(super) graph: &'a Graph,
     pub(super) known: &'a mut Known,
     pub(super) memory: &'a mut Memory,
@@ -95,7 +102,18 @@ impl<'a> Confirm<'a> {
                 let vertices: SmallVec<[TermId; 4]> = std::iter::once(vertex).chain(others).collect();
                 let bytes: usize = vertices.iter().map(|&vertex| terms.get(vertex).text.len()).sum();
                 this.spend(test.cost() + bytes as u64 / 64)?;
-                Ok(test.holds(terms, &vertices))
+                Ok(match &**test {
+                    Test::Text { view, search, outcome } if bytes > MAX_SHORT_TEXT => {
+                        let in_text = || match search {
+                            Search::Needle(Place::Within, needle) => {
+                                Some(this.texts().contains(vertex, view.case, needle))
+                            }
+                            _ => search.in_text(this.texts().in_case(vertex, view.case)),
+                        };
+                        search.in_term(*view, terms.get(vertex), in_text) == Some(*outcome)
+                    }
+                    _ => test.holds(terms, &vertices),
+                })
             }),
             Node::Not(inner) => Ok(!self.holds(inner, vertex)?),
             Node::All(parts) => {
@@ -172,14 +190,14 @@ impl<'a> Confirm<'a> {
                 self.spend(symbols.len() as u64)?;
                 Ok(symbols.iter().filter_map(|&symbol| self.find(symbol)).any(has))
             }
-            _ if arcs.len() > MAX_TRIED => {
-                self.remembered(id, vertex, |this| match this.witnesses(inner, arcs.len() / 4) {
+            _ if arcs.len() > MAX_TRIED => self.remembered(id, vertex, |this| {
+                match this.witnesses(inner, arcs.len() / TRIES_FOR_A_WITNESS) {
                     Some(few) => {
                         this.some(few.into_iter().filter(|&object| has(object)).map(|object| (inner, object)))
                     }
                     None => this.some(arcs.iter().map(|arc| (inner, arc.o))),
-                })
-            }
+                }
+            }),
             _ => self.remembered(id, vertex, |this| this.some(arcs.iter().map(|arc| (inner, arc.o)))),
         }
     }
@@ -198,6 +216,10 @@ impl<'a> Confirm<'a> {
     #[inline]
     fn slot(&self, slot: Slot) -> TermId {
         self.memory.slots[self.memory.slots.len() - 1 - slot as usize]
+    }
+
+    pub(super) fn texts(&mut self) -> Texts<'_> {
+        Texts { terms: &self.graph.terms, words: self.words, known: &mut self.memory.occurrences }
     }
 
     pub(super) fn find(&self, symbol: Symbol) -> Option<TermId> {

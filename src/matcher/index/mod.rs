@@ -13,6 +13,7 @@ mod forest;
 mod gates;
 mod held;
 mod memberships;
+mod occurrences;
 mod pages;
 mod paths;
 mod probe;
@@ -26,6 +27,7 @@ mod symbols;
 mod table;
 mod trie;
 mod witness;
+mod words;
 
 use std::sync::Arc;
 

@@ -7,8 +7,6 @@ use crate::matcher::scale::Scale;
 
 /// The most bytes of a prefix or suffix that make its key.
 const MAX_AFFIX: usize = 96;
-/// The most bytes of a word that make its key. Each length in use costs a pass over the text.
-const MAX_WORD: usize = 8;
 /// The most segments of a topic filter that make its key.
 const MAX_SEGMENTS: usize = 16;
 
@@ -24,56 +22,41 @@ pub(super) enum Probe {
     IsIn,
     /// Reads 0 if the value is on the scale.
     Measures(Scale),
-    Fragment(Fragment),
+    Fragment(Case, Fragment),
+    /// Reads each [`Run`](super::words::Run) of the text that may be a key.
+    Words(Case),
     Topic(TopicShape),
 }
 
-impl Probe {
-    /// Whether it reads at every place in a text.
-    #[inline]
-    pub(super) fn is_word(self) -> bool {
-        matches!(self, Self::Fragment(Fragment { place: Place::Within, .. }))
-    }
-}
-
-/// Reads the hash of each run of `length` bytes at that place.
+/// Reads the hash of a text, or of so many bytes at one end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Fragment {
-    pub(super) case: Case,
-    place: Place,
-    length: u8,
+pub(super) enum Fragment {
+    Whole,
+    Start(u8),
+    End(u8),
 }
 
 impl Fragment {
-    /// The probe by which every text with this needle, which is not empty, gives all the readings of the needle itself.
-    pub(super) fn of(case: Case, place: Place, needle: &str) -> Self {
-        let most = match place {
-            Place::Whole => 0,
-            Place::Start | Place::End => MAX_AFFIX,
-            Place::Within => MAX_WORD,
-        };
-        Self { case, place, length: needle.len().min(most) as u8 }
+    /// That which reads the same off the needle as off every text that has it. A word has none.
+    pub(super) fn of(place: Place, needle: &str) -> Option<Self> {
+        let length = needle.len().min(MAX_AFFIX) as u8;
+        match place {
+            Place::Whole => Some(Self::Whole),
+            Place::Start => Some(Self::Start(length)),
+            Place::End => Some(Self::End(length)),
+            Place::Within => None,
+        }
     }
 
     #[inline(always)]
-    pub(super) fn read(self, text: &str, mut each: impl FnMut(u32)) {
-        let (text, length) = (text.as_bytes(), usize::from(self.length));
-        let mut give = |bytes: &[u8]| each(hash_bytes(0, bytes) as u32);
-        match self.place {
-            _ if text.len() < length => {}
-            Place::Whole => give(text),
-            Place::Start => give(&text[..length]),
-            Place::End => give(&text[text.len() - length..]),
-            Place::Within => {
-                // A run is at most a word, so it slides through one and needs a single multiplication.
-                let slide = |run: u64, &byte: &u8| run << 8 | u64::from(byte);
-                let mut run = text[..length - 1].iter().fold(0, slide);
-                for byte in &text[length - 1..] {
-                    run = slide(run, byte) & u64::MAX >> (64 - 8 * length);
-                    each((run.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as u32);
-                }
-            }
-        }
+    pub(super) fn read(self, text: &str) -> Option<u32> {
+        let text = text.as_bytes();
+        let bytes = match self {
+            Self::Whole => text,
+            Self::Start(length) => text.get(..length.into())?,
+            Self::End(length) => &text[text.len().checked_sub(length.into())?..],
+        };
+        Some(hash_bytes(0, bytes) as u32)
     }
 }
 

@@ -8,7 +8,7 @@ use super::catalog::{Catalog, sighting};
 use super::gates::{Mask, UNGATED};
 use super::held::Held;
 use super::paths::{LiveProbe, PathId, SiteId};
-use super::probe::{Fragment, Probe};
+use super::probe::Probe;
 use super::symbols::{Known, Symbols, UNKNOWN};
 use crate::graph::{Graph, GraphName, Kind, Term, TermId, vocab};
 use crate::matcher::key::Anchor;
@@ -43,7 +43,7 @@ pub(super) struct Scan<'a> {
     visits_left: usize,
     /// Kept once the visits have run out, so that the rest of the work is linear in the event.
     seen: Option<HashSet<(PathId, TermId)>>,
-    /// The last text that had its case changed, which the probes for each length of word all read.
+    /// The last text that had its case changed, which the probes for each length of prefix all read.
     recased: Option<((TermId, Case), String)>,
 }
 
@@ -121,7 +121,7 @@ impl<'a> Scan<'a> {
         found: &mut Findings,
     ) {
         let terms = &self.graph.terms;
-        if let Probe::Fragment(_) = probe {
+        if let Probe::Fragment(..) | Probe::Words(_) = probe {
             self.visits_left =
                 self.visits_left.saturating_sub(terms.get(vertex).text.len() / BYTES_FOR_A_VISIT);
         }
@@ -151,18 +151,13 @@ impl<'a> Scan<'a> {
                     found.held.add_value(key, site, position.interval());
                 }
             }
-            Probe::Fragment(fragment) if fragment.case == Case::AsWritten => {
-                self.read(fragment, site, terms.get(vertex).parts().0, found);
-            }
-            Probe::Fragment(fragment) => {
-                let source = (vertex, fragment.case);
-                let recased = self.recased.take().filter(|(last, _)| *last == source);
-                let recased = recased.unwrap_or_else(|| {
-                    (source, fragment.case.apply(terms.get(vertex).parts().0).into_owned())
-                });
-                self.read(fragment, site, &recased.1, found);
-                self.recased = Some(recased);
-            }
+            Probe::Fragment(case, fragment) => self.with_text(vertex, case, |this, text| {
+                fragment.read(text).into_iter().for_each(|reading| this.note(site, reading, found));
+            }),
+            Probe::Words(case) => self.with_text(vertex, case, |this, text| {
+                let words = &this.catalog.words;
+                words.find(text, words.lengths(site), |reading, _| this.note(site, reading, found));
+            }),
             Probe::Topic(shape) => {
                 shape
                     .read(terms.get(vertex).text)
@@ -172,13 +167,16 @@ impl<'a> Scan<'a> {
         }
     }
 
-    fn read(&self, fragment: Fragment, site: SiteId, text: &str, found: &mut Findings) {
-        let is_sieved = Probe::Fragment(fragment).is_word();
-        fragment.read(text, |reading| {
-            if !is_sieved || self.catalog.words.may_have(reading) {
-                self.note(site, reading, found);
-            }
-        });
+    #[inline(never)]
+    fn with_text(&mut self, vertex: TermId, case: Case, read: impl FnOnce(&Self, &str)) {
+        let text = self.graph.terms.get(vertex).parts().0;
+        if case == Case::AsWritten {
+            return read(self, text);
+        }
+        let recased = self.recased.take().filter(|(last, _)| *last == (vertex, case));
+        let recased = recased.unwrap_or_else(|| ((vertex, case), case.apply(text).into_owned()));
+        read(self, &recased.1);
+        self.recased = Some(recased);
     }
 
     #[inline(always)]

@@ -133,8 +133,16 @@ impl Search<'_> {
     fn decide(&mut self, roots: &[TermId]) {
         let Scratch { found: Findings { known, .. }, memory, candidates, decided, spent, .. } =
             &mut *self.scratch;
-        let Index { forest, symbols, queries, .. } = self.index;
-        let mut confirm = Confirm { forest, symbols, graph: self.graph, known, memory, steps_left: 0 };
+        let Index { forest, symbols, queries, catalog, .. } = self.index;
+        let mut confirm = Confirm {
+            forest,
+            symbols,
+            words: &catalog.words,
+            graph: self.graph,
+            known,
+            memory,
+            steps_left: 0,
+        };
         let unproved = candidates.iter().filter(|candidate| !candidate.is_proved);
         let mut ahead = unproved.map(|candidate| forest.prefetch(queries.head(candidate.query).tree));
         ahead.nth(TREES_AHEAD);

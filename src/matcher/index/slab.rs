@@ -28,10 +28,6 @@ impl<T> Slab<T> {
         self.values.len() == self.free.len()
     }
 
-    pub(super) fn values(&self) -> impl Iterator<Item = &T> {
-        self.values.iter().flatten()
-    }
-
     pub(super) fn insert(&mut self, value: T) -> u32 {
         let id = self.free.pop().unwrap_or_else(|| {
             self.values.push(None);

@@ -1,13 +1,19 @@
-//! Working back from a tree's constants and ranges to the few vertices where it can hold. Without this,
-//! each candidate would try every element of a large array.
+//! Working back from a tree's constants, ranges and words to the few vertices where it can hold.
+//! Without this, each candidate would try every element of a large array.
 
 use smallvec::SmallVec;
 
 use super::confirm::Confirm;
 use super::forest::{Node, NodeId};
+use super::occurrences::COST_OF_A_TERM;
 use crate::graph::value::Operator;
 use crate::graph::{TermId, Terms};
+use crate::matcher::compile::words_of_regex;
+use crate::matcher::leaf::{Case, Place, Search, Test};
 use crate::matcher::scale::{Interval, Position, Scale};
+
+/// Witnesses are worth finding if they are this many times fewer than the vertices to try.
+pub(super) const TRIES_FOR_A_WITNESS: usize = 4;
 
 pub(super) type Vertices = SmallVec<[TermId; 8]>;
 
@@ -76,9 +82,33 @@ impl Confirm<'_> {
                 found.extend(self.witnesses(part, most - found.len())?);
                 Some(found)
             }),
+            Node::Test(test, _) => self.with_text(&self.forest.tests[test], most),
             Node::Bind(inner) => self.witnesses(inner, most),
             _ => None,
         }
+    }
+
+    /// The vertices whose texts may pass the test.
+    fn with_text(&mut self, test: &Test, most: usize) -> Option<Vertices> {
+        let Test::Text { view, search, outcome: true } = test else { return None };
+        let mut found = Vertices::new();
+        let mut add = |case: Case, place: Place, needle: &str| {
+            let mut texts = self.texts();
+            let (mut rest, _) = texts.of(case, place, needle, most * TRIES_FOR_A_WITNESS * COST_OF_A_TERM)?;
+            while let Some(first) = rest.first() {
+                (found.len() < most).then(|| found.push(first.vertex))?;
+                rest = &rest[rest.partition_point(|one| one.vertex == first.vertex)..];
+            }
+            Some(())
+        };
+        match search {
+            Search::Needle(place, needle) => add(view.case, *place, needle)?,
+            Search::Regex { pattern, flags, words, .. } => {
+                let words = words.0.get_or_init(|| words_of_regex(pattern, flags, view.case).map(Vec::into));
+                words.as_ref()?.iter().try_for_each(|(case, place, word)| add(*case, *place, word))?;
+            }
+        }
+        Some(found)
     }
 
     /// The vertices that the comparisons among these nodes allow.

@@ -2,6 +2,7 @@
 
 pub mod generate;
 mod keys;
+mod texts;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
