@@ -98,6 +98,7 @@ impl Filing<'_> {
             own.dedup_by_key(|key| key.id);
             own
         });
+        self.spread_over_sites(&mut present);
         let is_whole = present.len() <= MAX_PRESENT && absent.len() <= MAX_ABSENT;
         let gate = self.gate(&mut present);
         present.truncate(MAX_PRESENT);
@@ -130,6 +131,20 @@ impl Filing<'_> {
         entry.routed = entry.demands.len() + if forks_on_absent { absent.len() } else { 0 };
         entry.demands.extend(absent.iter().map(|key| Demand::absent(key.id)));
         entry
+    }
+
+    /// A site that is asked for several constants has many values at once, and the guess may be wrong for
+    /// all of them. An event would then visit each subset of those, so other sites' constants go first.
+    fn spread_over_sites(&self, present: &mut [Ranked]) {
+        let site = |key: &Ranked| self.catalog.keys[key.id].site;
+        let constants = present.partition_point(|key| key.rank < 1.0);
+        let mut distinct = 0;
+        for at in 0..constants {
+            if present[..distinct].iter().all(|key| site(key) != site(&present[at])) {
+                present[distinct..=at].rotate_right(1);
+                distinct += 1;
+            }
+        }
     }
 
     /// The narrowest class of the root, and of those the most used. It is moved among the keys that are kept.
