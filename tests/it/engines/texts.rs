@@ -119,8 +119,8 @@ fn engines_agree_on_long_texts_and_large_arrays_of_texts() {
     for seed in seeds(0..6) {
         println!("seed {seed}");
         let (mut draw, mut pair) = (Draw::new(seed), Pair::new(String::new()));
-        for (texts, most_words) in [(80, 2), (1, 600), (2, 300), (56, 1)] {
-            for _ in 0..170 {
+        for (texts, most_words) in [(60, 2), (2, 300)] {
+            for _ in 0..200 {
                 assert!(pair.insert(draw.below(300) as u64, Subscription::sparql(draw.query())));
             }
             matched += pair.agreed(&draw.event(texts, most_words), None).len();

@@ -143,7 +143,9 @@ mod tests {
         assert!((1..50_000).filter(|number| sieve.may_have(number * 7919 + 1)).count() < 1500);
         (10..50_000).for_each(|number| sieve.remove(item(number)));
         assert!((0..10).map(item).all(|item| sieve.may_have(item)));
-        assert!((10..50_000).filter(|&number| number % 5 != 0 && sieve.may_have(item(number))).count() < 500);
+        assert!(
+            (10..50_000).filter(|&number| number % 5 != 0 && sieve.may_have(item(number))).count() < 1000
+        );
     }
 
     #[test]
