@@ -8,6 +8,11 @@ pub(crate) enum BrokerError {
     /// What the caller gave is wrong.
     #[error("{0}")]
     Invalid(String),
+    /// It is well formed, and cannot be done.
+    #[error("{0}")]
+    Unprocessable(String),
+    #[error("{0}")]
+    Forbidden(String),
     #[error("{0}")]
     TooLarge(String),
     #[error("{0}")]

@@ -18,8 +18,8 @@ pub(crate) struct Inspected {
 
 impl Broker {
     /// The ontology of new events.
-    pub(crate) fn ontology(&self) -> &Arc<Ontology> {
-        self.matcher.ontology()
+    pub(crate) fn ontology(&self) -> Arc<Ontology> {
+        self.knowledge.index().matcher.ontology().clone()
     }
 
     pub(crate) fn pattern(&self, name: &Name) -> Result<Pattern, BrokerError> {
@@ -36,11 +36,12 @@ impl Broker {
         limit: usize,
         mut visit: impl FnMut(Option<usize>, &mut Event) -> Result<(), BrokerError>,
     ) -> Result<Inspected, BrokerError> {
-        let document = publication.document(body, clock::now());
-        let batch = self
-            .mappings
-            .read(&document)
-            .map_err(|error| BrokerError::Lift { place: String::new(), error })?;
+        let (topic, mappings) = (self.topics.settings(&publication.topic), self.knowledge.mappings());
+        let document = publication
+            .document(body, clock::now())
+            .mapping(publication.mapping.as_deref().or(topic.mapping.as_deref()));
+        let batch =
+            mappings.read(&document).map_err(|error| BrokerError::Lift { place: String::new(), error })?;
         let (mut event, mut warnings) = (Event::default(), batch.warnings().to_vec());
         for index in 0..batch.len().min(limit) {
             batch

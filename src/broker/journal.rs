@@ -39,6 +39,28 @@ impl Broker {
         Ok(revisions)
     }
 
+    /// The first `limit` candidates after `after` and up to `through`, each with the index of its revision.
+    pub(super) fn candidates(
+        &self,
+        revisions: &[Revision],
+        after: Position,
+        through: Position,
+        limit: usize,
+    ) -> Result<Vec<(Position, usize)>, BrokerError> {
+        let mut found = Vec::new();
+        for (at, revision) in revisions.iter().enumerate().filter(|(_, revision)| revision.has_candidates) {
+            if found.len() < limit {
+                let positions = self.store.journal(
+                    revision.number(),
+                    span(revision, after, through),
+                    limit - found.len(),
+                )?;
+                found.extend(positions.into_iter().map(|position| (position, at)));
+            }
+        }
+        Ok(found)
+    }
+
     /// How many entries are not acknowledged.
     pub(crate) fn backlog(&self, subscription: &StoredSubscription) -> Result<u64, BrokerError> {
         self.unacknowledged(subscription, self.store.head())
@@ -68,7 +90,7 @@ impl Broker {
         }
         let count = subscription.acknowledged.count + self.unacknowledged(&subscription, position)?;
         let progress = vec![(subscription.journal, Progress { position, count })];
-        Ok(Some(self.writer.submit(Record { progress, ..Record::default() }, Vec::new())))
+        Ok(Some(self.writer.submit(Record { progress, ..Record::default() })))
     }
 }
 

@@ -1,24 +1,34 @@
 //! The broker: publishing, subscriptions, journals and retention, whatever the protocol.
 //!
 //! Its methods block, on the CPU or on the store; only waiting for a sync or for events is async.
-//! Lock order: `changing`, then the gate, then the writer's queue.
+//! Lock order: `keeping`, `changing`, the gate, the listeners, then the writer's queue.
 
+pub(crate) mod access;
 pub(crate) mod clock;
 mod cursor;
 mod duplicates;
 mod error;
 mod events;
 mod gate;
+mod idempotency;
 mod inspect;
 mod journal;
+mod knowledge;
+mod listeners;
+mod load;
+mod metrics;
 mod notification;
 mod ontologies;
 mod publish;
 mod reader;
+mod replay;
+mod reports;
 mod retention;
+mod roster;
 mod subscriptions;
 #[cfg(test)]
 mod tests;
+mod topics;
 mod wakeups;
 mod writer;
 
@@ -29,28 +39,39 @@ use std::time::Duration;
 pub(crate) use cursor::Cursor;
 pub(crate) use error::BrokerError;
 use notification::Notification;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 pub(crate) use publish::Publication;
 pub(crate) use reader::{Page, Reader};
 pub(crate) use subscriptions::{IfExists, Prepared, Saved};
 
+use self::access::Access;
 use self::gate::Gate;
+use self::knowledge::Knowledge;
+use self::listeners::Listeners;
+use self::metrics::Metrics;
 use self::ontologies::Ontologies;
+use self::roster::Roster;
+use self::subscriptions::Changes;
+use self::topics::Topics;
 use self::wakeups::Wakeups;
 use self::writer::Writer;
 use crate::lift::Mappings;
-use crate::matcher::Matcher;
 use crate::ontology::Ontology;
 use crate::store::{RevisionId, Store};
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Settings {
-    /// How long every event is kept.
+    /// How long an event is kept, unless its topic says otherwise.
     pub(crate) retention: Duration,
     /// How long an event is kept while a journal owes it.
     pub(crate) journal_limit: Duration,
     /// The size of one request's body.
     pub(crate) request_bytes: usize,
+    /// The memory that transient events may take.
+    pub(crate) transient_bytes: usize,
+    /// How long the answer to a publish with an idempotency key is kept.
+    pub(crate) idempotency_window: Duration,
+    pub(crate) access: access::Settings,
 }
 
 impl Default for Settings {
@@ -59,19 +80,30 @@ impl Default for Settings {
             retention: Duration::from_hours(1),
             journal_limit: Duration::from_hours(7 * 24),
             request_bytes: 256 << 20,
+            transient_bytes: 256 << 20,
+            idempotency_window: Duration::from_hours(24),
+            access: access::Settings::default(),
         }
     }
 }
 
 pub(crate) struct Broker {
     pub(crate) settings: Settings,
-    mappings: Mappings,
+    pub(crate) access: Access,
+    pub(crate) metrics: Arc<Metrics>,
+    knowledge: Knowledge,
     ontologies: Ontologies,
-    matcher: Matcher,
+    roster: Roster,
+    listeners: Listeners,
+    topics: Topics,
     last_revision: AtomicU64,
-    gate: Gate,
+    /// Read by whoever is about to put old events into a journal or pin them. Retention writes it
+    /// from when it reads a page until that page's discard is synced.
+    keeping: RwLock<()>,
     /// Held by a change of subscriptions from when it reads the store until its write is synced.
     changing: Mutex<()>,
+    changes: Changes,
+    gate: Gate,
     wakeups: Arc<Wakeups>,
     writer: Writer,
     store: Arc<dyn Store>,
@@ -84,18 +116,26 @@ impl Broker {
         mappings: Mappings,
         settings: Settings,
     ) -> Result<Self, BrokerError> {
-        let matcher = Matcher::new(ontology.clone());
-        subscriptions::load(&*store, &matcher)?;
+        let (ontologies, roster, metrics) =
+            (Ontologies::default(), Roster::default(), Arc::new(Metrics::new()));
+        let knowledge = Knowledge::open(&*store, &ontologies, ontology, mappings)?;
+        load::load(&*store, &knowledge.index().matcher, Some(&roster))?;
         let wakeups = Arc::new(Wakeups::default());
         Ok(Self {
+            access: Access::open(&*store, &settings.access)?,
             settings,
-            mappings,
-            ontologies: Ontologies::open(&*store, ontology)?,
-            matcher,
+            knowledge,
+            ontologies,
+            roster,
+            listeners: Listeners::default(),
+            topics: Topics::load(&*store)?,
             last_revision: AtomicU64::new(store.last_revision()?),
-            gate: Gate::default(),
+            keeping: RwLock::default(),
             changing: Mutex::default(),
-            writer: Writer::start(store.clone(), wakeups.clone()),
+            changes: Changes::default(),
+            gate: Gate::default(),
+            writer: Writer::start(store.clone(), wakeups.clone(), metrics.clone()),
+            metrics,
             wakeups,
             store,
         })

@@ -1,6 +1,7 @@
 //! What a subscriber is told about one event.
 
 use std::io;
+use std::sync::Arc;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -12,43 +13,97 @@ use crate::matcher::{self, Answer, Bindings};
 use crate::pattern::Pattern;
 use crate::store::{StoredEvent, Uid};
 
-#[derive(Debug, Serialize)]
+/// The event is shared with all its other readers.
+#[derive(Debug)]
 pub(crate) struct Notification {
     pub(crate) cursor: Cursor,
     /// None on a live stream.
     subscription: Option<String>,
-    id: String,
-    uid: Uid,
-    topic: String,
-    time: String,
-    headers: Map<String, Value>,
-    content_type: String,
-    #[serde(flatten)]
-    body: Body,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    bindings: Option<Bindings>,
-    /// Why the rows or the graph of a match could not be worked out.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<String>,
+    pub(crate) event: Arc<StoredEvent>,
+    /// The rows or the graph of the match, or why they could not be worked out.
+    answer: Result<Answer, String>,
 }
 
+#[derive(Serialize)]
+struct Fields<'a> {
+    cursor: Cursor,
+    subscription: Option<&'a str>,
+    id: &'a str,
+    uid: Uid,
+    topic: &'a str,
+    time: String,
+    headers: Map<String, Value>,
+    content_type: &'a str,
+    #[serde(flatten)]
+    content: Content<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    bindings: Option<&'a Bindings>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<&'a str>,
+}
+
+/// Bytes in JSON.
 #[derive(Debug, Serialize)]
-enum Body {
+pub(super) enum Content<'a> {
     #[serde(rename = "body")]
-    Text(String),
+    Text(&'a str),
     #[serde(rename = "body_base64")]
     Base64(String),
 }
 
+impl<'a> Content<'a> {
+    pub(super) fn of(bytes: &'a [u8]) -> Self {
+        str::from_utf8(bytes).map_or_else(|_| Self::Base64(BASE64_STANDARD.encode(bytes)), Self::Text)
+    }
+}
+
 impl Notification {
+    /// The media type and bytes that are delivered: the event's, or the graph that a `CONSTRUCT` built.
+    pub(super) fn payload(&self) -> (&str, &[u8]) {
+        match &self.answer {
+            Ok(Answer::Graph(graph)) => ("application/n-triples", graph.as_bytes()),
+            _ => (&self.event.content_type, &self.event.body),
+        }
+    }
+
+    pub(super) fn bindings(&self) -> Option<&Bindings> {
+        match &self.answer {
+            Ok(Answer::Rows(rows)) => Some(rows),
+            _ => None,
+        }
+    }
+
+    pub(super) fn error(&self) -> Option<&str> {
+        self.answer.as_ref().err().map(String::as_str)
+    }
+
     /// About how much memory it takes, or its JSON.
     pub(super) fn size(&self) -> usize {
-        let (Body::Text(body) | Body::Base64(body)) = &self.body;
-        let mut length = Length(size_of::<Self>() + body.len());
-        let rest =
-            (&self.subscription, &self.id, &self.topic, &self.headers, &self.content_type, &self.bindings);
-        serde_json::to_writer(&mut length, &rest).expect("counting cannot fail");
+        let built = if let Ok(Answer::Graph(graph)) = &self.answer { graph.len() } else { 0 };
+        let mut length = Length(size_of::<Self>() + self.event.size() + built);
+        serde_json::to_writer(&mut length, &self.bindings()).expect("counting cannot fail");
         length.0
+    }
+}
+
+impl Serialize for Notification {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (StoredEvent { id, uid, topic, time, headers, .. }, (content_type, body)) =
+            (&*self.event, self.payload());
+        let fields = Fields {
+            cursor: self.cursor,
+            subscription: self.subscription.as_deref(),
+            id,
+            uid: *uid,
+            topic,
+            time: clock::format(*time),
+            headers: header_object(headers),
+            content_type,
+            content: Content::of(body),
+            bindings: self.bindings(),
+            error: self.error(),
+        };
+        fields.serialize(serializer)
     }
 }
 
@@ -73,49 +128,26 @@ impl Broker {
         cursor: Cursor,
         subscription: Option<&str>,
         pattern: Option<&Pattern>,
-        stored: StoredEvent,
+        event: Arc<StoredEvent>,
     ) -> Result<Notification, BrokerError> {
         let answer = match pattern {
             Some(pattern) => {
-                let (mut event, ontology) = self.thaw(&stored)?;
-                Some(matcher::answer(pattern, &mut event, &ontology))
+                let (mut thawed, ontology) = self.thaw(&event)?;
+                matcher::answer(pattern, &mut thawed, &ontology).map_err(|cause| cause.to_string())
             }
-            None => None,
+            None => Ok(Answer::Boolean(true)),
         };
-        let StoredEvent { id, uid, topic, time, headers, mut content_type, mut body, .. } = stored;
-        let (mut bindings, mut error) = (None, None);
-        match answer {
-            Some(Ok(Answer::Rows(rows))) => bindings = Some(rows),
-            Some(Ok(Answer::Graph(graph))) => {
-                (content_type, body) = ("application/n-triples".into(), graph.into())
-            }
-            Some(Err(cause)) => error = Some(cause.to_string()),
-            Some(Ok(Answer::Boolean(_))) | None => {}
-        }
-        Ok(Notification {
-            cursor,
-            subscription: subscription.map(str::to_owned),
-            id,
-            uid,
-            topic,
-            time: clock::format(time),
-            headers: header_object(headers),
-            content_type,
-            body: String::from_utf8(body)
-                .map_or_else(|bad| Body::Base64(BASE64_STANDARD.encode(bad.as_bytes())), Body::Text),
-            bindings,
-            error,
-        })
+        Ok(Notification { cursor, subscription: subscription.map(str::to_owned), event, answer })
     }
 }
 
 /// The values of a name that repeats are joined with commas, as in HTTP.
-fn header_object(headers: Vec<(String, String)>) -> Map<String, Value> {
+pub(super) fn header_object(headers: &[(String, String)]) -> Map<String, Value> {
     let mut object = Map::new();
     for (name, value) in headers {
-        match object.get_mut(&name) {
-            Some(Value::String(values)) => values.extend([", ", &value]),
-            _ => drop(object.insert(name, value.into())),
+        match object.get_mut(name) {
+            Some(Value::String(values)) => values.extend([", ", value]),
+            _ => drop(object.insert(name.clone(), value.as_str().into())),
         }
     }
     object

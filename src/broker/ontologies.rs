@@ -7,25 +7,21 @@ use parking_lot::Mutex;
 
 use super::BrokerError;
 use crate::ontology::Ontology;
-use crate::store::{OntologyRevision, Record, Store, StoreError};
+use crate::store::{OntologyRevision, Record, Store};
 
+#[derive(Default)]
 pub(super) struct Ontologies {
-    current: OntologyRevision,
     loaded: Mutex<HashMap<OntologyRevision, Arc<Ontology>>>,
 }
 
 impl Ontologies {
-    /// Stores a snapshot of the ontology that new events will name, unless it is there.
-    pub(super) fn open(store: &dyn Store, ontology: Arc<Ontology>) -> Result<Self, StoreError> {
+    /// The revision of an ontology that new events will name, and the record that must be written first.
+    pub(super) fn add(&self, ontology: &Arc<Ontology>) -> (OntologyRevision, Record) {
         let snapshot = ontology.snapshot();
         let digest = blake3::hash(snapshot.as_bytes());
-        let current = OntologyRevision::from_le_bytes(std::array::from_fn(|at| digest.as_bytes()[at]));
-        store.append(&[Record { ontologies: vec![(current, snapshot)], ..Record::default() }])?;
-        Ok(Self { current, loaded: Mutex::new([(current, ontology)].into_iter().collect()) })
-    }
-
-    pub(super) fn current(&self) -> OntologyRevision {
-        self.current
+        let revision = OntologyRevision::from_le_bytes(std::array::from_fn(|at| digest.as_bytes()[at]));
+        self.loaded.lock().insert(revision, ontology.clone());
+        (revision, Record { ontologies: vec![(revision, snapshot)], ..Record::default() })
     }
 
     pub(super) fn get(

@@ -3,13 +3,17 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::writer::{Commit, Draft};
+use super::access::ANONYMOUS;
+use super::idempotency::Claim;
+use super::knowledge::Index;
+use super::topics::Durability;
+use super::writer::{Commit, Derived, Draft, Outcome, Write};
 use super::{Broker, BrokerError, clock};
 use crate::lift::{Batch, Document, Event, LiftError};
 use crate::matcher::Matches;
-use crate::store::{MatchSet, Record, StoredEvent, Timestamp, Uid};
+use crate::store::{CANDIDATE, Cause, MatchSet, StoredEvent, Timestamp, Uid};
 
 const MAX_EVENTS: usize = 1_000_000;
 /// How many times the request size limit a request's events may take, with their graphs and headers.
@@ -35,9 +39,16 @@ pub(crate) struct Publication {
     pub(crate) mapping: Option<String>,
     pub(crate) headers: Vec<(String, String)>,
     pub(crate) publisher: Option<String>,
+    pub(crate) idempotency_key: Option<String>,
+    pub(crate) hops: u8,
+    pub(crate) cause: Option<Box<Cause>>,
 }
 
 impl Publication {
+    pub(super) fn user(&self) -> &str {
+        self.publisher.as_deref().unwrap_or(ANONYMOUS)
+    }
+
     pub(super) fn document<'a>(&'a self, body: &'a [u8], time: Timestamp) -> Document<'a> {
         Document::new(body)
             .content_type(self.content_type.as_deref())
@@ -50,13 +61,27 @@ impl Publication {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Published {
     pub(crate) events: Vec<Receipt>,
     pub(crate) warnings: Vec<String>,
+    /// Whether this is the answer to an earlier publish with the same idempotency key.
+    #[serde(skip)]
+    pub(crate) is_replayed: bool,
 }
 
-#[derive(Debug, Serialize)]
+impl Published {
+    pub(super) fn settled(mut self, repeats: &[Option<Uid>]) -> Self {
+        for (receipt, repeated) in self.events.iter_mut().zip(repeats) {
+            if let Some(uid) = repeated {
+                (receipt.uid, receipt.duplicate, receipt.matched) = (*uid, true, None);
+            }
+        }
+        self
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Receipt {
     pub(crate) id: String,
     pub(crate) uid: Uid,
@@ -68,20 +93,24 @@ pub(crate) struct Receipt {
 }
 
 /// A publish that waits for its sync.
-pub(crate) struct Pending {
-    published: Published,
-    commit: Commit,
+pub(crate) struct Pending(State);
+
+enum State {
+    Answered(Published),
+    Queued(Published, Commit),
+    Claimed(Arc<(Claim, Published)>, Commit),
 }
 
 impl Pending {
     pub(crate) async fn synced(self) -> Result<Published, BrokerError> {
-        let Self { mut published, commit } = self;
-        for (receipt, repeated) in published.events.iter_mut().zip(commit.synced().await?) {
-            if let Some(uid) = repeated {
-                (receipt.uid, receipt.duplicate, receipt.matched) = (uid, true, None);
-            }
+        match self.0 {
+            State::Answered(published) => Ok(published),
+            State::Queued(published, commit) => Ok(published.settled(&commit.settled().await?.repeats)),
+            State::Claimed(claimed, commit) => match commit.settled().await? {
+                Outcome { earlier: Some(earlier), .. } => claimed.0.answer_from(&earlier),
+                Outcome { repeats, .. } => Ok(claimed.1.clone().settled(&repeats)),
+            },
         }
-        Ok(published)
     }
 }
 
@@ -89,18 +118,28 @@ impl Broker {
     /// Publishes all of a document's events, or none.
     pub(crate) fn publish(&self, publication: &Publication, body: &[u8]) -> Result<Pending, BrokerError> {
         self.writer.check_alive()?;
+        self.check_publish(publication.user(), &publication.topic)?;
         let time = clock::now();
-        let document = publication.document(body, time);
-        let batch = self
-            .mappings
-            .read(&document)
-            .map_err(|error| BrokerError::Lift { place: String::new(), error })?;
+        // A mapping may have changed since the first try, and refuse the second.
+        let claim = self.claim(publication, body, time);
+        if let Some(claim) = &claim
+            && let Some(earlier) = claim.earlier(&*self.store)?
+        {
+            return Ok(Pending(State::Answered(claim.answer_from(&earlier)?)));
+        }
+        let (topic, mappings) = (self.topics.settings(&publication.topic), self.knowledge.mappings());
+        let document = publication
+            .document(body, time)
+            .mapping(publication.mapping.as_deref().or(topic.mapping.as_deref()));
+        let batch =
+            mappings.read(&document).map_err(|error| BrokerError::Lift { place: String::new(), error })?;
         let count = batch.len();
         if count > MAX_EVENTS {
             return Err(BrokerError::TooLarge(format!(
                 "the request holds {count} events; the limit is {MAX_EVENTS}"
             )));
         }
+        self.access.admit_events(publication.user(), count)?;
 
         let is_long = body.len() > SHORT_BYTES || count > SHORT_EVENTS;
         let mut scratch = SCRATCH.take().unwrap_or_default();
@@ -108,12 +147,18 @@ impl Broker {
         let mut drafts = Vec::with_capacity(count);
         let (mut warnings, mut warning_count) = (batch.warnings().to_vec(), batch.warnings().len());
         let (mut size, max_size) = (0, self.settings.request_bytes.saturating_mul(MAX_GROWTH).max(64 << 20));
-        let mut gate = None;
+        let (mut gate, mut derived) = (None, Vec::new());
         for index in 0..count {
             let refuse = |error| BrokerError::Lift { place: place(&batch, index), error };
             batch.lift(index, event).map_err(refuse)?;
-            gate.get_or_insert_with(|| self.gate.publish(is_long));
-            let draft = self.draft(publication, time, event, matches).map_err(refuse)?;
+            let (_, patterns) =
+                gate.get_or_insert_with(|| (self.gate.publish(is_long), self.knowledge.index()));
+            let mut draft = self.draft(patterns, publication, time, event, matches).map_err(refuse)?;
+            draft.event.is_transient = topic.durability == Some(Durability::Transient);
+            for event in self.draft_match_reports(patterns, &draft.event, &draft.failures)? {
+                size += event.size();
+                derived.push(Derived { event, follows: Some(index) });
+            }
             size += draft.event.size();
             if size > max_size {
                 return Err(BrokerError::TooLarge(format!(
@@ -125,21 +170,31 @@ impl Broker {
             let listed = event.warnings().iter().take(MAX_WARNINGS.saturating_sub(warnings.len()));
             warnings.extend(listed.map(|warning| place(&batch, index) + warning));
         }
-        let events = drafts.iter().map(receipt).collect();
-        let commit = self.writer.submit(Record::default(), drafts);
+        if warning_count > warnings.len() {
+            warnings.push(format!("{} more warnings", warning_count - warnings.len()));
+        }
+        let published =
+            Published { events: drafts.iter().map(receipt).collect(), warnings, is_replayed: false };
+        let write = Write { drafts, derived, ..Write::default() };
+        let state = match claim {
+            None => State::Queued(published, self.writer.write(write)),
+            Some(claim) => {
+                let claimed = Arc::new((claim, published));
+                State::Claimed(claimed.clone(), self.writer.write(Write { claim: Some(claimed), ..write }))
+            }
+        };
         drop(gate);
 
         if !is_long {
             SCRATCH.set(Some(scratch));
         }
-        if warning_count > warnings.len() {
-            warnings.push(format!("{} more warnings", warning_count - warnings.len()));
-        }
-        Ok(Pending { published: Published { events, warnings }, commit })
+        Ok(Pending(state))
     }
 
-    fn draft(
+    /// The caller holds the gate.
+    pub(super) fn draft(
         &self,
+        index: &Index,
         publication: &Publication,
         time: Timestamp,
         event: &mut Event,
@@ -152,10 +207,8 @@ impl Broker {
             event.set_id(&id);
         }
         let (fingerprint, graph) = (event.fingerprint(), event.freeze());
-        self.matcher.matches(event, matches)?;
-        let failures =
-            matches.failures().iter().map(|(revision, error)| (*revision, error.to_string())).collect();
-        let event = StoredEvent {
+        index.matcher.matches(event, matches)?;
+        let mut event = StoredEvent {
             position: 0,
             uid,
             topic: publication.topic.clone(),
@@ -164,27 +217,33 @@ impl Broker {
             expires: publication.expires,
             publisher: publication.publisher.clone(),
             origin: None,
-            hops: 0,
+            hops: publication.hops,
+            cause: publication.cause.clone(),
+            is_transient: false,
             headers: event.headers().to_vec(),
             content_type: event.content_type().to_owned(),
             body: event.body().to_vec(),
             mapping: event.mapping().map(str::to_owned),
             graph,
-            ontology: self.ontologies.current(),
-            matches: Arc::new(match_set(matches.ids())),
+            ontology: index.ontology,
+            matches: Arc::default(),
         };
+        let mut matched = matches.ids().to_vec();
+        self.roster.screen(&mut matched, &event, &self.access);
+        matched.sort_unstable();
+        event.matches =
+            Arc::new(MatchSet::from_sorted_iter(matched).expect("the matcher gives each number once"));
+
+        let mut failed = matches.failures().iter().map(|(number, _)| *number).collect();
+        self.roster.screen(&mut failed, &event, &self.access);
+        let failures = matches.failures().iter().filter(|(number, _)| failed.contains(number));
+        let failures = failures.map(|(number, error)| (*number, error.to_string())).collect();
         Ok(Draft { event, fingerprint, has_own_id, failures })
     }
 }
 
-fn match_set(ids: &[u64]) -> MatchSet {
-    let mut ids = ids.to_vec();
-    ids.sort_unstable();
-    MatchSet::from_sorted_iter(ids).expect("the matcher gives each number once")
-}
-
 fn receipt(Draft { event, .. }: &Draft) -> Receipt {
-    let matched = Some(event.matches.len());
+    let matched = Some(event.matches.rank(CANDIDATE));
     Receipt {
         id: event.id.clone(),
         uid: event.uid,

@@ -9,11 +9,13 @@ use serde::Serialize;
 
 use super::cursor::LIVE;
 use super::journal::span;
+use super::listeners::Listener;
+use super::roster::Role;
 use super::subscriptions::stored_pattern;
 use super::wakeups::Watch;
 use super::{Broker, BrokerError, Cursor, Notification, clock};
 use crate::pattern::{Pattern, Subscription};
-use crate::store::{Failure, Name, Position, Revision, RevisionId};
+use crate::store::{Failure, Name, Position, Revision, RevisionId, StoredSubscription};
 
 /// A page takes no further notification once it is this large.
 const PAGE_BYTES: usize = 4 << 20;
@@ -28,6 +30,10 @@ pub(crate) struct Gap {
 impl Gap {
     const GONE: Self =
         Self { reason: "gone", detail: "events after the cursor have expired or are no longer kept" };
+    const FORBIDDEN: Self = Self {
+        reason: "forbidden",
+        detail: "events after the cursor are in topics that the owner may no longer read",
+    };
     const FOREIGN: Self = Self {
         reason: "foreign_cursor",
         detail: "the cursor is not one that this broker gave out for this subscription, so reading starts from the last acknowledged event",
@@ -51,11 +57,24 @@ pub(crate) struct Page {
     /// Whether the journal may hold more already.
     #[serde(skip)]
     pub(crate) is_full: bool,
+    /// Whether the journal ends at a candidate that is not decided yet.
+    #[serde(skip)]
+    pub(crate) is_undecided: bool,
 }
 
 enum Source {
-    Subscription(Name),
-    Live(Revision),
+    Subscription {
+        name: Name,
+        /// As it was when the count of changes stood at this number.
+        known: Option<(u64, Box<StoredSubscription>)>,
+    },
+    Live {
+        owner: String,
+        revision: Revision,
+        /// The positions of its replay, which all come before the revision is in force.
+        replayed: Vec<Position>,
+        _listener: Listener,
+    },
 }
 
 pub(crate) struct Reader {
@@ -81,6 +100,7 @@ struct Entries {
     /// The floor, if entries that this reader has not seen went under it.
     skipped_to: Option<Position>,
     head: Position,
+    is_undecided: bool,
 }
 
 impl Reader {
@@ -95,23 +115,41 @@ impl Reader {
         let gap = (after.is_some() && position.is_none()).then_some(Gap::FOREIGN);
         let cursor =
             broker.cursor(subscription.journal, position.unwrap_or(subscription.acknowledged.position));
-        Ok(Self::new(broker, Source::Subscription(name), subscription.revision.id, cursor, gap))
+        Ok(Self::new(
+            broker,
+            Source::Subscription { name, known: None },
+            subscription.revision.id,
+            cursor,
+            gap,
+        ))
     }
 
-    /// Reads what matches from now on. `after` is where an earlier live stream ended.
+    /// Reads what matches from now on, after any replay. `after` is where an earlier live stream ended.
     pub(crate) fn live(
         broker: Arc<Broker>,
+        owner: &str,
         subscription: &Subscription,
         after: Option<&str>,
     ) -> Result<Self, BrokerError> {
         let pattern = subscription.pattern().map_err(|error| BrokerError::Invalid(error.to_string()))?;
-        let (id, cursor) = (broker.new_revision(), broker.cursor(LIVE, broker.store.head()));
-        let revision = Revision { id, in_force: 0..Position::MAX, definition: subscription.to_json() };
-        let mut reader = Self::new(broker, Source::Live(revision), id, cursor, None);
-        reader.broker.matcher.insert(id, &pattern);
-        let head = reader.broker.store.head();
-        reader.gap = after.is_some_and(|after| cursor.resolve(after) != Some(head)).then_some(Gap::AWAY);
-        Ok(reader)
+        broker.access.check_filter(owner, pattern.topic())?;
+        broker.access.admit_subscriptions(owner, broker.roster.count(owner) + 1)?;
+        let (id, role, mut cursor) =
+            (broker.new_revision(), Role::of(&pattern), broker.cursor(LIVE, broker.store.head()));
+        let listener = Listener::start(&broker, id, owner, &pattern, role);
+        let resumed = after.and_then(|after| cursor.resolve(after));
+        let gap = (after.is_some() && resumed != Some(broker.store.head())).then_some(Gap::AWAY);
+        let (mut in_force, mut replayed) = (0..Position::MAX, Vec::new());
+        if let Some(replay) = subscription.replay() {
+            let boundary = listener.boundary()?;
+            replayed = broker.replayed(owner, &pattern, role, replay, boundary)?;
+            replayed.retain(|position| resumed.is_none_or(|resumed| *position > resumed));
+            in_force.start = boundary + 1;
+            cursor.position = replayed.first().map_or(boundary, |first| first - 1);
+        }
+        let revision = Revision { id, in_force, definition: subscription.to_json(), has_candidates: false };
+        let source = Source::Live { owner: owner.to_owned(), revision, replayed, _listener: listener };
+        Ok(Self::new(broker, source, id, cursor, gap))
     }
 
     fn new(
@@ -140,7 +178,7 @@ impl Reader {
         if failure.is_some() {
             self.reported.clone_from(&failure);
         }
-        let Entries { revisions, found, skipped_to, head } = self.entries(limit)?;
+        let Entries { revisions, found, skipped_to, head, is_undecided } = self.entries(limit)?;
         let mut gap = self.gap.take();
         if let Some(floor) = skipped_to {
             self.cursor.position = floor;
@@ -159,36 +197,57 @@ impl Reader {
                 gap.get_or_insert(Gap::GONE);
                 continue;
             };
+            let (owner, subscription) = match &self.source {
+                Source::Subscription { name, .. } => (&name.owner, Some(name.id.as_str())),
+                Source::Live { owner, .. } => (owner, None),
+            };
+            if !self.broker.access.may_see(owner, &event) {
+                gap.get_or_insert(Gap::FORBIDDEN);
+                continue;
+            }
+            if event.cause.as_ref().is_some_and(|cause| cause.journal == self.cursor.journal) {
+                continue;
+            }
             let Revision { id, definition, .. } = &revisions[revision];
             if self.pattern.as_ref().is_none_or(|(parsed, _)| parsed != id) {
                 self.pattern =
                     Some((*id, Some(stored_pattern(*id, definition)?).filter(Pattern::has_answer)));
             }
             let pattern = self.pattern.as_ref().and_then(|(_, pattern)| pattern.as_ref());
-            let subscription = match &self.source {
-                Source::Subscription(name) => Some(name.id.as_str()),
-                Source::Live(_) => None,
-            };
             let notification = self.broker.notification(self.cursor, subscription, pattern, event)?;
             size += notification.size();
             events.push(notification);
         }
         self.scanned = if is_full { self.cursor.position } else { self.scanned.max(head) };
-        Ok(Page { events, cursor: self.cursor, gap, failure, is_full })
+        Ok(Page { events, cursor: self.cursor, gap, failure, is_full, is_undecided })
     }
 
     /// The order of the reads matters. The subscription is read after the head and the floor, so it
     /// knows every revision up to the one and every loss under the other.
     fn entries(&mut self, limit: usize) -> Result<Entries, BrokerError> {
-        let (broker, scanned) = (&self.broker, &self.scanned);
+        let (broker, scanned) = (&self.broker, self.scanned);
         loop {
             let floor = broker.store.floor()?;
-            let head = broker.store.head().max(floor);
-            let after = floor.max(*scanned);
-            let (revisions, may_be_lost) = match &self.source {
-                Source::Live(revision) => (vec![revision.clone()], floor),
-                Source::Subscription(name) => {
-                    let subscription = broker.subscription(name)?;
+            let mut head = broker.store.head().max(floor);
+            let after = floor.max(scanned);
+            let (mut found, mut is_undecided) = (Vec::new(), false);
+            let (revisions, may_be_lost) = match &mut self.source {
+                Source::Live { revision, replayed, .. } => {
+                    let unread = &replayed[replayed.partition_point(|position| *position <= after)..];
+                    found.extend(unread.iter().take(limit).map(|position| (*position, 0)));
+                    (vec![revision.clone()], floor)
+                }
+                Source::Subscription { name, known } => {
+                    let changes = broker.changes.settled();
+                    // Losses and decisions are no changes, so where they matter the copy will not do.
+                    let subscription = match known.take() {
+                        Some((at, copy))
+                            if Some(at) == changes && scanned >= floor && is_plain(&copy, after) =>
+                        {
+                            copy
+                        }
+                        _ => Box::new(broker.subscription(name)?),
+                    };
                     if subscription.journal != self.cursor.journal {
                         return Err(BrokerError::NotFound(format!(
                             "the subscription {:?} was deleted",
@@ -199,13 +258,19 @@ impl Reader {
                         self.watch = broker.wakeups.watch(subscription.revision.id);
                         continue;
                     }
+                    let revisions = broker.revisions(&subscription, after)?;
+                    let decided = subscription.decided.max(after);
+                    if let Some((first, _)) = broker.candidates(&revisions, decided, head, 1)?.first() {
+                        (head, is_undecided) = (first - 1, true);
+                    }
                     // Nothing is recorded of acknowledged entries that have gone.
                     let acknowledged = &subscription.acknowledged;
                     let forgotten = if acknowledged.count > 0 { acknowledged.position } else { 0 };
-                    (broker.revisions(&subscription, after)?, forgotten.max(subscription.lost.position))
+                    let may_be_lost = forgotten.max(subscription.lost.position);
+                    *known = changes.map(|at| (at, subscription));
+                    (revisions, may_be_lost)
                 }
             };
-            let mut found = Vec::new();
             for (at, revision) in revisions.iter().enumerate() {
                 if found.len() < limit {
                     let positions = broker.store.journal(
@@ -218,17 +283,14 @@ impl Reader {
             }
             // If the floor has risen past the start, the journal may have forgotten entries meanwhile.
             if broker.store.floor()? <= after {
-                let skipped_to = (*scanned < floor.min(may_be_lost)).then_some(floor);
-                return Ok(Entries { revisions, found, skipped_to, head });
+                let skipped_to = (scanned < floor.min(may_be_lost)).then_some(floor);
+                return Ok(Entries { revisions, found, skipped_to, head, is_undecided });
             }
         }
     }
 }
 
-impl Drop for Reader {
-    fn drop(&mut self) {
-        if let Source::Live(revision) = &self.source {
-            self.broker.matcher.remove(revision.id);
-        }
-    }
+/// Whether all that comes after a position belongs to the current revision, and needs no deciding.
+fn is_plain(StoredSubscription { revision, .. }: &StoredSubscription, after: Position) -> bool {
+    !revision.has_candidates && after + 1 >= revision.in_force.start
 }

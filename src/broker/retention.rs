@@ -86,12 +86,10 @@ impl Broker {
             }
             is_done = is_last;
 
-            if !events.is_empty() || floor > old_floor || self.store.has_sightings_before(sightings_before)? {
+            if !events.is_empty() || floor > old_floor || self.store.has_stale(sightings_before, now)? {
                 let discard =
-                    Discard { events, floor, losses: losses.into_iter().collect(), sightings_before };
-                self.writer
-                    .submit(Record { discard: Some(discard), ..Record::default() }, Vec::new())
-                    .wait()?;
+                    Discard { events, floor, losses: losses.into_iter().collect(), sightings_before, now };
+                self.writer.submit(Record { discard: Some(discard), ..Record::default() }).wait()?;
             } else if is_done {
                 break;
             }

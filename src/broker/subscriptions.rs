@@ -1,25 +1,64 @@
-//! Creating, replacing and deleting subscriptions, and loading them at start-up.
+//! Creating, replacing and deleting subscriptions.
 
-use std::num::NonZeroUsize;
-use std::sync::mpsc::sync_channel;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use foldhash::HashSet;
-use parking_lot::Mutex;
+use foldhash::{HashMap, HashSet};
 
+use super::access::Action;
+use super::listeners::Listener;
+use super::reports::ERRORS;
+use super::roster::Role;
 use super::{Broker, BrokerError, clock};
-use crate::matcher::{Compiled, Matcher};
-use crate::pattern::{Pattern, Subscription, SubscriptionError};
-use crate::store::{Change, MatchSet, Name, Record, RevisionId, Store, StoredSubscription, Uid};
-
-/// How many stored subscriptions a thread parses at a time.
-const LOAD_PIECE: usize = 64;
+use crate::graph::topic::normalize_topic;
+use crate::matcher::Compiled;
+use crate::pattern::{Pattern, Replay, Subscription};
+use crate::store::{
+    CANDIDATE, Change, MatchSet, Name, NewRevision, OntologyRevision, Position, Record, RevisionId,
+    StoredSubscription, Uid,
+};
 
 /// A subscription that is checked and compiled.
 pub(crate) struct Prepared {
     id: String,
     definition: String,
     compiled: Compiled,
+    compiled_for: OntologyRevision,
+    role: Role,
+    has_candidates: bool,
+    replay: Option<Replay>,
     warnings: Vec<String>,
+}
+
+impl Prepared {
+    /// What the matcher and the match sets call this revision of it.
+    fn number(&self, revision: RevisionId) -> RevisionId {
+        if self.has_candidates { revision | CANDIDATE } else { revision }
+    }
+}
+
+/// A new subscription that is in the index already, so that no event falls between its replay and what is live.
+struct Replaying {
+    revision: RevisionId,
+    listener: Listener,
+    /// The first position of its journal.
+    since: Position,
+    positions: Vec<Position>,
+}
+
+/// Lets a reader tell that its copy of a subscription is still right. The count is odd while a change is written.
+#[derive(Default)]
+pub(super) struct Changes(AtomicU64);
+
+impl Changes {
+    /// Two calls that give the same number have no change between them.
+    pub(super) fn settled(&self) -> Option<u64> {
+        Some(self.0.load(Ordering::SeqCst)).filter(|count| count.is_multiple_of(2))
+    }
+
+    fn step(&self) {
+        self.0.fetch_add(1, Ordering::SeqCst);
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -40,22 +79,50 @@ pub(crate) struct Saved {
 
 impl Broker {
     /// The costly half of subscribing, which takes no lock. A missing id is generated.
-    pub(crate) fn prepare(&self, subscription: Subscription) -> Result<Prepared, SubscriptionError> {
+    pub(crate) fn prepare(&self, owner: &str, subscription: Subscription) -> Result<Prepared, BrokerError> {
         let id = subscription.id().map_or_else(|| Uid::generate(clock::now()).to_string(), str::to_owned);
         let subscription = subscription.with_id(&id);
-        let pattern = subscription.pattern()?;
-        let (compiled, warnings) = (self.matcher.compile(&pattern), pattern.warnings().to_vec());
-        Ok(Prepared { id, definition: subscription.to_json(), compiled, warnings })
+        let pattern = subscription.pattern().map_err(|error| BrokerError::Invalid(error.to_string()))?;
+        self.access.check_filter(owner, pattern.topic())?;
+        if let Some(errors) = subscription.errors() {
+            let errors = normalize_topic(errors).map_err(BrokerError::Invalid)?;
+            if errors != ERRORS {
+                self.check_publish(owner, &errors)?;
+            }
+        }
+        let index = self.knowledge.index();
+        Ok(Prepared {
+            id,
+            definition: subscription.to_json(),
+            compiled: index.matcher.compile(&pattern),
+            compiled_for: index.ontology,
+            role: Role::of(&pattern),
+            has_candidates: false,
+            replay: subscription.replay(),
+            warnings: pattern.warnings().to_vec(),
+        })
     }
 
-    /// Saves all of the subscriptions, or none. One that is replaced keeps its journal.
+    /// Refuses a user who may not publish to the topic, or would make it and may not.
+    pub(super) fn check_publish(&self, user: &str, topic: &str) -> Result<(), BrokerError> {
+        self.access.check(user, Action::Publish, topic)?;
+        match self.access.check(user, Action::Create, topic) {
+            Err(refusal) if !self.store.has_topic(topic)? => Err(refusal),
+            _ => Ok(()),
+        }
+    }
+
+    /// Saves all of the subscriptions, or none. One that is replaced keeps its journal, and replays nothing.
     pub(crate) fn subscribe(
-        &self,
+        self: &Arc<Self>,
         owner: &str,
         prepared: Vec<Prepared>,
         if_exists: IfExists,
     ) -> Result<Vec<Saved>, BrokerError> {
         let names = names(owner, prepared.iter().map(|prepared| prepared.id.as_str()))?;
+        let _keeping = prepared.iter().any(|prepared| prepared.replay.is_some()).then(|| self.keeping.read());
+        let mut replaying = self.start_replays(&names, &prepared)?;
+
         let _turn = self.changing.lock();
         let existing = self.store.subscriptions(&names.iter().collect::<Vec<_>>())?;
         if let (IfExists::Refuse, Some(taken)) = (if_exists, existing.iter().flatten().next()) {
@@ -64,62 +131,119 @@ impl Broker {
                 taken.name.id
             )));
         }
-        let (mut changes, mut added, mut retired) = (Vec::new(), Vec::new(), MatchSet::new());
-        let mut saved = Vec::with_capacity(prepared.len());
-        for ((prepared, name), old) in prepared.into_iter().zip(names).zip(existing) {
-            let Prepared { id, definition, compiled, warnings } = prepared;
-            saved.push(Saved { id, definition: definition.clone(), created: old.is_none(), warnings });
-            if old.as_ref().is_some_and(|old| old.revision.definition == definition) {
+        replaying.retain(|at, _| existing[*at].is_none());
+        let created = existing.iter().filter(|old| old.is_none()).count();
+        if created > 0 {
+            self.access.admit_subscriptions(owner, self.roster.count(owner) + created - replaying.len())?;
+        }
+
+        let index = self.knowledge.index();
+        let (mut record, mut added, mut retired) = (Record::default(), Vec::new(), MatchSet::new());
+        let (mut saved, mut listeners) = (Vec::with_capacity(prepared.len()), Vec::new());
+        for (at, ((mut prepared, name), old)) in prepared.into_iter().zip(names).zip(existing).enumerate() {
+            let (definition, warnings) =
+                (prepared.definition.clone(), std::mem::take(&mut prepared.warnings));
+            saved.push(Saved { id: name.id.clone(), definition, created: old.is_none(), warnings });
+            if old.as_ref().is_some_and(|old| old.revision.definition == prepared.definition) {
                 continue;
             }
-            let revision = self.new_revision();
-            added.push((revision, compiled));
-            retired.extend(old.as_ref().map(|old| old.revision.id));
-            changes.push(match old {
-                Some(old) => Change::Replace { journal: old.journal, revision, definition },
-                None => Change::Create { name, revision, definition },
+            let replay = replaying.remove(&at);
+            let id = replay.as_ref().map_or_else(|| self.new_revision(), |replay| replay.revision);
+            let (number, mut since) = (prepared.number(id), None);
+            let Prepared { definition, mut compiled, compiled_for, role, has_candidates, .. } = prepared;
+            if let Some(Replaying { listener, since: first, positions, .. }) = replay {
+                since = Some(first);
+                record.additions.extend(positions.into_iter().map(|position| (number, position)));
+                listeners.push(listener);
+            } else {
+                if compiled_for != index.ontology {
+                    compiled = index.matcher.compile(&stored_pattern(id, &definition)?);
+                }
+                added.push((number, role, compiled));
+            }
+            retired.extend(old.as_ref().map(|old| old.revision.number()));
+            let revision = NewRevision { id, definition, has_candidates };
+            record.changes.push(match old {
+                Some(old) => Change::Replace { journal: old.journal, revision },
+                None => Change::Create { name, revision, since },
             });
         }
-        self.apply(changes, added, &retired)?;
+        self.apply(owner, record, added, &retired)?;
+        listeners.into_iter().for_each(Listener::keep);
         Ok(saved)
+    }
+
+    /// By their places in `prepared`. Reading the log may take long, so other changes go on meanwhile.
+    fn start_replays(
+        self: &Arc<Self>,
+        names: &[Name],
+        prepared: &[Prepared],
+    ) -> Result<HashMap<usize, Replaying>, BrokerError> {
+        let mut replaying = HashMap::default();
+        for (at, (name, prepared)) in names.iter().zip(prepared).enumerate() {
+            if let Some(replay) = prepared.replay
+                && self.store.subscriptions(&[name])?[0].is_none()
+            {
+                self.access.admit_subscriptions(&name.owner, self.roster.count(&name.owner) + 1)?;
+                let revision = self.new_revision();
+                let pattern = stored_pattern(revision, &prepared.definition)?;
+                let listener =
+                    Listener::start(self, prepared.number(revision), &name.owner, &pattern, prepared.role);
+                let boundary = listener.boundary()?;
+                let mut positions = self.replayed(&name.owner, &pattern, prepared.role, replay, boundary)?;
+                let since = positions.first().copied().unwrap_or(boundary + 1);
+                // Those that came while the boundary was being set may be in the journal already.
+                let matched =
+                    self.store.journal(prepared.number(revision), since..boundary + 1, usize::MAX)?;
+                positions.retain(|position| matched.binary_search(position).is_err());
+                replaying.insert(at, Replaying { revision, listener, since, positions });
+            }
+        }
+        Ok(replaying)
     }
 
     /// Deletes all of the subscriptions with their journals, or none.
     pub(crate) fn unsubscribe(&self, owner: &str, ids: &[String]) -> Result<(), BrokerError> {
         let names = names(owner, ids.iter().map(String::as_str))?;
         let _turn = self.changing.lock();
-        let (mut changes, mut retired) = (Vec::new(), MatchSet::new());
+        let (mut record, mut retired) = (Record::default(), MatchSet::new());
         for (id, found) in ids.iter().zip(self.store.subscriptions(&names.iter().collect::<Vec<_>>())?) {
             let found = found.ok_or_else(|| BrokerError::no_subscription(id))?;
-            changes.push(Change::Delete { journal: found.journal });
-            retired.insert(found.revision.id);
+            record.changes.push(Change::Delete { journal: found.journal });
+            retired.insert(found.revision.number());
         }
-        self.apply(changes, Vec::new(), &retired)
+        self.apply(owner, record, Vec::new(), &retired)
     }
 
     fn apply(
         &self,
-        changes: Vec<Change>,
-        added: Vec<(RevisionId, Compiled)>,
+        owner: &str,
+        record: Record,
+        added: Vec<(RevisionId, Role, Compiled)>,
         retired: &MatchSet,
     ) -> Result<(), BrokerError> {
         self.writer.check_alive()?;
-        if changes.is_empty() {
+        if record.changes.is_empty() {
             return Ok(());
         }
+        let index = self.knowledge.index();
         let gate = self.gate.change();
-        for (revision, compiled) in added {
-            self.matcher.insert_compiled(revision, compiled);
+        for (number, role, compiled) in added {
+            self.roster.enrol(number, owner, role);
+            index.matcher.insert_compiled(number, compiled);
         }
-        for revision in retired {
-            self.matcher.remove(revision);
+        for number in retired {
+            index.matcher.remove(number);
+            self.roster.strike(number);
         }
         // If this write fails, so do all after it, and the matcher's state no longer matters.
-        let commit = self.writer.submit(Record { changes, ..Record::default() }, Vec::new());
+        self.changes.step();
+        let commit = self.writer.submit(record);
         drop(gate);
-        commit.wait()?;
-        self.wakeups.wake([retired]);
-        Ok(())
+        let written = commit.wait();
+        self.changes.step();
+        self.wakeups.wake([&retired.iter().map(|number| number & !CANDIDATE).collect()]);
+        written
     }
 
     pub(crate) fn subscription(&self, name: &Name) -> Result<StoredSubscription, BrokerError> {
@@ -151,34 +275,4 @@ pub(super) fn stored_pattern(revision: RevisionId, definition: &str) -> Result<P
     Subscription::from_json(definition.as_bytes())
         .and_then(|subscription| subscription.accepted_pattern())
         .map_err(|error| BrokerError::damaged(format_args!("revision {revision} of a subscription"), error))
-}
-
-/// Puts every revision in force into the matcher, on all cores.
-pub(super) fn load(store: &dyn Store, matcher: &Matcher) -> Result<(), BrokerError> {
-    let threads = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-    let (pieces, queue) = sync_channel::<Vec<(RevisionId, String)>>(4 * threads);
-    let (queue, failure) = (Mutex::new(queue), Mutex::new(None));
-    std::thread::scope(|scope| {
-        for _ in 0..threads {
-            scope.spawn(|| {
-                for (revision, definition) in std::iter::from_fn(|| queue.lock().recv().ok()).flatten() {
-                    match stored_pattern(revision, &definition) {
-                        Ok(pattern) => matcher.insert(revision, &pattern),
-                        Err(error) => *failure.lock() = Some(error),
-                    }
-                }
-            });
-        }
-        let send = move |piece| pieces.send(piece).expect("the queue outlives this scope");
-        let mut piece = Vec::new();
-        let read = store.revisions_in_force(&mut |revision, definition| {
-            piece.push((revision, definition.to_owned()));
-            if piece.len() == LOAD_PIECE {
-                send(std::mem::take(&mut piece));
-            }
-        });
-        send(piece);
-        read
-    })?;
-    failure.into_inner().map_or(Ok(()), Err)
 }

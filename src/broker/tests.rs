@@ -21,8 +21,8 @@ fn name(id: &str) -> Name {
     Name { owner: String::new(), id: id.into() }
 }
 
-fn subscribe(broker: &Broker, owner: &str, subscription: Subscription) {
-    broker.subscribe(owner, vec![broker.prepare(subscription).unwrap()], IfExists::Replace).unwrap();
+fn subscribe(broker: &Arc<Broker>, owner: &str, subscription: Subscription) {
+    broker.subscribe(owner, vec![broker.prepare(owner, subscription).unwrap()], IfExists::Replace).unwrap();
 }
 
 fn publish_as(broker: &Broker, publication: Publication, body: Value) -> Published {
@@ -156,7 +156,7 @@ fn an_event_outlives_retention_while_it_is_owed_and_then_leaves_a_gap() {
     subscribe(&broker, "", Subscription::topic("/owed").with_id("s"));
     subscribe(&broker, "", Subscription::topic("/quiet").with_id("quiet"));
     let uids = [publish(&broker, "/other", 0), publish(&broker, "/owed", 1), publish(&broker, "/other", 2)];
-    let kept = || uids.each_ref().map(|uid| broker.event(uid).is_ok());
+    let kept = || uids.each_ref().map(|uid| broker.event("", uid).is_ok());
     sweep(&broker, 0);
     assert_eq!(kept(), [true; 3]);
     sweep(&broker, 2);
@@ -230,11 +230,11 @@ fn an_id_is_remembered_for_seven_days_whatever_the_retention() {
 fn a_live_reader_leaves_nothing_in_the_matcher() {
     let folder = tempfile::tempdir().unwrap();
     let broker = open(folder.path());
-    let mut reader = Reader::live(broker.clone(), &Subscription::topic("/t"), None).unwrap();
+    let mut reader = Reader::live(broker.clone(), "", &Subscription::topic("/t"), None).unwrap();
     publish(&broker, "/t", 1);
     assert_eq!(numbers(&reader.next_page(9).unwrap()), [1]);
     drop(reader);
-    assert!(broker.matcher.is_empty());
+    assert!(broker.knowledge.index().matcher.is_empty());
 }
 
 #[test]

@@ -12,8 +12,13 @@ use tokio::sync::oneshot;
 
 use super::BrokerError;
 use super::duplicates::Sightings;
+use super::idempotency::{Claim, Claims};
+use super::metrics::Metrics;
+use super::publish::Published;
 use super::wakeups::Wakeups;
-use crate::store::{Failure, Record, RevisionId, Store, StoreError, StoredEvent, Uid};
+use crate::store::{
+    CANDIDATE, Failure, MatchSet, Position, Record, RevisionId, Store, StoreError, StoredEvent, Uid,
+};
 
 const QUEUED_JOBS: usize = 4096;
 /// A group takes no further job once it has this many bytes of events.
@@ -31,25 +36,56 @@ pub(super) struct Draft {
     pub(super) failures: Vec<(RevisionId, String)>,
 }
 
-/// For each draft, the uid of the version that it repeats, if it does.
-type Repeats = Vec<Option<Uid>>;
+/// An event that the broker made, or sends again. It is never a duplicate.
+pub(super) struct Derived {
+    pub(super) event: StoredEvent,
+    /// The draft of the same write that caused it. If that is a duplicate, this is dropped.
+    pub(super) follows: Option<usize>,
+}
+
+/// One atomic write: `record`, with those of `drafts` that are no duplicates, and then `derived`.
+#[derive(Default)]
+pub(super) struct Write {
+    pub(super) record: Record,
+    pub(super) drafts: Vec<Draft>,
+    pub(super) derived: Vec<Derived>,
+    /// With the answer that the publish will get, but for its duplicates.
+    pub(super) claim: Option<Arc<(Claim, Published)>>,
+}
+
+#[derive(Default)]
+pub(super) struct Outcome {
+    /// For each draft, the uid of the version that it repeats, if it does.
+    pub(super) repeats: Vec<Option<Uid>>,
+    /// What an earlier write stored under the same claim. Then nothing was written.
+    pub(super) earlier: Option<Vec<u8>>,
+    /// The position of the last event in this write or before it.
+    pub(super) head: Position,
+}
 
 struct Job {
-    record: Record,
-    drafts: Vec<Draft>,
-    done: oneshot::Sender<Result<Repeats, BrokerError>>,
+    write: Write,
+    done: oneshot::Sender<Result<Outcome, BrokerError>>,
 }
 
 /// A write that has its place in the log. It goes ahead whether or not anyone waits for it.
-pub(crate) struct Commit(oneshot::Receiver<Result<Repeats, BrokerError>>);
+pub(crate) struct Commit(oneshot::Receiver<Result<Outcome, BrokerError>>);
 
 impl Commit {
-    pub(crate) async fn synced(self) -> Result<Repeats, BrokerError> {
-        self.0.await.unwrap_or_else(|_| Err(closed()))
+    pub(crate) async fn synced(self) -> Result<(), BrokerError> {
+        self.settled().await.map(drop)
     }
 
     pub(super) fn wait(self) -> Result<(), BrokerError> {
-        self.0.blocking_recv().unwrap_or_else(|_| Err(closed())).map(drop)
+        self.outcome().map(drop)
+    }
+
+    pub(super) async fn settled(self) -> Result<Outcome, BrokerError> {
+        self.0.await.unwrap_or_else(|_| Err(closed()))
+    }
+
+    pub(super) fn outcome(self) -> Result<Outcome, BrokerError> {
+        self.0.blocking_recv().unwrap_or_else(|_| Err(closed()))
     }
 }
 
@@ -83,20 +119,23 @@ pub(super) struct Writer {
 }
 
 impl Writer {
-    pub(super) fn start(store: Arc<dyn Store>, wakeups: Arc<Wakeups>) -> Self {
+    pub(super) fn start(store: Arc<dyn Store>, wakeups: Arc<Wakeups>, metrics: Arc<Metrics>) -> Self {
         let (jobs, queue) = sync_channel(QUEUED_JOBS);
         let health = Arc::new(Health::default());
         let shared = health.clone();
-        let thread = std::thread::spawn(move || run(&*store, &wakeups, &shared, &queue));
+        let thread = std::thread::spawn(move || run(&*store, &wakeups, &metrics, &shared, &queue));
         Self { running: Some((jobs, thread)), health }
     }
 
-    /// Queues one atomic write: `record`, with those of `drafts` that are no duplicates.
-    pub(super) fn submit(&self, record: Record, drafts: Vec<Draft>) -> Commit {
+    pub(super) fn submit(&self, record: Record) -> Commit {
+        self.write(Write { record, ..Write::default() })
+    }
+
+    pub(super) fn write(&self, write: Write) -> Commit {
         let (done, outcome) = oneshot::channel();
         if let Some((jobs, _)) = &self.running {
             // A job that is not taken drops `done`, which tells the caller.
-            let _ = jobs.send(Job { record, drafts, done });
+            let _ = jobs.send(Job { write, done });
         }
         Commit(outcome)
     }
@@ -128,12 +167,12 @@ impl Drop for Writer {
     }
 }
 
-fn run(store: &dyn Store, wakeups: &Wakeups, health: &Health, queue: &Receiver<Job>) {
+fn run(store: &dyn Store, wakeups: &Wakeups, metrics: &Metrics, health: &Health, queue: &Receiver<Job>) {
     while let Ok(first) = queue.recv() {
         let (mut writes, mut waiting, mut bytes) = (Vec::new(), Vec::new(), 0);
         for job in std::iter::once(first).chain(queue.try_iter().take(QUEUED_JOBS)) {
-            bytes += job.drafts.iter().map(|draft| draft.event.size()).sum::<usize>();
-            writes.push((job.record, job.drafts));
+            bytes += job.write.drafts.iter().map(|draft| draft.event.size()).sum::<usize>();
+            writes.push(job.write);
             waiting.push(job.done);
             if bytes >= GROUP_BYTES {
                 break;
@@ -143,7 +182,8 @@ fn run(store: &dyn Store, wakeups: &Wakeups, health: &Health, queue: &Receiver<J
             Some(cause) => Err(cause),
             None => {
                 *health.committing_since.lock() = Some(Instant::now());
-                let outcome = match catch_unwind(AssertUnwindSafe(|| commit(store, wakeups, writes))) {
+                let outcome = match catch_unwind(AssertUnwindSafe(|| commit(store, wakeups, metrics, writes)))
+                {
                     Ok(outcome) => outcome.map_err(|error| error.to_string()),
                     Err(_) => Err("the writer panicked".to_owned()),
                 };
@@ -155,7 +195,9 @@ fn run(store: &dyn Store, wakeups: &Wakeups, health: &Health, queue: &Receiver<J
             }
         };
         match outcome {
-            Ok(repeats) => waiting.into_iter().zip(repeats).for_each(|(done, own)| drop(done.send(Ok(own)))),
+            Ok(outcomes) => {
+                waiting.into_iter().zip(outcomes).for_each(|(done, own)| drop(done.send(Ok(own))))
+            }
             Err(cause) => waiting.into_iter().for_each(|done| drop(done.send(Err(stopped(cause))))),
         }
     }
@@ -164,34 +206,75 @@ fn run(store: &dyn Store, wakeups: &Wakeups, health: &Health, queue: &Receiver<J
 fn commit(
     store: &dyn Store,
     wakeups: &Wakeups,
-    writes: Vec<(Record, Vec<Draft>)>,
-) -> Result<Vec<Repeats>, StoreError> {
-    let mut sightings = Sightings::load(store, writes.iter().flat_map(|(_, drafts)| drafts))?;
-    let judged: Vec<_> = writes.iter().map(|(_, drafts)| sightings.judge(drafts)).collect();
-
-    let mut position = store.head();
-    let (mut records, mut outcomes) = (Vec::new(), Vec::new());
-    for ((mut record, drafts), (repeats, sightings)) in writes.into_iter().zip(judged) {
-        for (Draft { event, failures, .. }, _) in
-            drafts.into_iter().zip(&repeats).filter(|(_, of)| of.is_none())
-        {
-            position += 1;
-            let failure =
-                |(revision, detail)| (revision, Failure { uid: event.uid, time: event.time, detail });
-            record.failures.extend(failures.into_iter().map(failure));
-            record.events.push(Arc::new(StoredEvent { position, ..event }));
-        }
-        record.sightings = sightings;
-        records.push(record);
-        outcomes.push(repeats);
-    }
+    metrics: &Metrics,
+    writes: Vec<Write>,
+) -> Result<Vec<Outcome>, StoreError> {
+    let start = Instant::now();
+    let (records, outcomes) = order(store, writes)?;
     if !records.iter().all(Record::is_empty) {
         store.append(&records)?;
+        metrics.commit_seconds.observe(start.elapsed().as_secs_f64());
     }
 
-    wakeups.wake(records.iter().flat_map(|record| &record.events).map(|event| &*event.matches));
-    for (revision, failure) in records.iter().flat_map(|record| &record.failures) {
-        wakeups.report(*revision, failure);
+    let events = || records.iter().flat_map(|record| &record.events);
+    let added: MatchSet =
+        records.iter().flat_map(|record| &record.additions).map(|(number, _)| *number).collect();
+    wakeups.wake(events().map(|event| &*event.matches).chain([&added]));
+    for (number, failure) in records.iter().flat_map(|record| &record.failures) {
+        metrics.failures.inc();
+        wakeups.report(number & !CANDIDATE, failure);
     }
+    metrics.events.inc_by(events().count() as u64);
+    metrics.matches.inc_by(events().map(|event| event.matches.len()).sum());
+    metrics.duplicates.inc_by(outcomes.iter().flat_map(|outcome| &outcome.repeats).flatten().count() as u64);
     Ok(outcomes)
+}
+
+/// Drops what is sent a second time, and gives the other events their positions.
+fn order(store: &dyn Store, writes: Vec<Write>) -> Result<(Vec<Record>, Vec<Outcome>), StoreError> {
+    let mut sightings = Sightings::load(store, writes.iter().flat_map(|write| &write.drafts))?;
+    let (mut claims, mut judged) = (Claims::default(), Vec::with_capacity(writes.len()));
+    for Write { drafts, claim, .. } in &writes {
+        let claim = claim.as_deref();
+        let earlier = claim.map(|(claim, _)| claims.earlier(store, claim)).transpose()?.flatten();
+        let (repeats, seen) = sightings.judge(if earlier.is_some() { &[] } else { drafts });
+        let answer = claim
+            .filter(|_| earlier.is_none())
+            .map(|(claim, published)| claims.grant(claim, published, &repeats));
+        judged.push((Outcome { repeats, earlier, head: 0 }, seen, answer));
+    }
+
+    let mut head = store.head();
+    let (mut records, mut outcomes) = (Vec::with_capacity(writes.len()), Vec::with_capacity(writes.len()));
+    for (mut write, (outcome, seen, answer)) in writes.into_iter().zip(judged) {
+        if outcome.earlier.is_none() {
+            write.record.sightings = seen;
+            write.record.entries.extend(answer);
+            records.push(place(write, &outcome.repeats, &mut head));
+        }
+        outcomes.push(Outcome { head, ..outcome });
+    }
+    Ok((records, outcomes))
+}
+
+fn place(write: Write, repeats: &[Option<Uid>], head: &mut Position) -> Record {
+    let Write { mut record, drafts, derived, .. } = write;
+    let first = *head + 1;
+    for (Draft { event, failures, .. }, _) in drafts.into_iter().zip(repeats).filter(|(_, of)| of.is_none()) {
+        *head += 1;
+        let failure = |(revision, detail)| (revision, Failure { uid: event.uid, time: event.time, detail });
+        record.failures.extend(failures.into_iter().map(failure));
+        record.events.push(Arc::new(StoredEvent { position: *head, ..event }));
+    }
+    for Derived { mut event, follows } in derived {
+        if let (Some(draft), Some(cause)) = (follows, &mut event.cause) {
+            if repeats[draft].is_some() {
+                continue;
+            }
+            cause.position = first + repeats[..draft].iter().filter(|of| of.is_none()).count() as Position;
+        }
+        *head += 1;
+        record.events.push(Arc::new(StoredEvent { position: *head, ..event }));
+    }
+    record
 }

@@ -8,7 +8,7 @@ use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use oxrdfio::{JsonLdProfileSet, RdfFormat, RdfSerializer};
 
-use super::{App, Lane, Parameters, Problem, headers};
+use super::{App, Caller, Lane, Parameters, Problem, headers};
 
 const RDF: [(&str, RdfFormat); 6] = [
     ("text/turtle", RdfFormat::Turtle),
@@ -28,6 +28,7 @@ const RESPONSE_HEADERS: [(&str, &str); 3] = [
 
 pub(super) async fn get(
     State(app): State<Arc<App>>,
+    Caller(user): Caller,
     uid: Result<Path<String>, PathRejection>,
     parameters: Parameters,
     given: HeaderMap,
@@ -35,10 +36,10 @@ pub(super) async fn get(
     parameters.finish()?;
     let Path(uid) = uid?;
     app.run(Lane::Read, move |broker| {
-        let event = broker.event(&uid)?;
+        let event = broker.event(&user, &uid)?;
         let (content_type, body) =
             match rdf_wanted(&headers::accepted(&given), &headers::essence(&event.content_type)) {
-                None => (event.content_type.as_str(), event.body),
+                None => (event.content_type.as_str(), event.body.clone()),
                 Some((media_type, format)) => {
                     let body = serialize(&broker.graph(&event)?, format).map_err(|error| {
                         Problem::new(

@@ -11,8 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::publish::publication;
-use super::subscriptions::ANONYMOUS;
-use super::{App, Body, Lane, Parameters, Problem, headers};
+use super::{App, Body, Caller, Lane, Parameters, Problem, headers};
 use crate::broker::{Broker, BrokerError, Publication};
 use crate::graph::topic::normalize_topic;
 use crate::lift::Event;
@@ -80,6 +79,7 @@ struct ExplainedEvent {
 
 pub(super) async fn explain(
     State(app): State<Arc<App>>,
+    caller: Caller,
     mut parameters: Parameters,
     given: HeaderMap,
     body: Body,
@@ -104,12 +104,12 @@ pub(super) async fn explain(
     parameters.finish()?;
     app.run(Lane::Inspect, move |broker| {
         let explained = match wanted {
-            Some(wanted) if body.bytes().is_empty() => run(broker, wanted, Given::Nothing)?,
+            Some(wanted) if body.bytes().is_empty() => run(broker, &caller, wanted, Given::Nothing)?,
             Some(wanted) => {
-                let publication = Box::new(publication(topic_of(topic)?, &given)?);
-                run(broker, wanted, Given::Document(publication, body.bytes()))?
+                let publication = Box::new(publication(&caller, topic_of(topic)?, &given)?);
+                run(broker, &caller, wanted, Given::Document(publication, body.bytes()))?
             }
-            None => run_request(broker, &body.text()?)?,
+            None => run_request(broker, &caller, &body.text()?)?,
         };
         Ok(respond(&explained, format))
     })
@@ -120,7 +120,7 @@ fn topic_of(given: Option<String>) -> Result<String, Problem> {
     normalize_topic(given.as_deref().unwrap_or("/")).map_err(Problem::invalid)
 }
 
-fn run_request(broker: &Broker, json: &str) -> Result<Explained, Problem> {
+fn run_request(broker: &Broker, caller: &Caller, json: &str) -> Result<Explained, Problem> {
     let misshapen = |error: serde_json::Error| Problem::invalid(format_args!("{error}; {SHAPE}"));
     let request: Request = serde_json::from_str(json).map_err(misshapen)?;
     let wanted = match request.subscription {
@@ -130,8 +130,8 @@ fn run_request(broker: &Broker, json: &str) -> Result<Explained, Problem> {
         }
     };
     let event: InlineEvent = match request.event {
-        Value::Null => return run(broker, wanted, Given::Nothing),
-        Value::String(uid) => return run(broker, wanted, Given::Uid(uid)),
+        Value::Null => return run(broker, caller, wanted, Given::Nothing),
+        Value::String(uid) => return run(broker, caller, wanted, Given::Uid(uid)),
         object => serde_json::from_value(object).map_err(misshapen)?,
     };
     let Value::String(text) = event.body else {
@@ -144,22 +144,23 @@ fn run_request(broker: &Broker, json: &str) -> Result<Explained, Problem> {
         id: event.id,
         mapping: event.mapping,
         headers: event.headers.into_iter().collect(),
+        publisher: caller.publisher(),
         ..Publication::default()
     };
-    run(broker, wanted, Given::Document(Box::new(publication), text.as_bytes()))
+    run(broker, caller, wanted, Given::Document(Box::new(publication), text.as_bytes()))
 }
 
-fn run(broker: &Broker, wanted: Wanted, given: Given<'_>) -> Result<Explained, Problem> {
+fn run(broker: &Broker, caller: &Caller, wanted: Wanted, given: Given<'_>) -> Result<Explained, Problem> {
     let (subscription, pattern): (_, Pattern) = match wanted {
-        Wanted::Stored(id) => (Some(id.clone()), broker.pattern(&Name { owner: ANONYMOUS.into(), id })?),
+        Wanted::Stored(id) => (Some(id.clone()), broker.pattern(&Name { owner: caller.0.clone(), id })?),
         Wanted::Inline(it) => (it.id().map(str::to_owned), it.pattern().map_err(Problem::invalid)?),
     };
     let mut stored = match &given {
-        Given::Uid(uid) => Some((uid.clone(), broker.thaw(&broker.event(uid)?)?)),
+        Given::Uid(uid) => Some((uid.clone(), broker.thaw(&*broker.event(&caller.0, uid)?)?)),
         Given::Nothing | Given::Document(..) => None,
     };
-    let ontology = stored.as_ref().map_or(broker.ontology(), |(_, (_, ontology))| ontology);
-    let explainer = Explainer::new(ontology.clone(), pattern);
+    let ontology = stored.as_ref().map_or_else(|| broker.ontology(), |(_, (_, ontology))| ontology.clone());
+    let explainer = Explainer::new(ontology, pattern);
     let (mut outline, mut events) = (explainer.outline(), Vec::new());
     let mut explain = |name: String, event: &mut Event| {
         let explanation = explainer

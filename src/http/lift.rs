@@ -7,7 +7,7 @@ use axum::http::{HeaderMap, header};
 use axum::response::{IntoResponse, Response};
 
 use super::publish::publication;
-use super::{App, Body, Lane, Parameters, Problem, headers};
+use super::{App, Body, Caller, Lane, Parameters, Problem, headers};
 use crate::broker::BrokerError;
 use crate::graph::GraphName;
 use crate::graph::topic::normalize_topic;
@@ -18,6 +18,7 @@ const TRIG: &str = "application/trig";
 
 pub(super) async fn lift(
     State(app): State<Arc<App>>,
+    caller: Caller,
     mut parameters: Parameters,
     given: HeaderMap,
     body: Body,
@@ -39,9 +40,9 @@ pub(super) async fn lift(
     let topic =
         normalize_topic(parameters.text("topic")?.as_deref().unwrap_or("/")).map_err(Problem::invalid)?;
     parameters.finish()?;
-    let publication = publication(topic, &given)?;
+    let publication = publication(&caller, topic, &given)?;
     app.run(Lane::Inspect, move |broker| {
-        let ontology = if is_entailed { broker.ontology().clone() } else { Arc::default() };
+        let ontology = if is_entailed { broker.ontology() } else { Arc::default() };
         let listing = Listing { ontology, graph, is_line_based: syntax == N_QUADS };
         let (mut output, limit) = (Vec::new(), broker.settings.request_bytes.max(64 << 20));
         broker.inspect(&publication, body.bytes(), usize::MAX, |number, event| {

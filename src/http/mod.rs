@@ -2,6 +2,7 @@
 
 mod app;
 mod body;
+mod caller;
 mod connections;
 mod events;
 mod explain;
@@ -28,6 +29,7 @@ pub use server::{Server, ServerBuilder, ServerError};
 
 use self::app::{App, Lane};
 use self::body::Body;
+use self::caller::Caller;
 use self::parameters::Parameters;
 use self::problem::Problem;
 

@@ -58,6 +58,8 @@ impl From<BrokerError> for Problem {
     fn from(error: BrokerError) -> Self {
         let status = match &error {
             BrokerError::Invalid(_) => StatusCode::BAD_REQUEST,
+            BrokerError::Unprocessable(_) => StatusCode::UNPROCESSABLE_ENTITY,
+            BrokerError::Forbidden(_) => StatusCode::FORBIDDEN,
             BrokerError::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
             BrokerError::NotFound(_) => StatusCode::NOT_FOUND,
             BrokerError::Conflict(_) => StatusCode::CONFLICT,

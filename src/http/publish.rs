@@ -8,7 +8,7 @@ use axum::http::HeaderMap;
 use axum::response::{IntoResponse, Response};
 
 use super::topics::TopicPath;
-use super::{App, Body, Lane, Parameters, Problem, headers};
+use super::{App, Body, Caller, Lane, Parameters, Problem, headers};
 use crate::broker::{Broker, Publication, clock};
 use crate::graph::topic::normalize_topic;
 use crate::store::Timestamp;
@@ -19,6 +19,7 @@ const MAX_LIFETIME: u32 = 999_999_999;
 
 pub(super) async fn publish(
     State(app): State<Arc<App>>,
+    caller: Caller,
     TopicPath(path): TopicPath,
     mut parameters: Parameters,
     request: Request,
@@ -34,7 +35,8 @@ pub(super) async fn publish(
             )));
         }
     }
-    let publication = publication(normalize_topic(&path).map_err(Problem::invalid)?, request.headers())?;
+    let publication =
+        publication(&caller, normalize_topic(&path).map_err(Problem::invalid)?, request.headers())?;
     let body = Body::from_request(request, &app).await?;
     // The body counts against the memory limit until its events are written. A task of its own sees to
     // that even if the client leaves, or retries against a slow disk would pile up in the writer's queue.
@@ -43,10 +45,11 @@ pub(super) async fn publish(
         let (pending, _body) = app.run(Lane::Publish, queue).await?;
         Ok::<_, Problem>(pending.synced().await?)
     });
-    Ok(Json(written.await.map_err(Problem::internal)??).into_response())
+    let published = written.await.map_err(Problem::internal)??;
+    Ok((published.is_replayed.then_some([("idempotent-replayed", "true")]), Json(published)).into_response())
 }
 
-pub(super) fn publication(topic: String, given: &HeaderMap) -> Result<Publication, Problem> {
+pub(super) fn publication(caller: &Caller, topic: String, given: &HeaderMap) -> Result<Publication, Problem> {
     let mut publication = Publication {
         topic,
         content_type: headers::single(given, "Content-Type")?,
@@ -55,6 +58,8 @@ pub(super) fn publication(topic: String, given: &HeaderMap) -> Result<Publicatio
             .map(|text| expiry(&text, clock::now()))
             .transpose()?,
         mapping: headers::single(given, "Event-Mapping")?,
+        publisher: caller.publisher(),
+        idempotency_key: headers::single(given, "Idempotency-Key")?,
         ..Publication::default()
     };
     if publication.id.as_ref().is_some_and(|id| id.len() > MAX_ID_BYTES) {
@@ -67,9 +72,6 @@ pub(super) fn publication(topic: String, given: &HeaderMap) -> Result<Publicatio
         return Err(Problem::unsupported(
             "CloudEvents; publish the data with its own media type and an Event-Id",
         ));
-    }
-    if given.contains_key("idempotency-key") {
-        return Err(Problem::unsupported("the header Idempotency-Key; an Event-Id makes a retry safe"));
     }
     for (name, value) in given {
         match name.as_str().strip_prefix("event-") {

@@ -164,7 +164,8 @@ impl ServerBuilder {
             let mappings =
                 mappings.map_or_else(|| Mappings::builder().build(), Ok).map_err(ServerError::new)?;
             let ontology = ontology.unwrap_or_else(|| Ontology::builder().build().into());
-            let store = SqliteStore::open(&data).map_err(ServerError::new)?;
+            let store =
+                SqliteStore::open(&data).map_err(ServerError::new)?.transient_bytes(settings.transient_bytes);
             Broker::open(Arc::new(store), ontology, mappings, settings).map_err(ServerError::new)
         };
         let broker = Arc::new(spawn_blocking(open).await.map_err(ServerError::new)??);

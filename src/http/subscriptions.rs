@@ -12,13 +12,11 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::journal::describe_failure;
-use super::{App, Body, Lane, Parameters, Problem, headers};
+use super::{App, Body, Caller, Lane, Parameters, Problem, headers};
 use crate::broker::{Broker, IfExists, Prepared, Saved};
 use crate::pattern::Subscription;
 use crate::store::{Name, StoredSubscription};
 
-/// The owner of every subscription while there are no users.
-pub(super) const ANONYMOUS: &str = "";
 const JSON_LINES: [&str; 4] =
     ["application/x-ndjson", "application/ndjson", "application/jsonl", "application/x-jsonlines"];
 /// A request with fewer subscriptions is parsed on one thread.
@@ -33,13 +31,15 @@ impl<S: Send + Sync> FromRequestParts<S> for Named {
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
         let Path(id) = Path::from_request_parts(parts, state).await?;
-        Ok(Self(Name { owner: ANONYMOUS.into(), id }))
+        let Caller(owner) = Caller::from_request_parts(parts, state).await?;
+        Ok(Self(Name { owner, id }))
     }
 }
 
 /// `POST` creates and `PUT` creates or replaces: one subscription, or one a line.
 pub(super) async fn save(
     State(app): State<Arc<App>>,
+    Caller(owner): Caller,
     method: Method,
     parameters: Parameters,
     given: HeaderMap,
@@ -52,9 +52,9 @@ pub(super) async fn save(
     app.run(Lane::Change, move |broker| {
         let text = body.text()?;
         if !is_bulk {
-            return save_one(broker, parse_one(&text)?, if_exists);
+            return save_one(broker, &owner, parse_one(&text)?, if_exists);
         }
-        let saved = broker.subscribe(ANONYMOUS, prepare_lines(broker, &text)?, if_exists)?;
+        let saved = broker.subscribe(&owner, prepare_lines(broker, &owner, &text)?, if_exists)?;
         let status = if if_exists == IfExists::Refuse { StatusCode::CREATED } else { StatusCode::OK };
         #[derive(serde::Serialize)]
         struct Many {
@@ -80,7 +80,7 @@ pub(super) async fn put(
                 name.id
             )));
         }
-        save_one(broker, subscription.with_id(name.id), IfExists::Replace)
+        save_one(broker, &name.owner, subscription.with_id(name.id), IfExists::Replace)
     })
     .await
 }
@@ -97,10 +97,15 @@ fn parse_one(text: &str) -> Result<Subscription, Problem> {
     })
 }
 
-fn save_one(broker: &Broker, subscription: Subscription, if_exists: IfExists) -> Result<Response, Problem> {
-    let prepared = broker.prepare(subscription).map_err(Problem::invalid)?;
+fn save_one(
+    broker: &Arc<Broker>,
+    owner: &str,
+    subscription: Subscription,
+    if_exists: IfExists,
+) -> Result<Response, Problem> {
+    let prepared = broker.prepare(owner, subscription)?;
     let Saved { id, definition, created, warnings } =
-        broker.subscribe(ANONYMOUS, vec![prepared], if_exists)?.remove(0);
+        broker.subscribe(owner, vec![prepared], if_exists)?.remove(0);
     let mut answer = parse_stored(&definition)?;
     answer["warnings"] = warnings.into();
     if !created {
@@ -110,12 +115,12 @@ fn save_one(broker: &Broker, subscription: Subscription, if_exists: IfExists) ->
     Ok((StatusCode::CREATED, [(header::LOCATION, location)], Json(answer)).into_response())
 }
 
-fn prepare_lines(broker: &Broker, text: &str) -> Result<Vec<Prepared>, Problem> {
+fn prepare_lines(broker: &Broker, owner: &str, text: &str) -> Result<Vec<Prepared>, Problem> {
     let line_end = if text.contains('\n') { '\n' } else { '\r' };
     let lines: Vec<_> = (1..).zip(text.split(line_end)).filter(|(_, line)| !line.trim().is_empty()).collect();
     let prepare = |&(number, line): &(usize, &str)| {
-        let prepared = Subscription::from_json(line.as_bytes()).and_then(|read| broker.prepare(read));
-        prepared.map_err(|error| Problem::invalid(error).on_line(number))
+        let read = Subscription::from_json(line.as_bytes()).map_err(Problem::invalid);
+        read.and_then(|read| Ok(broker.prepare(owner, read)?)).map_err(|problem| problem.on_line(number))
     };
     let threads = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
     std::thread::scope(|scope| {
@@ -137,12 +142,13 @@ fn parse_stored(definition: &str) -> Result<Value, Problem> {
 
 pub(super) async fn list(
     State(app): State<Arc<App>>,
+    Caller(owner): Caller,
     mut parameters: Parameters,
 ) -> Result<Json<Value>, Problem> {
     let (after, limit) = (parameters.text("after")?.unwrap_or_default(), parameters.limit()?);
     parameters.finish()?;
     app.run(Lane::Read, move |broker| {
-        let found = broker.subscriptions(ANONYMOUS, &after, limit + 1)?;
+        let found = broker.subscriptions(&owner, &after, limit + 1)?;
         let next = (found.len() > limit).then(|| &found[limit - 1].name.id);
         let page = found.iter().take(limit).map(|found| parse_stored(&found.revision.definition));
         Ok(Json(json!({"subscriptions": page.collect::<Result<Vec<_>, _>>()?, "next": next})))
@@ -181,6 +187,7 @@ pub(super) async fn delete(
 
 pub(super) async fn delete_many(
     State(app): State<Arc<App>>,
+    Caller(owner): Caller,
     mut parameters: Parameters,
 ) -> Result<StatusCode, Problem> {
     let ids = parameters.all("id");
@@ -188,6 +195,6 @@ pub(super) async fn delete_many(
     if ids.is_empty() {
         return Err(Problem::invalid("name the subscriptions to delete, as in ?id=a&id=b"));
     }
-    app.run(Lane::Change, move |broker| Ok(broker.unsubscribe(ANONYMOUS, &ids)?)).await?;
+    app.run(Lane::Change, move |broker| Ok(broker.unsubscribe(&owner, &ids)?)).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -9,7 +9,7 @@ use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use serde_json::{Map, json};
 
-use super::{App, Lane, Parameters, Problem, headers, stream};
+use super::{App, Caller, Lane, Parameters, Problem, headers, stream};
 use crate::broker::Reader;
 use crate::graph::topic::{has_wildcard, normalize_topic, segments};
 use crate::pattern::Subscription;
@@ -33,6 +33,7 @@ impl<S: Send + Sync> FromRequestParts<S> for TopicPath {
 
 pub(super) async fn get(
     State(app): State<Arc<App>>,
+    Caller(user): Caller,
     TopicPath(path): TopicPath,
     mut parameters: Parameters,
     given: HeaderMap,
@@ -41,8 +42,9 @@ pub(super) async fn get(
     if headers::wants_stream(&given)? {
         let after = headers::single(&given, "Last-Event-ID")?.or(after);
         let subscription = live_subscription(path, parameters)?;
-        let open =
-            move |broker: &Arc<_>| Ok(Reader::live(Arc::clone(broker), &subscription, after.as_deref())?);
+        let open = move |broker: &Arc<_>| {
+            Ok(Reader::live(Arc::clone(broker), &user, &subscription, after.as_deref())?)
+        };
         let reader = app.run(Lane::Read, open).await?;
         return Ok(stream::respond(app, reader));
     }
@@ -68,12 +70,16 @@ pub(super) async fn get(
 fn live_subscription(filter: String, parameters: Parameters) -> Result<Subscription, Problem> {
     let mut keys = Map::new();
     for (key, value) in parameters.rest() {
+        if key == "errors" {
+            return Err(Problem::invalid("a live stream takes no `errors`; its failures come on the stream"));
+        }
         if matches!(key.as_str(), "id" | "topic") {
             return Err(Problem::invalid(format_args!(
                 "a live stream takes no `{key}`; its path names the topic"
             )));
         }
-        if keys.insert(key.clone(), value.into()).is_some() {
+        let parsed = (key == "replay").then(|| serde_json::from_str(&value).ok()).flatten();
+        if keys.insert(key.clone(), parsed.unwrap_or_else(|| value.into())).is_some() {
             return Err(Problem::invalid(format_args!("the parameter {key:?} is given twice")));
         }
     }

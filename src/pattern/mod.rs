@@ -7,6 +7,7 @@ mod lower;
 mod mend;
 mod paths;
 pub(crate) mod regex;
+mod replay;
 mod scan;
 mod sparql;
 mod subscription;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 pub(crate) use algebra::{Part, operands};
 pub(crate) use lower::{Lowered, function};
 pub(crate) use paths::can_be_empty;
+pub(crate) use replay::Replay;
 pub(crate) use sparql::Query;
 pub use subscription::{Subscription, SubscriptionError};
 

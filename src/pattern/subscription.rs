@@ -5,12 +5,12 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Pattern, Query};
-use crate::graph::topic::normalize_filter;
+use super::{Pattern, Query, Replay};
+use crate::graph::topic::{normalize_filter, normalize_topic};
 
-const KEYS: [&str; 3] = ["id", "topic", "sparql"];
+const KEYS: [&str; 5] = ["id", "topic", "sparql", "replay", "errors"];
 /// Keys that are kept for features which this version lacks. To ignore one would match or deliver wrongly.
-const RESERVED_KEYS: [&str; 15] = [
+const RESERVED_KEYS: [&str; 13] = [
     "selector",
     "pattern",
     "xpath",
@@ -24,8 +24,6 @@ const RESERVED_KEYS: [&str; 15] = [
     "once",
     "slice",
     "slices",
-    "replay",
-    "errors",
 ];
 const MAX_ID_LENGTH: usize = 256;
 
@@ -48,6 +46,10 @@ struct Keys {
     topic: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     sparql: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    replay: Option<Replay>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    errors: Option<String>,
 }
 
 impl Subscription {
@@ -86,6 +88,15 @@ impl Subscription {
         self.0.id.as_deref()
     }
 
+    pub(crate) fn replay(&self) -> Option<Replay> {
+        self.0.replay
+    }
+
+    /// The topic for its failures, as it was spelled.
+    pub(crate) fn errors(&self) -> Option<&str> {
+        self.0.errors.as_deref()
+    }
+
     /// Names the subscription.
     #[must_use]
     pub fn with_id(mut self, id: impl Into<String>) -> Self {
@@ -119,6 +130,9 @@ impl Subscription {
                 "a subscription needs a `sparql` query, a `topic`, or both".into(),
             ));
         }
+        if let Some(Err(cause)) = self.errors().map(normalize_topic) {
+            return Err(SubscriptionError(format!("in `errors`: {cause}")));
+        }
         let mut warnings = Vec::new();
         let topic = topic.as_deref().map(normalize_filter).transpose().map_err(SubscriptionError)?;
         let query = sparql.as_deref().map(|text| Query::parse(text, &mut warnings)).transpose();
@@ -150,14 +164,16 @@ fn diagnose(json: &[u8]) -> Option<String> {
         Err(error) => return Some(format!("the subscription is not valid JSON: {error}")),
     };
     object.iter().find_map(|(key, value)| {
+        if key == "replay" {
+            let is_read = value.is_null() || (value.is_object() && Replay::deserialize(value).is_ok());
+            return (!is_read).then(|| format!("the key `replay` must be {}", Replay::SHAPE));
+        }
         if KEYS.contains(&key.as_str()) {
             return (!value.is_string() && !value.is_null())
                 .then(|| format!("the key `{key}` must be a string"));
         }
         if RESERVED_KEYS.contains(&key.as_str()) {
-            return Some(format!(
-                "this version does not support the key `{key}`; it has `id`, `topic` and `sparql`"
-            ));
+            return Some(format!("this version does not support the key `{key}`"));
         }
         let lower = key.to_lowercase();
         let nearest = match lower.as_str() {

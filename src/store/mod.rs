@@ -1,19 +1,23 @@
 //! The durable log, behind one trait.
 //!
 //! A store has one kind of write, the atomic [`Record`]. Everything that it answers (subscriptions,
-//! sightings, journals, topics) is a fold over the records so far, so a back end needs nothing but
+//! sightings, journals, topics, entries) is a fold over the records so far, so a back end needs nothing but
 //! an ordered, durable append.
 
+mod entry;
 mod record;
 mod sqlite;
 mod uid;
 
 use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::Arc;
 
+pub(crate) use entry::{Entry, Space, StoredEntry};
 pub(crate) use record::{
-    Change, Discard, Failure, MatchSet, Name, OntologyRevision, Position, Progress, Record, Revision,
-    RevisionId, Sighting, StoredEvent, StoredSubscription, Summary, Timestamp, Version,
+    CANDIDATE, Cause, Change, Discard, Failure, MatchSet, Name, NewRevision, OntologyRevision, Position,
+    Progress, Record, ReportSubject, Revision, RevisionId, Sighting, StoredEvent, StoredSubscription,
+    Summary, Timestamp, Version,
 };
 pub(crate) use sqlite::SqliteStore;
 pub(crate) use uid::Uid;
@@ -31,21 +35,36 @@ pub(crate) trait Store: Send + Sync {
     fn floor(&self) -> Result<Position, StoreError>;
 
     /// Makes the records durable, in order; their events' positions follow [`Store::head`].
+    /// [Transient](Record::is_transient) ones may be lost in a crash, but no position is given out twice.
     ///
     /// After an error nobody knows which of them survive a restart (though each is whole or
     /// absent), so the caller must not append again.
     fn append(&self, records: &[Record]) -> Result<(), StoreError>;
 
     /// The event at a position, unless it is gone.
-    fn event(&self, position: Position) -> Result<Option<StoredEvent>, StoreError>;
+    fn event(&self, position: Position) -> Result<Option<Arc<StoredEvent>>, StoreError>;
 
-    fn event_by_uid(&self, uid: Uid) -> Result<Option<StoredEvent>, StoreError>;
+    fn event_by_uid(&self, uid: Uid) -> Result<Option<Arc<StoredEvent>>, StoreError>;
 
     /// The first `limit` events after a position, without their bodies.
     fn summaries(&self, after: Position, limit: usize) -> Result<Vec<Summary>, StoreError>;
 
-    /// Whether any sighting is older than `time`.
-    fn has_sightings_before(&self, time: Timestamp) -> Result<bool, StoreError>;
+    /// The last `limit` events before a position, latest first.
+    fn summaries_before(&self, before: Position, limit: usize) -> Result<Vec<Summary>, StoreError>;
+
+    /// Whether a discard with these times would forget any sighting or entry.
+    fn has_stale(&self, sightings_before: Timestamp, now: Timestamp) -> Result<bool, StoreError>;
+
+    fn entry(&self, space: Space, key: &[u8], now: Timestamp) -> Result<Option<Vec<u8>>, StoreError>;
+
+    /// The first `limit` entries whose keys are `from` or later, in the order of their bytes.
+    fn entries(
+        &self,
+        space: Space,
+        from: &[u8],
+        limit: usize,
+        now: Timestamp,
+    ) -> Result<Vec<StoredEntry>, StoreError>;
 
     /// The first `limit` positions in `range` whose match sets name the revision, in log order.
     fn journal(
@@ -72,8 +91,11 @@ pub(crate) trait Store: Send + Sync {
         limit: usize,
     ) -> Result<Vec<StoredSubscription>, StoreError>;
 
-    /// Shows `visit` the number and definition of each revision in force.
-    fn revisions_in_force(&self, visit: &mut dyn FnMut(RevisionId, &str)) -> Result<(), StoreError>;
+    /// The subscription that a revision belongs to, as it is now.
+    fn subscription_of(&self, revision: RevisionId) -> Result<Option<StoredSubscription>, StoreError>;
+
+    /// Shows `visit` the [number](Revision::number), owner and definition of each revision in force.
+    fn revisions_in_force(&self, visit: &mut dyn FnMut(RevisionId, &str, &str)) -> Result<(), StoreError>;
 
     /// The highest revision number that any record has named, or 0.
     fn last_revision(&self) -> Result<RevisionId, StoreError>;
@@ -82,8 +104,12 @@ pub(crate) trait Store: Send + Sync {
     /// oldest first.
     fn replaced_revisions(&self, journal: RevisionId, after: Position) -> Result<Vec<Revision>, StoreError>;
 
-    /// The journal that a revision belongs to, if any, and the position acknowledged in it.
-    fn journal_of(&self, revision: RevisionId) -> Result<Option<(RevisionId, Position)>, StoreError>;
+    /// The journals that have a replaced revision with candidates after the decided position.
+    fn undecided_journals(&self) -> Result<Vec<RevisionId>, StoreError>;
+
+    /// The journal that a number in a match set belongs to, if any, and the position up to which it is
+    /// acknowledged or, for candidates, decided.
+    fn journal_of(&self, number: RevisionId) -> Result<Option<(RevisionId, Position)>, StoreError>;
 
     fn ontology(&self, revision: OntologyRevision) -> Result<Option<String>, StoreError>;
 

@@ -3,13 +3,19 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::Uid;
+use serde::{Deserialize, Serialize};
+
+use super::{Entry, Uid};
 
 /// An event's place in the log. The first is 1.
 pub(crate) type Position = u64;
 
 /// The number of one revision of one subscription. No number is ever used twice.
 pub(crate) type RevisionId = u64;
+
+/// Set in a revision's number, it names that revision's candidates: the matches that the delivery loop
+/// has yet to let into its journal, or pass over.
+pub(crate) const CANDIDATE: RevisionId = 1 << 48;
 
 /// A digest of an ontology's snapshot, so that equal ontologies are stored once.
 pub(crate) type OntologyRevision = i64;
@@ -32,17 +38,35 @@ pub(crate) struct Record {
     pub(crate) failures: Vec<(RevisionId, Failure)>,
     /// By journal: all that is acknowledged.
     pub(crate) progress: Vec<(RevisionId, Progress)>,
+    /// Journal entries for events that are in the log already: replayed ones, and candidates that
+    /// were let in.
+    pub(crate) additions: Vec<(RevisionId, Position)>,
+    /// By journal: the position up to which its candidates are decided.
+    pub(crate) decided: Vec<(RevisionId, Position)>,
+    pub(crate) entries: Vec<Entry>,
     pub(crate) discard: Option<Discard>,
 }
 
 impl Record {
     pub(crate) fn is_empty(&self) -> bool {
+        self.events.is_empty() && self.sightings.is_empty() && self.failures.is_empty() && self.is_publish()
+    }
+
+    /// Whether it need not be synced: all that it holds is transient events, and what goes with them.
+    pub(crate) fn is_transient(&self) -> bool {
+        self.is_empty()
+            || (self.is_publish()
+                && !self.events.is_empty()
+                && self.events.iter().all(|event| event.is_transient))
+    }
+
+    fn is_publish(&self) -> bool {
         self.ontologies.is_empty()
             && self.changes.is_empty()
-            && self.events.is_empty()
-            && self.sightings.is_empty()
-            && self.failures.is_empty()
             && self.progress.is_empty()
+            && self.additions.is_empty()
+            && self.decided.is_empty()
+            && self.entries.is_empty()
             && self.discard.is_none()
     }
 }
@@ -58,13 +82,18 @@ pub(crate) struct Discard {
     pub(crate) losses: Vec<(RevisionId, Progress)>,
     /// Sightings from before this time may be forgotten.
     pub(crate) sightings_before: Timestamp,
+    /// So may entries that have expired by this time.
+    pub(crate) now: Timestamp,
 }
 
-/// What retention needs to know of an event.
+/// What retention and replay need to know of an event.
 pub(crate) struct Summary {
     pub(crate) position: Position,
+    pub(crate) topic: String,
     pub(crate) time: Timestamp,
     pub(crate) expires: Option<Timestamp>,
+    pub(crate) is_report: bool,
+    /// With the revisions to whose journals it was added later.
     pub(crate) matches: Arc<MatchSet>,
 }
 
@@ -84,6 +113,10 @@ pub(crate) struct StoredEvent {
     pub(crate) origin: Option<String>,
     /// How many routes, rules and peers it has passed through.
     pub(crate) hops: u8,
+    /// None unless the broker made it.
+    pub(crate) cause: Option<Box<Cause>>,
+    /// Its content stays in memory. Only its place and its matches are written, so that its loss is a gap.
+    pub(crate) is_transient: bool,
     pub(crate) headers: Vec<(String, String)>,
     pub(crate) content_type: String,
     pub(crate) body: Vec<u8>,
@@ -110,6 +143,30 @@ impl StoredEvent {
     pub(crate) fn has_expired(&self, now: Timestamp) -> bool {
         self.expires.is_some_and(|expires| expires <= now)
     }
+
+    /// What it is an error report about, if it is one.
+    pub(crate) fn report(&self) -> Option<&ReportSubject> {
+        self.cause.as_ref()?.report.as_ref()
+    }
+}
+
+/// The subscription that made an event, and the event that it made it from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Cause {
+    pub(crate) uid: Uid,
+    pub(crate) position: Position,
+    pub(crate) journal: RevisionId,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) report: Option<ReportSubject>,
+}
+
+/// What decides who may read an error report.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ReportSubject {
+    /// Of the subscription that failed.
+    pub(crate) owner: String,
+    /// Of the event that it failed on.
+    pub(crate) topic: String,
 }
 
 /// What tells a duplicate from a new version. It outlives the events that it names.
@@ -139,9 +196,25 @@ pub(crate) struct Name {
 /// A change to the subscriptions, which holds for every later event in the log. A journal has the
 /// number of its subscription's first revision.
 pub(crate) enum Change {
-    Create { name: Name, revision: RevisionId, definition: String },
-    Replace { journal: RevisionId, revision: RevisionId, definition: String },
-    Delete { journal: RevisionId },
+    /// `since` is the first event that is replayed to it, if any is.
+    Create {
+        name: Name,
+        revision: NewRevision,
+        since: Option<Position>,
+    },
+    Replace {
+        journal: RevisionId,
+        revision: NewRevision,
+    },
+    Delete {
+        journal: RevisionId,
+    },
+}
+
+pub(crate) struct NewRevision {
+    pub(crate) id: RevisionId,
+    pub(crate) definition: String,
+    pub(crate) has_candidates: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -151,6 +224,15 @@ pub(crate) struct Revision {
     pub(crate) in_force: Range<Position>,
     /// The subscription as JSON.
     pub(crate) definition: String,
+    /// Whether its matches are [candidates](CANDIDATE).
+    pub(crate) has_candidates: bool,
+}
+
+impl Revision {
+    /// Its number in the matcher and in match sets.
+    pub(crate) fn number(&self) -> RevisionId {
+        if self.has_candidates { self.id | CANDIDATE } else { self.id }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -159,6 +241,8 @@ pub(crate) struct StoredSubscription {
     pub(crate) journal: RevisionId,
     pub(crate) revision: Revision,
     pub(crate) acknowledged: Progress,
+    /// No candidate up to this position is undecided.
+    pub(crate) decided: Position,
     /// The entries that were discarded before they were acknowledged.
     pub(crate) lost: Progress,
     pub(crate) last_error: Option<Failure>,
@@ -172,7 +256,7 @@ pub(crate) struct Progress {
     pub(crate) count: u64,
 }
 
-/// An event on which a subscription could not be evaluated.
+/// An event that a subscription could not evaluate or deliver.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Failure {
     pub(crate) uid: Uid,

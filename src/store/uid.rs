@@ -9,7 +9,7 @@ const TIME_BYTES: usize = 6;
 
 /// 48 bits of time, then 112 random bits. The time makes an index of uids grow at one end instead
 /// of dirtying a random page for each event; nothing takes order from it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Uid(pub(crate) [u8; Self::BYTES]);
 
 impl Uid {
@@ -44,5 +44,11 @@ impl FromStr for Uid {
 impl serde::Serialize for Uid {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
+    }
+}
+
+impl<'de> serde::Deserialize<'de> for Uid {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
     }
 }

@@ -89,7 +89,7 @@ impl Folder {
 fn create_schema(connection: &mut Connection) -> rusqlite::Result<()> {
     let transaction = connection.transaction()?;
     transaction.execute_batch(include_str!("schema.sql"))?;
-    transaction.execute("INSERT INTO store VALUES (random(), 0, 0, 0, 0)", [])?;
+    transaction.execute("INSERT INTO store VALUES (random(), 0, 0, 0, 0, 0)", [])?;
     transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
     transaction.pragma_update(None, "user_version", FORMAT)?;
     transaction.commit()

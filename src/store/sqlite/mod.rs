@@ -1,41 +1,55 @@
 //! The store in one SQLite database: one synced transaction for each append, and readers beside
 //! it on connections of their own.
 
+mod additions;
+mod append;
 mod folder;
 mod journals;
 mod rows;
+mod shelf;
 #[cfg(test)]
 mod tests;
 mod write;
 
 use std::ops::{ControlFlow, Range};
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::{Mutex, RwLock};
-use rusqlite::{Connection, OptionalExtension, Params, Row, TransactionBehavior, params};
+use rusqlite::{Connection, OptionalExtension, Params, Row, params};
 
+use self::additions::Additions;
+use self::append::Writer;
 use self::folder::Folder;
 use self::journals::{Entry, Tail};
-use self::rows::{SELECT_SUBSCRIPTIONS, sql_bound};
+use self::rows::{SELECT_SUBSCRIPTIONS, SELECT_SUMMARIES, sql_bound};
+use self::shelf::Shelf;
 use super::{
-    Name, OntologyRevision, Position, Record, Revision, RevisionId, Sighting, Store, StoreError, StoredEvent,
-    StoredSubscription, Summary, Timestamp, Uid,
+    CANDIDATE, Name, OntologyRevision, Position, Record, Revision, RevisionId, Sighting, Space, Store,
+    StoreError, StoredEntry, StoredEvent, StoredSubscription, Summary, Timestamp, Uid,
 };
 
 /// How many match sets start-up reads at a time.
 const RECOVERY_PAGE: usize = 8192;
 /// Each holds a page cache and a file descriptor.
 const IDLE_READERS: usize = 32;
+/// Readers that keep up get their events from memory, and share them.
+const RECENT_BYTES: usize = 16 << 20;
+const TRANSIENT_BYTES: usize = 256 << 20;
 
-/// Lock order: `writer`, then `tail`. Fields drop in order: the writer closes after the readers,
+/// Lock order: `writer`, then the other fields in their order. Fields drop in order: the writer closes after the readers,
 /// which lets it fold the write-ahead log into the database, and the folder is unlocked last.
 pub(crate) struct SqliteStore {
     identity: u64,
     head: AtomicU64,
+    floor: RwLock<Position>,
+    additions: RwLock<Additions>,
+    recent: RwLock<Shelf>,
+    transient: RwLock<Shelf>,
     tail: RwLock<Tail>,
     idle_readers: Mutex<Vec<Connection>>,
-    writer: Mutex<Connection>,
+    writer: Mutex<Writer>,
     folder: Folder,
 }
 
@@ -43,15 +57,52 @@ impl SqliteStore {
     pub(crate) fn open(path: &Path) -> Result<Self, StoreError> {
         let folder = Folder::lock(path)?;
         let mut writer = folder.open_writer()?;
-        let (identity, head, indexed): (i64, Position, Position) =
-            writer.query_row("SELECT identity, head, indexed FROM store", [], |row| row.try_into())?;
+        let (identity, head, floor, indexed): (i64, Position, Position, Position) = writer.query_row(
+            "SELECT identity, max(head, reserved), floor, indexed FROM store",
+            [],
+            |row| row.try_into(),
+        )?;
         Ok(Self {
             identity: identity.cast_unsigned(),
             head: AtomicU64::new(head),
+            floor: RwLock::new(floor),
+            additions: RwLock::new(Additions::load(&writer)?),
+            recent: RwLock::new(Shelf::new(RECENT_BYTES)),
+            transient: RwLock::new(Shelf::new(TRANSIENT_BYTES)),
             tail: RwLock::new(recover_tail(&mut writer, indexed)?),
             idle_readers: Mutex::default(),
-            writer: Mutex::new(writer),
+            writer: Mutex::new(Writer::new(writer)),
             folder,
+        })
+    }
+
+    /// Bounds the memory of transient events. Past it the oldest are lost.
+    pub(crate) fn transient_bytes(self, bytes: usize) -> Self {
+        *self.transient.write() = Shelf::new(bytes);
+        self
+    }
+
+    fn read_event(&self, sql: &str, parameters: impl Params) -> Result<Option<Arc<StoredEvent>>, StoreError> {
+        Ok(self.read_one(sql, parameters, rows::event)?.and_then(|event| match event.is_transient {
+            true => self.transient.read().get(event.position),
+            false => Some(Arc::new(event)),
+        }))
+    }
+
+    /// Gives the summaries that `selection` picks, in log order.
+    fn read_summaries(
+        &self,
+        selection: &str,
+        bound: Position,
+        limit: usize,
+    ) -> Result<Vec<Summary>, StoreError> {
+        self.read(|connection| {
+            let mut select = connection.prepare_cached(&format!("{SELECT_SUMMARIES} {selection} LIMIT ?"))?;
+            let found = select.query_map([sql_bound(bound), sql_bound(limit)], rows::summary)?;
+            let mut summaries = found.collect::<Result<Vec<_>, _>>()?;
+            summaries.sort_by_key(|summary| summary.position);
+            additions::merge(connection, &mut summaries)?;
+            Ok(summaries)
         })
     }
 
@@ -59,7 +110,7 @@ impl SqliteStore {
         let idle = self.idle_readers.lock().pop();
         let Ok(connection) = idle.map_or_else(|| self.folder.open_reader(), Ok) else {
             // Clients may have taken every file descriptor, and those that are connected must go on.
-            return query(&self.writer.lock());
+            return query(&self.writer.lock().connection);
         };
         let result = query(&connection)?;
         let mut idle = self.idle_readers.lock();
@@ -123,47 +174,61 @@ impl Store for SqliteStore {
     }
 
     fn floor(&self) -> Result<Position, StoreError> {
-        Ok(self.read_one("SELECT floor FROM store", [], |row| row.get(0))?.unwrap_or(0))
+        Ok(*self.floor.read())
     }
 
     fn append(&self, records: &[Record]) -> Result<(), StoreError> {
-        let events = records.iter().flat_map(|record| &record.events);
-        let added: Vec<Entry> = events.map(|event| (event.position, event.matches.clone())).collect();
-        let discarded = records.iter().filter_map(|record| record.discard.as_ref()?.events.last()).max();
-
-        let mut writer = self.writer.lock();
-        let transaction = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        let head = write::apply(&transaction, records, self.head())?;
-        let indexed =
-            self.tail.read().store_segments(&transaction, &added, discarded.copied().unwrap_or(0))?;
-        transaction.commit()?;
-
-        self.tail.write().advance(added, indexed);
-        self.head.store(head, Ordering::Release);
-        Ok(())
+        self.commit(records)
     }
 
-    fn event(&self, position: Position) -> Result<Option<StoredEvent>, StoreError> {
-        self.read_one("SELECT * FROM events WHERE position = ?", [position], rows::event)
+    fn event(&self, position: Position) -> Result<Option<Arc<StoredEvent>>, StoreError> {
+        match [&self.recent, &self.transient].into_iter().find_map(|shelf| shelf.read().get(position)) {
+            Some(event) => Ok(Some(event)),
+            None => self.read_event("SELECT * FROM events WHERE position = ?", [position]),
+        }
     }
 
-    fn event_by_uid(&self, uid: Uid) -> Result<Option<StoredEvent>, StoreError> {
-        self.read_one("SELECT * FROM events WHERE uid = ? ORDER BY position", [uid], rows::event)
+    fn event_by_uid(&self, uid: Uid) -> Result<Option<Arc<StoredEvent>>, StoreError> {
+        self.read_event("SELECT * FROM events WHERE uid = ? ORDER BY position", [uid])
     }
 
     fn summaries(&self, after: Position, limit: usize) -> Result<Vec<Summary>, StoreError> {
-        self.read_all(
-            "SELECT position, time, expires, matches FROM events WHERE position > ? ORDER BY position LIMIT ?",
-            params![after, sql_bound(limit)],
-            |row| {
-                let matches = rows::match_set(row, 3)?;
-                Ok(Summary { position: row.get(0)?, time: row.get(1)?, expires: row.get(2)?, matches })
-            },
+        self.read_summaries("WHERE position > ? ORDER BY position", after, limit)
+    }
+
+    fn summaries_before(&self, before: Position, limit: usize) -> Result<Vec<Summary>, StoreError> {
+        let mut summaries =
+            self.read_summaries("WHERE position < ? ORDER BY position DESC", before, limit)?;
+        summaries.reverse();
+        Ok(summaries)
+    }
+
+    fn has_stale(&self, sightings_before: Timestamp, now: Timestamp) -> Result<bool, StoreError> {
+        let sql = "SELECT 1 FROM sightings WHERE time < ? UNION ALL SELECT 1 FROM entries WHERE expires <= ?";
+        Ok(self.read_one(sql, [sightings_before, now], |_| Ok(()))?.is_some())
+    }
+
+    fn entry(&self, space: Space, key: &[u8], now: Timestamp) -> Result<Option<Vec<u8>>, StoreError> {
+        self.read_one(
+            "SELECT value FROM entries WHERE space = ? AND key = ? AND coalesce(expires > ?, 1)",
+            params![space, key, now],
+            |row| row.get(0),
         )
     }
 
-    fn has_sightings_before(&self, time: Timestamp) -> Result<bool, StoreError> {
-        Ok(self.read_one("SELECT 1 FROM sightings WHERE time < ?", [time], |_| Ok(()))?.is_some())
+    fn entries(
+        &self,
+        space: Space,
+        from: &[u8],
+        limit: usize,
+        now: Timestamp,
+    ) -> Result<Vec<StoredEntry>, StoreError> {
+        self.read_all(
+            "SELECT key, value, expires FROM entries
+             WHERE space = ? AND key >= ? AND coalesce(expires > ?, 1) ORDER BY key LIMIT ?",
+            params![space, from, now, sql_bound(limit)],
+            |row| Ok(StoredEntry { key: row.get(0)?, value: row.get(1)?, expires: row.get(2)? }),
+        )
     }
 
     fn journal(
@@ -172,6 +237,7 @@ impl Store for SqliteStore {
         range: Range<Position>,
         limit: usize,
     ) -> Result<Vec<Position>, StoreError> {
+        let added = self.additions.read().query(revision, &range, limit);
         let (stored, recent) = self.tail.read().query(revision, range, limit);
         let mut positions = Vec::new();
         if !stored.is_empty() {
@@ -183,13 +249,16 @@ impl Store for SqliteStore {
             })?;
         }
         positions.extend(recent);
+        positions.extend(added);
+        positions.sort_unstable();
         positions.truncate(limit);
         Ok(positions)
     }
 
     fn journal_len(&self, revision: RevisionId, range: Range<Position>) -> Result<u64, StoreError> {
+        let added = self.additions.read().query(revision, &range, usize::MAX);
         let (stored, recent) = self.tail.read().query(revision, range, usize::MAX);
-        let mut count = recent.len() as u64;
+        let mut count = (added.len() + recent.len()) as u64;
         if !stored.is_empty() {
             self.read(|connection| {
                 journals::scan_stored(connection, revision, stored, |_| {
@@ -204,7 +273,7 @@ impl Store for SqliteStore {
     fn sightings(&self, keys: &[(&str, &str)]) -> Result<Vec<Option<Sighting>>, StoreError> {
         // Each commit empties the readers' page caches; the writer's stays warm.
         let mut writer = self.writer.lock();
-        let snapshot = writer.transaction()?;
+        let snapshot = writer.connection.transaction()?;
         let mut select =
             snapshot.prepare_cached("SELECT time, versions FROM sightings WHERE id = ? AND topic = ?")?;
         let find = |&(topic, id): &(&str, &str)| {
@@ -238,16 +307,36 @@ impl Store for SqliteStore {
         self.read_all(&sql, params![owner, after, sql_bound(limit)], rows::subscription)
     }
 
-    fn revisions_in_force(&self, visit: &mut dyn FnMut(RevisionId, &str)) -> Result<(), StoreError> {
+    fn subscription_of(&self, revision: RevisionId) -> Result<Option<StoredSubscription>, StoreError> {
+        // A journal's first revision is forgotten once it is replaced and its events are gone.
+        let sql = format!(
+            "{SELECT_SUBSCRIPTIONS} WHERE subscriptions.journal =
+             coalesce((SELECT journal FROM revisions WHERE revision = ?1), ?1)"
+        );
+        self.read_one(&sql, [revision & !CANDIDATE], rows::subscription)
+    }
+
+    fn revisions_in_force(&self, visit: &mut dyn FnMut(RevisionId, &str, &str)) -> Result<(), StoreError> {
         self.read(|connection| {
-            let mut select =
-                connection.prepare("SELECT revision, definition FROM revisions WHERE until IS NULL")?;
-            let mut rows = select.query([])?;
+            let mut select = connection.prepare(
+                "SELECT revision + candidates * ?, owner, definition FROM subscriptions JOIN revisions USING (revision)",
+            )?;
+            let mut rows = select.query([CANDIDATE])?;
             while let Some(row) = rows.next()? {
-                visit(row.get(0)?, row.get_ref(1)?.as_str().map_err(rusqlite::Error::from)?);
+                let text = |column| Ok::<_, rusqlite::Error>(row.get_ref(column)?.as_str()?);
+                visit(row.get(0)?, text(1)?, text(2)?);
             }
             Ok(())
         })
+    }
+
+    fn undecided_journals(&self) -> Result<Vec<RevisionId>, StoreError> {
+        self.read_all(
+            "SELECT DISTINCT journal FROM revisions INDEXED BY replaced_revisions JOIN subscriptions USING (journal)
+             WHERE until IS NOT NULL AND candidates AND decided + 1 < until",
+            [],
+            |row| row.get(0),
+        )
     }
 
     fn last_revision(&self) -> Result<RevisionId, StoreError> {
@@ -258,18 +347,18 @@ impl Store for SqliteStore {
 
     fn replaced_revisions(&self, journal: RevisionId, after: Position) -> Result<Vec<Revision>, StoreError> {
         self.read_all(
-            "SELECT revision, since, until, definition FROM revisions
+            "SELECT revision, since, until, definition, candidates FROM revisions
              WHERE journal = ? AND until IS NOT NULL AND until > ? AND since < until ORDER BY until",
             [journal, after + 1],
             rows::revision,
         )
     }
 
-    fn journal_of(&self, revision: RevisionId) -> Result<Option<(RevisionId, Position)>, StoreError> {
+    fn journal_of(&self, number: RevisionId) -> Result<Option<(RevisionId, Position)>, StoreError> {
         self.read_one(
-            "SELECT journal, acknowledged FROM subscriptions
+            "SELECT journal, iif(?, decided, acknowledged) FROM subscriptions
              WHERE journal = (SELECT journal FROM revisions WHERE revision = ?)",
-            [revision],
+            [number & CANDIDATE, number & !CANDIDATE],
             |row| row.try_into(),
         )
     }

@@ -6,7 +6,8 @@ use rusqlite::types::{FromSql, FromSqlResult, ToSqlOutput, Type, ValueRef};
 use rusqlite::{Error, Result, Row, ToSql};
 
 use crate::store::{
-    Failure, MatchSet, Name, Position, Progress, Revision, StoredEvent, StoredSubscription, Uid, Version,
+    Cause, Failure, MatchSet, Name, Position, Progress, Revision, Space, StoredEvent, StoredSubscription,
+    Summary, Uid, Version,
 };
 
 const VERSION_BYTES: usize = 32 + Uid::BYTES;
@@ -23,6 +24,22 @@ impl FromSql for Uid {
     }
 }
 
+/// The numbers are part of the format.
+impl ToSql for Space {
+    fn to_sql(&self) -> Result<ToSqlOutput<'_>> {
+        Ok(ToSqlOutput::from(match self {
+            Self::Topics => -1,
+            Self::Users => -2,
+            Self::Ontologies => -3,
+            Self::Mappings => -4,
+            Self::Answers => -5,
+            Self::Pins => -6,
+            Self::Broker => -7,
+            Self::Journal(journal) => sql_bound(*journal),
+        }))
+    }
+}
+
 /// A bound for a comparison in SQL, whose integers are signed.
 pub(super) fn sql_bound(bound: impl TryInto<i64>) -> i64 {
     bound.try_into().unwrap_or(i64::MAX)
@@ -32,9 +49,14 @@ fn damaged(column: usize, cause: impl Into<Box<dyn std::error::Error + Send + Sy
     Error::FromSqlConversionFailure(column, Type::Blob, cause.into())
 }
 
-/// Reads a row of `SELECT * FROM events`.
+fn json<T: serde::de::DeserializeOwned>(row: &Row, column: usize) -> Result<Option<T>> {
+    let value = row.get_ref(column)?.as_str_or_null()?.map(serde_json::from_str).transpose();
+    value.map_err(|error| damaged(column, error))
+}
+
+/// Reads a row of `SELECT * FROM events`. Of a transient event it gives only the place and the matches.
 pub(super) fn event(row: &Row) -> Result<StoredEvent> {
-    let headers = row.get_ref(9)?.as_str_or_null()?.map(serde_json::from_str).transpose();
+    let graph: Vec<u8> = row.get(15)?;
     Ok(StoredEvent {
         position: row.get(0)?,
         uid: row.get(1)?,
@@ -45,13 +67,29 @@ pub(super) fn event(row: &Row) -> Result<StoredEvent> {
         publisher: row.get(6)?,
         origin: row.get(7)?,
         hops: row.get(8)?,
-        headers: headers.map_err(|error| damaged(9, error))?.unwrap_or_default(),
-        content_type: row.get(10)?,
-        mapping: row.get(11)?,
-        ontology: row.get(12)?,
-        matches: match_set(row, 13)?,
-        graph: row.get(14)?,
-        body: row.get(15)?,
+        cause: json(row, 9)?,
+        headers: json(row, 10)?.unwrap_or_default(),
+        content_type: row.get(11)?,
+        mapping: row.get(12)?,
+        ontology: row.get(13)?,
+        matches: match_set(row, 14)?,
+        is_transient: graph.is_empty(),
+        graph,
+        body: row.get(16)?,
+    })
+}
+
+/// The start of a query whose rows [`summary`] reads.
+pub(super) const SELECT_SUMMARIES: &str = "SELECT position, topic, time, expires, cause, matches FROM events";
+
+pub(super) fn summary(row: &Row) -> Result<Summary> {
+    Ok(Summary {
+        position: row.get(0)?,
+        topic: row.get(1)?,
+        time: row.get(2)?,
+        expires: row.get(3)?,
+        is_report: json::<Cause>(row, 4)?.is_some_and(|cause| cause.report.is_some()),
+        matches: match_set(row, 5)?,
     })
 }
 
@@ -93,33 +131,35 @@ pub(super) fn encode_versions(versions: &[Version]) -> Vec<u8> {
     bytes
 }
 
-/// Reads a row that starts with `revision, since, until, definition`.
+/// Reads a row that starts with `revision, since, until, definition, candidates`.
 pub(super) fn revision(row: &Row) -> Result<Revision> {
     let until: Option<Position> = row.get(2)?;
     Ok(Revision {
         id: row.get(0)?,
         in_force: row.get(1)?..until.unwrap_or(Position::MAX),
         definition: row.get(3)?,
+        has_candidates: row.get(4)?,
     })
 }
 
 /// The start of a query whose rows [`subscription`] reads.
 pub(super) const SELECT_SUBSCRIPTIONS: &str = "
-    SELECT revision, since, until, definition, owner, id, subscriptions.journal,
-           acknowledged, acknowledged_count, error_uid, error_time, error_detail, lost, lost_count
+    SELECT revision, since, until, definition, candidates, owner, id, subscriptions.journal,
+           acknowledged, acknowledged_count, error_uid, error_time, error_detail, lost, lost_count, decided
     FROM subscriptions JOIN revisions USING (revision)";
 
 pub(super) fn subscription(row: &Row) -> Result<StoredSubscription> {
-    let last_error = match row.get(9)? {
-        Some(uid) => Some(Failure { uid, time: row.get(10)?, detail: row.get(11)? }),
+    let last_error = match row.get(10)? {
+        Some(uid) => Some(Failure { uid, time: row.get(11)?, detail: row.get(12)? }),
         None => None,
     };
     Ok(StoredSubscription {
         revision: revision(row)?,
-        name: Name { owner: row.get(4)?, id: row.get(5)? },
-        journal: row.get(6)?,
-        acknowledged: Progress { position: row.get(7)?, count: row.get(8)? },
-        lost: Progress { position: row.get(12)?, count: row.get(13)? },
+        name: Name { owner: row.get(5)?, id: row.get(6)? },
+        journal: row.get(7)?,
+        acknowledged: Progress { position: row.get(8)?, count: row.get(9)? },
+        lost: Progress { position: row.get(13)?, count: row.get(14)? },
+        decided: row.get(15)?,
         last_error,
     })
 }

@@ -5,7 +5,8 @@ CREATE TABLE store (
     head          INTEGER NOT NULL,  -- the last position given out, even if that event is gone
     floor         INTEGER NOT NULL,  -- every event up to this position is gone
     indexed       INTEGER NOT NULL,  -- `journals` covers the events up to this position
-    last_revision INTEGER NOT NULL
+    last_revision INTEGER NOT NULL,
+    reserved      INTEGER NOT NULL   -- positions up to this may have been given out with no sync
 ) STRICT;
 
 CREATE TABLE events (
@@ -18,12 +19,13 @@ CREATE TABLE events (
     publisher    TEXT,
     origin       TEXT,
     hops         INTEGER NOT NULL,
+    cause        TEXT,               -- JSON, for an event that the broker made
     headers      TEXT,               -- JSON: [[name, value], ...]
     content_type TEXT NOT NULL,
     mapping      TEXT,
     ontology     INTEGER NOT NULL,
     matches      BLOB,               -- a 64-bit roaring bitmap, in the portable format
-    graph        BLOB NOT NULL,
+    graph        BLOB NOT NULL,      -- empty for a transient event, whose content is not stored
     body         BLOB NOT NULL
 ) STRICT;
 CREATE INDEX events_by_uid ON events (uid);
@@ -50,6 +52,7 @@ CREATE TABLE subscriptions (
     error_uid          BLOB,
     error_time         INTEGER,
     error_detail       TEXT,
+    decided            INTEGER NOT NULL,
     UNIQUE (owner, id)
 ) STRICT;
 
@@ -58,7 +61,8 @@ CREATE TABLE revisions (
     journal    INTEGER NOT NULL,
     since      INTEGER NOT NULL,     -- in force from this position
     until      INTEGER,              -- up to, but not at, this one
-    definition TEXT NOT NULL
+    definition TEXT NOT NULL,
+    candidates INTEGER NOT NULL      -- 1 if match sets name it with bit 48 set
 ) STRICT;
 CREATE INDEX replaced_revisions ON revisions (journal, until) WHERE until IS NOT NULL;
 
@@ -69,6 +73,21 @@ CREATE TABLE journals (
     entries BLOB NOT NULL,           -- a 32-bit roaring bitmap, in the portable format
     UNIQUE (block, last)
 ) STRICT;
+
+CREATE TABLE additions (
+    position INTEGER NOT NULL,
+    revision INTEGER NOT NULL,
+    PRIMARY KEY (position, revision)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE entries (
+    space   INTEGER NOT NULL,        -- a journal's number, or a negative one for each other kind
+    key     BLOB NOT NULL,
+    expires INTEGER,
+    value   BLOB NOT NULL,
+    UNIQUE (space, key)
+) STRICT;
+CREATE INDEX entries_by_expiry ON entries (expires) WHERE expires IS NOT NULL;
 
 CREATE TABLE ontologies (
     revision INTEGER PRIMARY KEY,

@@ -4,7 +4,7 @@ use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
 use super::*;
-use crate::store::{Change, Discard, MatchSet, Version};
+use crate::store::{Cause, Change, Discard, MatchSet, NewRevision, ReportSubject, Version};
 
 fn event(position: Position, matches: MatchSet) -> StoredEvent {
     StoredEvent {
@@ -17,11 +17,13 @@ fn event(position: Position, matches: MatchSet) -> StoredEvent {
         publisher: None,
         origin: None,
         hops: 0,
+        cause: None,
+        is_transient: false,
         headers: Vec::new(),
         content_type: "text/plain".into(),
         body: Vec::new(),
         mapping: None,
-        graph: Vec::new(),
+        graph: vec![1],
         ontology: 0,
         matches: Arc::new(matches),
     }
@@ -82,6 +84,7 @@ fn journals_agree_with_a_scan_of_the_log_across_restarts_and_rebuilds() {
                 store
                     .writer
                     .lock()
+                    .connection
                     .execute_batch("DELETE FROM journals; UPDATE store SET indexed = 0")
                     .unwrap();
             }
@@ -105,6 +108,12 @@ fn every_field_of_an_event_and_a_sighting_comes_back() {
         publisher: Some("ops".into()),
         origin: Some("peer".into()),
         hops: 3,
+        cause: Some(Box::new(Cause {
+            uid: Uid::generate(0),
+            position: 7,
+            journal: 2,
+            report: Some(ReportSubject { owner: "ops".into(), topic: "/u".into() }),
+        })),
         headers: vec![("a".into(), "\"é\n".into()), ("a".into(), String::new())],
         body: vec![0, 255],
         mapping: Some("cap".into()),
@@ -118,8 +127,8 @@ fn every_field_of_an_event_and_a_sighting_comes_back() {
     SqliteStore::open(folder.path()).unwrap().append(&[written]).unwrap();
 
     let store = SqliteStore::open(folder.path()).unwrap();
-    assert_eq!(store.event(1).unwrap().as_ref(), Some(&full));
-    assert_eq!(store.event_by_uid(full.uid).unwrap(), Some(full));
+    assert_eq!(store.event(1).unwrap().as_deref(), Some(&full));
+    assert_eq!(store.event_by_uid(full.uid).unwrap().as_deref(), Some(&full));
     assert_eq!(store.sightings(&[("/t", "1"), ("/u", "1")]).unwrap(), [Some(sighting), None]);
 }
 
@@ -137,23 +146,25 @@ fn a_failed_append_leaves_nothing() {
 fn a_deleted_subscription_s_number_is_not_given_out_again() {
     let folder = tempfile::tempdir().unwrap();
     let name = Name { owner: "ops".into(), id: "a".into() };
+    let revision = |id| NewRevision { id, definition: "{}".into(), has_candidates: false };
     let changes = vec![
-        Change::Create { name, revision: 4, definition: "{}".into() },
-        Change::Replace { journal: 4, revision: 9, definition: "{}".into() },
+        Change::Create { name, revision: revision(4), since: None },
+        Change::Replace { journal: 4, revision: revision(9) },
         Change::Delete { journal: 4 },
     ];
     SqliteStore::open(folder.path()).unwrap().append(&[Record { changes, ..Record::default() }]).unwrap();
 
     let store = SqliteStore::open(folder.path()).unwrap();
     assert_eq!(store.last_revision().unwrap(), 9);
-    store.revisions_in_force(&mut |revision, _| panic!("revision {revision} is still in force")).unwrap();
+    store.revisions_in_force(&mut |revision, _, _| panic!("revision {revision} is still in force")).unwrap();
 }
 
 #[test]
 fn commits_are_synced() {
     let folder = tempfile::tempdir().unwrap();
     let store = SqliteStore::open(folder.path()).unwrap();
-    let level: u8 = store.writer.lock().pragma_query_value(None, "synchronous", |row| row.get(0)).unwrap();
+    let level: u8 =
+        store.writer.lock().connection.pragma_query_value(None, "synchronous", |row| row.get(0)).unwrap();
     assert_eq!(level, 2, "FULL");
 }
 

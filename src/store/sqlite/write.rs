@@ -4,16 +4,18 @@ use foldhash::HashSet;
 use rusqlite::{Connection, Result, params};
 
 use super::rows;
-use crate::store::{Change, Discard, Position, Record, RevisionId, StoredEvent};
+use crate::store::{
+    CANDIDATE, Change, Discard, Entry, NewRevision, Position, Record, RevisionId, Space, StoredEvent,
+};
 
 /// Bound how long one discard holds up the writes behind it. The rest waits for the next.
-const SIGHTINGS_IN_A_DISCARD: usize = 8192;
+const ROWS_IN_A_DISCARD: usize = 8192;
 const PAGES_IN_A_DISCARD: u64 = 2048;
 
 /// Writes the records after `head`, and returns the new head.
 pub(super) fn apply(connection: &Connection, records: &[Record], mut head: Position) -> Result<Position> {
     let mut insert_event = connection
-        .prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
+        .prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
     let mut insert_sighting =
         connection.prepare_cached("INSERT OR REPLACE INTO sightings VALUES (?, ?, ?, ?)")?;
     let mut topics = HashSet::default();
@@ -30,7 +32,10 @@ pub(super) fn apply(connection: &Connection, records: &[Record], mut head: Posit
             write_event(&mut insert_event, event)?;
             head = event.position;
             // A live stream has a number but no change, so only match sets name it.
-            last_revision = last_revision.max(event.matches.max().unwrap_or(0));
+            for (high, low) in event.matches.bitmaps() {
+                let highest = u64::from(high) << 32 | u64::from(low.max().unwrap_or(0));
+                last_revision = last_revision.max(highest & !CANDIDATE);
+            }
             if topics.insert(event.topic.as_str()) {
                 add_topic(connection, &event.topic)?;
             }
@@ -40,6 +45,9 @@ pub(super) fn apply(connection: &Connection, records: &[Record], mut head: Posit
             insert_sighting.execute(params![sighting.id, sighting.topic, sighting.time, versions])?;
         }
         update_subscriptions(connection, record)?;
+        for entry in &record.entries {
+            write_entry(connection, entry)?;
+        }
         if let Some(discard) = &record.discard {
             apply_discard(connection, discard)?;
         }
@@ -51,24 +59,45 @@ pub(super) fn apply(connection: &Connection, records: &[Record], mut head: Posit
 }
 
 fn write_event(insert: &mut rusqlite::Statement, event: &StoredEvent) -> Result<usize> {
+    let (id, headers, graph, body) = match event.is_transient {
+        true => ("", None, &[][..], &[][..]),
+        false => (&*event.id, rows::encode_headers(&event.headers), &*event.graph, &*event.body),
+    };
     insert.execute(params![
         event.position,
         event.uid,
         event.topic,
-        event.id,
+        id,
         event.time,
         event.expires,
         event.publisher,
         event.origin,
         event.hops,
-        rows::encode_headers(&event.headers),
+        event.cause.as_ref().map(|cause| serde_json::to_string(cause).expect("a cause serializes")),
+        headers,
         event.content_type,
         event.mapping,
         event.ontology,
         rows::encode_match_set(&event.matches),
-        event.graph,
-        event.body,
+        graph,
+        body,
     ])
+}
+
+fn write_entry(connection: &Connection, Entry { space, key, value, expires }: &Entry) -> Result<()> {
+    let Some(value) = value else {
+        let mut delete = connection.prepare_cached("DELETE FROM entries WHERE space = ? AND key = ?")?;
+        return delete.execute(params![space, key]).map(drop);
+    };
+    if let (Space::Topics, Ok(topic)) = (space, str::from_utf8(key)) {
+        add_topic(connection, topic)?;
+    }
+    // A subscription may be deleted while its last delivery is being recorded.
+    let mut insert = connection.prepare_cached(
+        "INSERT OR REPLACE INTO entries SELECT ?1, ?2, ?3, ?4
+         WHERE ?1 < 0 OR EXISTS (SELECT 1 FROM subscriptions WHERE journal = ?1)",
+    )?;
+    insert.execute(params![space, key, expires, value]).map(drop)
 }
 
 fn add_topic(connection: &Connection, mut topic: &str) -> Result<()> {
@@ -85,26 +114,35 @@ fn add_topic(connection: &Connection, mut topic: &str) -> Result<()> {
 fn apply_change(connection: &Connection, change: &Change, head: Position) -> Result<RevisionId> {
     let execute =
         |sql, parameters: &[&dyn rusqlite::ToSql]| connection.prepare_cached(sql)?.execute(parameters);
-    let insert_revision = "INSERT INTO revisions VALUES (?, ?, ?, NULL, ?)";
+    let insert_revision = |NewRevision { id, definition, has_candidates }: &NewRevision,
+                           journal: RevisionId,
+                           since: Position| {
+        let mut insert = connection.prepare_cached("INSERT INTO revisions VALUES (?, ?, ?, NULL, ?, ?)")?;
+        insert.execute(params![id, journal, since, definition, has_candidates])
+    };
     let next = head + 1;
     match change {
-        Change::Create { name, revision, definition } => {
-            execute(insert_revision, params![revision, revision, next, definition])?;
+        Change::Create { name, revision, since } => {
+            let since = since.unwrap_or(next);
+            insert_revision(revision, revision.id, since)?;
             execute(
-                "INSERT INTO subscriptions VALUES (?1, ?2, ?3, ?1, ?4, 0, 0, 0, NULL, NULL, NULL)",
-                params![revision, name.owner, name.id, head],
+                "INSERT INTO subscriptions VALUES (?1, ?2, ?3, ?1, ?4, 0, 0, 0, NULL, NULL, NULL, ?4)",
+                params![revision.id, name.owner, name.id, since - 1],
             )?;
-            Ok(*revision)
+            Ok(revision.id)
         }
-        Change::Replace { journal, revision, definition } => {
+        Change::Replace { journal, revision } => {
             execute(
                 "UPDATE revisions SET until = ?
                  WHERE revision = (SELECT revision FROM subscriptions WHERE journal = ?)",
                 params![next, journal],
             )?;
-            execute(insert_revision, params![revision, journal, next, definition])?;
-            execute("UPDATE subscriptions SET revision = ? WHERE journal = ?", params![revision, journal])?;
-            Ok(*revision)
+            insert_revision(revision, *journal, next)?;
+            execute(
+                "UPDATE subscriptions SET revision = ? WHERE journal = ?",
+                params![revision.id, journal],
+            )?;
+            Ok(revision.id)
         }
         Change::Delete { journal } => {
             execute("DELETE FROM revisions WHERE journal = ? AND until IS NOT NULL", params![journal])?;
@@ -113,6 +151,7 @@ fn apply_change(connection: &Connection, change: &Change, head: Position) -> Res
                 params![journal],
             )?;
             execute("DELETE FROM subscriptions WHERE journal = ?", params![journal])?;
+            execute("DELETE FROM entries WHERE space = ?", params![journal])?;
             Ok(*journal)
         }
     }
@@ -125,7 +164,7 @@ fn update_subscriptions(connection: &Connection, record: &Record) -> Result<()> 
                 "UPDATE subscriptions SET error_uid = ?, error_time = ?, error_detail = ?
                  WHERE journal = (SELECT journal FROM revisions WHERE revision = ?)",
             )?
-            .execute(params![failure.uid, failure.time, failure.detail, revision])?;
+            .execute(params![failure.uid, failure.time, failure.detail, revision & !CANDIDATE])?;
     }
     for (journal, progress) in &record.progress {
         connection
@@ -134,6 +173,16 @@ fn update_subscriptions(connection: &Connection, record: &Record) -> Result<()> 
                  WHERE journal = ?3 AND acknowledged < ?1",
             )?
             .execute([progress.position, progress.count, *journal])?;
+    }
+    for (revision, position) in &record.additions {
+        connection
+            .prepare_cached("INSERT OR IGNORE INTO additions VALUES (?, ?)")?
+            .execute([position, revision])?;
+    }
+    for (journal, position) in &record.decided {
+        connection
+            .prepare_cached("UPDATE subscriptions SET decided = max(decided, ?) WHERE journal = ?")?
+            .execute([position, journal])?;
     }
     Ok(())
 }
@@ -151,6 +200,7 @@ fn apply_discard(connection: &Connection, discard: &Discard) -> Result<()> {
     }
     if connection.execute("UPDATE store SET floor = ?1 WHERE floor < ?1", [discard.floor])? > 0 {
         connection.execute("DELETE FROM journals WHERE last <= ?", [discard.floor])?;
+        connection.execute("DELETE FROM additions WHERE position <= ?", [discard.floor])?;
         connection.execute(
             "DELETE FROM revisions INDEXED BY replaced_revisions WHERE until IS NOT NULL AND until <= ? + 1",
             [discard.floor],
@@ -158,7 +208,11 @@ fn apply_discard(connection: &Connection, discard: &Discard) -> Result<()> {
     }
     connection.execute(
         "DELETE FROM sightings WHERE (id, topic) IN (SELECT id, topic FROM sightings WHERE time < ? LIMIT ?)",
-        params![discard.sightings_before, SIGHTINGS_IN_A_DISCARD],
+        params![discard.sightings_before, ROWS_IN_A_DISCARD],
+    )?;
+    connection.execute(
+        "DELETE FROM entries WHERE rowid IN (SELECT rowid FROM entries WHERE expires <= ? LIMIT ?)",
+        params![discard.now, ROWS_IN_A_DISCARD],
     )?;
     shrink(connection)
 }

@@ -3,6 +3,9 @@
 mod commands;
 mod durability;
 pub mod harness;
+mod idempotency;
 mod publishing;
 mod reading;
+mod replay;
+mod reports;
 mod subscriptions;

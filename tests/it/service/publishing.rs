@@ -141,7 +141,6 @@ fn what_cannot_be_honoured_is_refused_by_name() {
         (post, ("Event-Expires", "soon"), 400, "Event-Expires"),
         (post, ("Event-Key", "k"), 400, "event-key"),
         (post, ("Event-Mapping", "absent"), 422, "absent"),
-        (post, ("Idempotency-Key", "k"), 501, "Idempotency-Key"),
         (post, ("Content-Type", "application/cloudevents-batch+json"), 501, "CloudEvents"),
         (post, ("Content-Encoding", "gzip"), 415, "gzip"),
         ("PUT /v1/topics/t", JSON, 501, "settings"),

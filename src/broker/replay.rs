@@ -1,0 +1,89 @@
+//! Matching retained events against one new pattern.
+
+use foldhash::{HashMap, HashSet};
+
+use super::roster::Role;
+use super::{Broker, BrokerError, clock};
+use crate::graph::topic::topic_matches;
+use crate::matcher::{Matcher, Matches};
+use crate::pattern::{Pattern, Replay};
+use crate::store::{OntologyRevision, Position, StoredEvent, Summary};
+
+const PAGE: usize = 1024;
+
+impl Broker {
+    /// The positions up to `through` that `replay` asks for, in log order.
+    pub(super) fn replayed(
+        &self,
+        owner: &str,
+        pattern: &Pattern,
+        role: Role,
+        replay: Replay,
+        through: Position,
+    ) -> Result<Vec<Position>, BrokerError> {
+        let now = clock::now();
+        let oldest = replay.max_age().map(|age| now.saturating_sub(clock::millis(age)));
+        let is_wanted = |summary: &Summary| {
+            oldest.is_none_or(|oldest| summary.time >= oldest)
+                && pattern.topic().is_none_or(|filter| topic_matches(filter, &summary.topic))
+                && self.retained_until(summary) > now
+        };
+        let mut judge =
+            Judge { broker: self, pattern, matchers: HashMap::default(), matches: Matches::default() };
+        // An event that was sent again is in the log twice.
+        let (mut found, mut seen, mut before) = (Vec::new(), HashSet::default(), through + 1);
+        'log: loop {
+            let page = self.store.summaries_before(before, PAGE)?;
+            let Some(last) = page.last() else { break };
+            before = last.position;
+            for summary in page.iter().filter(|summary| is_wanted(summary)) {
+                if replay.last().is_some_and(|last| found.len() >= last) {
+                    break 'log;
+                }
+                if let Some(event) = self.store.event(summary.position)?
+                    && role.admits(&event)
+                    && self.access.may_see(owner, &event)
+                    && judge.matches(&event)?
+                    && seen.insert(event.uid)
+                {
+                    found.push(event.position);
+                }
+            }
+            if page.iter().all(|summary| oldest.is_some_and(|oldest| summary.time < oldest)) {
+                break;
+            }
+        }
+        found.reverse();
+        Ok(found)
+    }
+}
+
+/// Matches each event under the ontology of its own time, which its bindings will come from too.
+struct Judge<'a> {
+    broker: &'a Broker,
+    pattern: &'a Pattern,
+    matchers: HashMap<OntologyRevision, Matcher>,
+    matches: Matches,
+}
+
+impl Judge<'_> {
+    fn matches(&mut self, stored: &StoredEvent) -> Result<bool, BrokerError> {
+        if self.pattern.query().is_none() {
+            return Ok(true);
+        }
+        let (mut event, ontology) = self.broker.thaw(stored)?;
+        let matcher = self.matchers.entry(stored.ontology).or_insert_with(|| {
+            let matcher = Matcher::new(ontology);
+            matcher.insert(0, self.pattern);
+            matcher
+        });
+        let refuse = |cause: &dyn std::fmt::Display| {
+            BrokerError::Unprocessable(format!("`replay` cannot match the event {}: {cause}", stored.uid))
+        };
+        matcher.matches(&mut event, &mut self.matches).map_err(|error| refuse(&error))?;
+        match self.matches.failures() {
+            [] => Ok(!self.matches.ids().is_empty()),
+            [(_, error), ..] => Err(refuse(error)),
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! What the broker must know of a match beside its number: whose it is, and whether it sees error topics.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use parking_lot::RwLock;
+
+use super::access::{ANONYMOUS, Access};
+use super::reports::{is_under_errors, names_error_topics};
+use crate::pattern::Pattern;
+use crate::store::{MatchSet, RevisionId, StoredEvent};
+
+#[derive(Clone, Copy)]
+pub(super) struct Role {
+    sees_errors: bool,
+}
+
+impl Role {
+    pub(super) fn of(pattern: &Pattern) -> Self {
+        Self { sees_errors: pattern.topic().is_some_and(names_error_topics) }
+    }
+
+    /// Whether it may be given an event that its pattern matches.
+    pub(super) fn admits(self, event: &StoredEvent) -> bool {
+        self.sees_errors || !is_error(event)
+    }
+}
+
+fn is_error(event: &StoredEvent) -> bool {
+    event.report().is_some() || is_under_errors(&event.topic)
+}
+
+#[derive(Default)]
+pub(super) struct Roster(RwLock<Members>);
+
+/// By the numbers in the matcher.
+#[derive(Default)]
+struct Members {
+    /// All but the anonymous owner.
+    owners: HashMap<RevisionId, Arc<str>>,
+    counts: HashMap<Arc<str>, usize>,
+    seeing_errors: MatchSet,
+}
+
+impl Roster {
+    /// Before the number goes into the matcher.
+    pub(super) fn enrol(&self, number: RevisionId, owner: &str, role: Role) {
+        let Members { owners, counts, seeing_errors } = &mut *self.0.write();
+        let owner = counts.get_key_value(owner).map_or_else(|| owner.into(), |(known, _)| known.clone());
+        if &*owner != ANONYMOUS {
+            owners.insert(number, owner.clone());
+        }
+        *counts.entry(owner).or_default() += 1;
+        if role.sees_errors {
+            seeing_errors.insert(number);
+        }
+    }
+
+    /// After the number has left the matcher.
+    pub(super) fn strike(&self, number: RevisionId) {
+        let Members { owners, counts, seeing_errors } = &mut *self.0.write();
+        let owner = owners.remove(&number);
+        let owner = owner.as_deref().unwrap_or(ANONYMOUS);
+        match counts.get_mut(owner) {
+            Some(count) if *count > 1 => *count -= 1,
+            _ => drop(counts.remove(owner)),
+        }
+        seeing_errors.remove(number);
+    }
+
+    /// An owner's subscriptions and live streams.
+    pub(super) fn count(&self, owner: &str) -> usize {
+        self.0.read().counts.get(owner).copied().unwrap_or(0)
+    }
+
+    /// Drops the numbers that may not see the event. To leave that to delivery would let a backlog's
+    /// length tell what a forbidden topic holds.
+    pub(super) fn screen(&self, numbers: &mut Vec<RevisionId>, event: &StoredEvent, access: &Access) {
+        if is_error(event) {
+            let members = self.0.read();
+            numbers.retain(|number| members.seeing_errors.contains(*number));
+        }
+        if !numbers.is_empty() && !access.is_open() {
+            let members = self.0.read();
+            let mut verdicts = HashMap::<&str, bool>::default();
+            numbers.retain(|number| {
+                let owner = members.owners.get(number).map_or(ANONYMOUS, |owner| owner);
+                *verdicts.entry(owner).or_insert_with(|| access.may_see(owner, event))
+            });
+        }
+    }
+}

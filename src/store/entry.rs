@@ -1,0 +1,56 @@
+//! Keyed values, for all state that is neither an event nor a subscription.
+
+use super::{RevisionId, Timestamp};
+
+/// A set of keys.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Space {
+    /// By path: a topic's settings. Setting one makes the topic.
+    Topics,
+    /// By name: a user, with its credentials and permissions.
+    Users,
+    /// By name: an ontology that was put while the broker ran.
+    Ontologies,
+    /// By name: the files of such a mapping.
+    Mappings,
+    /// By publisher and `Idempotency-Key`: the answer to a publish.
+    Answers,
+    /// By an event's position, big-endian, and whatever tells its holders apart: retention keeps that event.
+    Pins,
+    /// The broker's own notes, by name.
+    Broker,
+    /// One subscription's state, which goes when the subscription does. A key's first byte says whose it is.
+    Journal(RevisionId),
+}
+
+/// Sets a key, or removes it.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Entry {
+    pub(crate) space: Space,
+    pub(crate) key: Vec<u8>,
+    pub(crate) value: Option<Vec<u8>>,
+    /// From this time on it is as if removed.
+    pub(crate) expires: Option<Timestamp>,
+}
+
+impl Entry {
+    pub(crate) fn set(space: Space, key: impl Into<Vec<u8>>, value: impl Into<Vec<u8>>) -> Self {
+        Self { space, key: key.into(), value: Some(value.into()), expires: None }
+    }
+
+    pub(crate) fn remove(space: Space, key: impl Into<Vec<u8>>) -> Self {
+        Self { space, key: key.into(), value: None, expires: None }
+    }
+
+    pub(crate) fn until(self, expires: Timestamp) -> Self {
+        Self { expires: Some(expires), ..self }
+    }
+}
+
+/// A key that is set.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct StoredEntry {
+    pub(crate) key: Vec<u8>,
+    pub(crate) value: Vec<u8>,
+    pub(crate) expires: Option<Timestamp>,
+}

@@ -1,0 +1,84 @@
+//! One commit, and the order in which readers come to see it.
+
+use std::sync::atomic::Ordering;
+
+use rusqlite::{Connection, TransactionBehavior};
+
+use super::journals::Entry;
+use super::{SqliteStore, write};
+use crate::store::{Position, Record, StoreError};
+
+/// How many positions transient events may take between two syncs. A restart skips what is left of them.
+const RESERVED_POSITIONS: Position = 1 << 16;
+
+pub(super) struct Writer {
+    pub(super) connection: Connection,
+    reserved: Position,
+    is_syncing: bool,
+}
+
+impl Writer {
+    pub(super) fn new(connection: Connection) -> Self {
+        Self { connection, reserved: 0, is_syncing: true }
+    }
+
+    fn set_syncing(&mut self, is_syncing: bool) -> rusqlite::Result<()> {
+        if is_syncing != self.is_syncing {
+            // NORMAL still syncs around a checkpoint, so a crash loses commits but damages nothing.
+            self.connection.pragma_update(None, "synchronous", if is_syncing { "FULL" } else { "NORMAL" })?;
+            self.is_syncing = is_syncing;
+        }
+        Ok(())
+    }
+}
+
+impl SqliteStore {
+    pub(super) fn commit(&self, records: &[Record]) -> Result<(), StoreError> {
+        let events = || records.iter().flat_map(|record| &record.events);
+        let discards = || records.iter().filter_map(|record| record.discard.as_ref());
+        let added: Vec<Entry> = events().map(|event| (event.position, event.matches.clone())).collect();
+        let discarded = discards().filter_map(|discard| discard.events.last().copied()).max();
+
+        let mut writer = self.writer.lock();
+        let last = added.last().map_or(0, |(position, _)| *position);
+        let is_transient = records.iter().all(Record::is_transient);
+        let reserved = (is_transient && last > writer.reserved).then_some(last + RESERVED_POSITIONS);
+        writer.set_syncing(!is_transient || reserved.is_some())?;
+
+        let transaction = writer.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let head = write::apply(&transaction, records, self.head.load(Ordering::Relaxed))?;
+        let indexed = self.tail.read().store_segments(&transaction, &added, discarded.unwrap_or(0))?;
+        if let Some(reserved) = reserved {
+            transaction.execute("UPDATE store SET reserved = ?", [reserved])?;
+        }
+        // Readers look for additions only up to what the tables say is decided, so these come first.
+        for &(revision, position) in records.iter().flat_map(|record| &record.additions) {
+            self.additions.write().add(revision, position);
+        }
+        // Nobody may see the new floor with the old tables, or the old floor with the new.
+        let floor = discards().map(|discard| discard.floor).max().map(|floor| (floor, self.floor.write()));
+        transaction.commit()?;
+        if let Some((floor, mut published)) = floor {
+            *published = floor.max(*published);
+            self.additions.write().forget_through(floor);
+        }
+        writer.reserved = reserved.unwrap_or(writer.reserved);
+
+        let (mut recent, mut transient) = (self.recent.write(), self.transient.write());
+        for event in events() {
+            if event.is_transient {
+                transient.put(event);
+            } else if !event.matches.is_empty() {
+                recent.put(event);
+            }
+        }
+        for &position in discards().flat_map(|discard| &discard.events) {
+            recent.remove(position);
+            transient.remove(position);
+        }
+        drop((recent, transient));
+        self.tail.write().advance(added, indexed);
+        self.head.store(head, Ordering::Release);
+        Ok(())
+    }
+}
