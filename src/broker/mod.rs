@@ -6,6 +6,7 @@
 pub(crate) mod access;
 pub(crate) mod clock;
 mod cursor;
+pub(crate) mod delivery;
 mod duplicates;
 mod error;
 mod events;
@@ -23,7 +24,7 @@ mod publish;
 mod reader;
 mod replay;
 mod reports;
-mod retention;
+pub(crate) mod retention;
 mod roster;
 mod subscriptions;
 #[cfg(test)]
@@ -72,6 +73,7 @@ pub(crate) struct Settings {
     /// How long the answer to a publish with an idempotency key is kept.
     pub(crate) idempotency_window: Duration,
     pub(crate) access: access::Settings,
+    pub(crate) delivery: delivery::Settings,
 }
 
 impl Default for Settings {
@@ -83,6 +85,7 @@ impl Default for Settings {
             transient_bytes: 256 << 20,
             idempotency_window: Duration::from_hours(24),
             access: access::Settings::default(),
+            delivery: delivery::Settings::default(),
         }
     }
 }

@@ -3,7 +3,12 @@
 //! An event is kept for the retention time, and after that while a journal owes it, up to the
 //! journal limit or its own expiry.
 
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
 use foldhash::HashMap;
+use tokio::task::spawn_blocking;
+use tokio_util::sync::CancellationToken;
 
 use super::{Broker, BrokerError, clock, duplicates};
 use crate::store::{Discard, Position, Progress, Record, RevisionId, Store, StoreError, Summary, Timestamp};
@@ -95,5 +100,20 @@ impl Broker {
             }
         }
         Ok(())
+    }
+}
+
+/// Applies retention from time to time, taking a twentieth of one core at most.
+pub(crate) async fn run(broker: &Arc<Broker>, stopping: &CancellationToken) {
+    let interval = (broker.settings.retention / 4).clamp(Duration::from_millis(250), Duration::from_mins(1));
+    let mut pause = interval;
+    while stopping.run_until_cancelled(tokio::time::sleep(pause)).await.is_some() {
+        let (broker, stopping, start) = (broker.clone(), stopping.clone(), Instant::now());
+        match spawn_blocking(move || broker.sweep(clock::now(), || !stopping.is_cancelled())).await {
+            Ok(Ok(()) | Err(BrokerError::Unavailable(_))) => {}
+            Ok(Err(error)) => tracing::error!("cannot apply retention: {error}"),
+            Err(error) => tracing::error!("cannot apply retention: {error}"),
+        }
+        pause = interval.max((start.elapsed() * 20).min(Duration::from_mins(5)));
     }
 }

@@ -4,14 +4,14 @@ use std::fmt;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
 use super::{App, connections, router};
-use crate::broker::{Broker, BrokerError, Settings, clock};
+use crate::broker::{Broker, Settings, delivery, retention};
 use crate::lift::Mappings;
 use crate::ontology::Ontology;
 use crate::store::SqliteStore;
@@ -51,7 +51,6 @@ pub struct Server {
 pub struct ServerBuilder {
     data: PathBuf,
     address: SocketAddr,
-    allow_anonymous: bool,
     ontology: Option<Arc<Ontology>>,
     mappings: Option<Mappings>,
     settings: Settings,
@@ -63,7 +62,6 @@ impl Server {
         ServerBuilder {
             data: data.into(),
             address: (Ipv4Addr::LOCALHOST, DEFAULT_PORT).into(),
-            allow_anonymous: false,
             ontology: None,
             mappings: None,
             settings: Settings::default(),
@@ -90,26 +88,12 @@ impl Server {
         tokio::join!(
             signal,
             connections::serve(listener, router(app), stopping.clone()),
-            sweep(&broker, &stopping)
+            retention::run(&broker, &stopping),
+            delivery::run(&broker, &stopping)
         );
         spawn_blocking(move || broker.check_alive().map_err(ServerError::new))
             .await
             .map_err(ServerError::new)?
-    }
-}
-
-/// Applies retention from time to time, taking a twentieth of one core at most.
-async fn sweep(broker: &Arc<Broker>, stopping: &CancellationToken) {
-    let interval = (broker.settings.retention / 4).clamp(Duration::from_millis(250), Duration::from_mins(1));
-    let mut pause = interval;
-    while stopping.run_until_cancelled(tokio::time::sleep(pause)).await.is_some() {
-        let (broker, stopping, start) = (broker.clone(), stopping.clone(), Instant::now());
-        match spawn_blocking(move || broker.sweep(clock::now(), || !stopping.is_cancelled())).await {
-            Ok(Ok(()) | Err(BrokerError::Unavailable(_))) => {}
-            Ok(Err(error)) => tracing::error!("cannot apply retention: {error}"),
-            Err(error) => tracing::error!("cannot apply retention: {error}"),
-        }
-        pause = interval.max((start.elapsed() * 20).min(Duration::from_mins(5)));
     }
 }
 
@@ -120,8 +104,9 @@ impl ServerBuilder {
     }
 
     /// Allows an address other than loopback. Whoever can reach it can publish, read and delete.
-    pub fn allow_anonymous(self, allow_anonymous: bool) -> Self {
-        Self { allow_anonymous, ..self }
+    pub fn allow_anonymous(mut self, allow_anonymous: bool) -> Self {
+        self.settings.access.allow_anonymous = allow_anonymous;
+        self
     }
 
     /// Replaces the built-in ontologies.
@@ -154,8 +139,8 @@ impl ServerBuilder {
 
     /// Opens the data folder, loads its subscriptions, and takes the address.
     pub async fn bind(self) -> Result<Server, ServerError> {
-        let Self { data, address, allow_anonymous, ontology, mappings, settings } = self;
-        if !may_listen(address, allow_anonymous) {
+        let Self { data, address, ontology, mappings, settings } = self;
+        if !may_listen(address, settings.access.allow_anonymous) {
             return Err(ServerError(format!(
                 "{address} is not a loopback address, and anonymous access is not allowed"
             )));

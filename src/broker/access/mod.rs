@@ -1,6 +1,8 @@
 //! Who may do what. Users go by name, and each check reads their permissions as they are then, so a
 //! revocation applies at once.
 
+use std::path::PathBuf;
+
 use super::BrokerError;
 use crate::store::{Store, StoredEvent};
 
@@ -16,8 +18,15 @@ pub(crate) enum Action {
     Administer,
 }
 
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Settings {}
+#[derive(Clone, Debug, Default, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Settings {
+    pub(crate) allow_anonymous: bool,
+    /// PEM files.
+    pub(crate) tls_certificate: Option<PathBuf>,
+    pub(crate) tls_key: Option<PathBuf>,
+    pub(crate) client_authorities: Option<PathBuf>,
+}
 
 /// No method blocks: publishes and deliveries call them for every event.
 pub(crate) struct Access {}
