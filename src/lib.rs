@@ -29,6 +29,8 @@ mod broker;
 mod store;
 
 #[cfg(feature = "server")]
+mod config;
+#[cfg(feature = "server")]
 mod http;
 #[cfg(feature = "server")]
 pub use http::{Server, ServerBuilder, ServerError};

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::Failure;
 use super::client::{Client, call};
 use super::runtime::{block_on, interruption};
-use super::serve::parse_address;
+use crate::config::parse_address;
 use crate::graph::vocab::PREFIXES;
 use crate::http::Server;
 

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::Failure;
+use crate::config::Config;
 use crate::lift::Mappings;
 use crate::ontology::Ontology;
 
@@ -21,12 +22,22 @@ pub(super) struct KnowledgeArgs {
 }
 
 impl KnowledgeArgs {
+    /// A flag that is given replaces the configuration's whole list.
+    pub(super) fn apply(&self, config: &mut Config) {
+        config.builtin &= !self.no_builtin;
+        if !self.ontology.is_empty() {
+            config.ontologies.clone_from(&self.ontology);
+        }
+        if !self.mappings.is_empty() {
+            config.mappings.clone_from(&self.mappings);
+        }
+    }
+
     pub(super) fn load(&self) -> Result<(Arc<Ontology>, Mappings), Failure> {
-        let ontology = Ontology::builder().builtin(!self.no_builtin);
-        let ontology = self.ontology.iter().try_fold(ontology, |builder, file| builder.file(file));
-        let ontology = ontology.map_err(Failure::usage)?.build();
-        let mappings = Mappings::builder().builtin(!self.no_builtin);
-        let mappings = self.mappings.iter().try_fold(mappings, |builder, folder| builder.folder(folder));
-        Ok((Arc::new(ontology), mappings.and_then(|builder| builder.build()).map_err(Failure::usage)?))
+        let mut config = Config::default();
+        self.apply(&mut config);
+        let ontology = config.read_ontology().map_err(Failure::usage)?;
+        let mappings = config.read_mappings().and_then(|builder| builder.build());
+        Ok((Arc::new(ontology), mappings.map_err(Failure::usage)?))
     }
 }

@@ -9,6 +9,7 @@ mod inputs;
 mod knowledge;
 mod lift;
 mod line_blocks;
+mod logging;
 mod matching;
 mod ordered;
 mod progress;

@@ -35,3 +35,19 @@ pub(super) fn interruption() -> Result<impl Future<Output = ()>, Failure> {
 pub(super) fn interruption() -> Result<impl Future<Output = ()>, Failure> {
     Ok(async { drop(tokio::signal::ctrl_c().await) })
 }
+
+/// Each stream holds a descriptor, and the usual soft limit is 1,024.
+pub(super) fn raise_descriptor_limit() {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+        let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+        // macOS has no hard limit, and refuses a soft one over this.
+        let wanted = maximum.or(Some(10_240));
+        if current.is_some_and(|current| Some(current) < wanted)
+            && let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: wanted, maximum })
+        {
+            tracing::warn!("cannot raise the limit on open files: {error}");
+        }
+    }
+}

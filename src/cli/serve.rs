@@ -1,76 +1,113 @@
 //! `triplewire serve`: the broker.
 
-use std::io::{self, IsTerminal, Write};
-use std::net::SocketAddr;
+use std::io::{self, Write};
+use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use tracing_subscriber::EnvFilter;
+use ipnet::IpNet;
 
-use super::Failure;
 use super::knowledge::KnowledgeArgs;
-use super::runtime::{block_on, interruption};
-use crate::broker::Settings;
+use super::runtime::{block_on, interruption, raise_descriptor_limit};
+use super::{Failure, logging};
+use crate::config::{Config, parse_address};
 use crate::http::{Server, may_listen};
+
+const DEFAULT_DATA: &str = "triplewire-data";
 
 #[derive(clap::Args)]
 pub(super) struct ServeArgs {
-    /// The address and port to listen on; port 0 takes any free one
-    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7420", value_parser = parse_address)]
-    listen: SocketAddr,
-    /// The folder for events and subscriptions, made if it is missing
-    #[arg(long, value_name = "DIR", default_value = "triplewire-data")]
-    data: PathBuf,
+    /// A TOML file of settings; TRIPLEWIRE_* variables override it, and flags override both
+    #[arg(long, value_name = "FILE", env = "TRIPLEWIRE_CONFIG")]
+    config: Option<PathBuf>,
+    /// The address and port to listen on; port 0 takes any free one [default: 127.0.0.1:7420]
+    #[arg(long, value_name = "ADDRESS", value_parser = parse_address)]
+    listen: Option<SocketAddr>,
+    /// The folder for events and subscriptions, made if it is missing [default: triplewire-data]
+    #[arg(long, value_name = "DIR")]
+    data: Option<PathBuf>,
     /// Allow an address other than loopback, where anyone can publish, read and delete
     #[arg(long)]
     allow_anonymous: bool,
-    /// How long every event is kept
-    #[arg(long, value_name = "SECONDS", default_value_t = Settings::default().retention.as_secs())]
-    retention: u64,
-    /// How long an event is kept while a subscription has not acknowledged it
-    #[arg(long, value_name = "SECONDS", default_value_t = Settings::default().journal_limit.as_secs())]
-    journal_limit: u64,
-    /// The size limit of one request's body
-    #[arg(long, value_name = "BYTES", default_value_t = Settings::default().request_bytes)]
-    request_bytes: usize,
+    /// A private, loopback or link-local network or address that webhooks may call; may be repeated
+    #[arg(long, value_name = "CIDR", value_parser = parse_network)]
+    allow_outbound: Vec<IpNet>,
+    /// Serve HTTPS with this chain of certificates, in PEM
+    #[arg(long, value_name = "FILE")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's private key, in PEM
+    #[arg(long, value_name = "FILE")]
+    tls_key: Option<PathBuf>,
+    /// The authorities whose client certificates name users, in PEM
+    #[arg(long, value_name = "FILE")]
+    client_ca: Option<PathBuf>,
+    /// How long every event is kept [default: 3600]
+    #[arg(long, value_name = "SECONDS")]
+    retention: Option<u64>,
+    /// How long an event is kept while a subscription has not acknowledged it [default: 604800]
+    #[arg(long, value_name = "SECONDS")]
+    journal_limit: Option<u64>,
+    /// The size limit of one request's body [default: 268435456]
+    #[arg(long, value_name = "BYTES")]
+    request_bytes: Option<usize>,
     #[command(flatten)]
     knowledge: KnowledgeArgs,
 }
 
-/// `localhost` is the one name that is taken, as no look-up decides what it means.
-pub(super) fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
-    let literal =
-        text.strip_prefix("localhost:").map_or_else(|| text.to_owned(), |port| format!("127.0.0.1:{port}"));
-    literal.parse().map_err(|_| "write an IP address and a port, such as 127.0.0.1:7420 or [::1]:7420")
+fn parse_network(text: &str) -> Result<IpNet, &'static str> {
+    let network = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
+    network.map_err(|_| "write a network or an IP address, such as 10.0.0.0/8 or 127.0.0.1")
+}
+
+impl ServeArgs {
+    fn into_config(self) -> Result<Config, Failure> {
+        let mut config = Config::read(self.config.as_deref(), std::env::vars_os()).map_err(Failure::usage)?;
+        config.listen = self.listen.or(config.listen);
+        config.data = self.data.or(config.data);
+        config.retention = self.retention.map_or(config.retention, Duration::from_secs);
+        config.journal_limit = self.journal_limit.map_or(config.journal_limit, Duration::from_secs);
+        config.limits.request_bytes = self.request_bytes.unwrap_or(config.limits.request_bytes);
+        let access = &mut config.access;
+        access.allow_anonymous |= self.allow_anonymous;
+        access.tls_certificate = self.tls_cert.or(access.tls_certificate.take());
+        access.tls_key = self.tls_key.or(access.tls_key.take());
+        access.client_authorities = self.client_ca.or(access.client_authorities.take());
+        if !self.allow_outbound.is_empty() {
+            config.delivery.allow_outbound = self.allow_outbound;
+        }
+        self.knowledge.apply(&mut config);
+        Ok(config)
+    }
 }
 
 pub(super) fn run(args: ServeArgs) -> Result<ExitCode, Failure> {
-    if !may_listen(args.listen, args.allow_anonymous) {
+    let config = args.into_config()?;
+    if let Some(address) =
+        config.listen.filter(|address| !may_listen(*address, config.access.allow_anonymous))
+    {
         return Err(Failure::usage(format!(
-            "{} is not a loopback address, and whoever can reach it could publish, read and delete; \
-             add --allow-anonymous if that is meant",
-            args.listen
+            "{address} is not a loopback address, and whoever can reach it could publish, read and delete; \
+             add --allow-anonymous if that is meant"
         )));
     }
-    let filter = EnvFilter::try_from_env("TRIPLEWIRE_LOG").unwrap_or_else(|_| EnvFilter::new("info"));
-    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr).with_target(false);
-    log.with_ansi(io::stderr().is_terminal()).log_internal_errors(false).init();
+    logging::start(&config.log)?;
+    config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    if config.data.is_none() && std::env::var_os("TRIPLEWIRE_DATA").is_some() {
+        tracing::warn!("the data folder is {DEFAULT_DATA}: TRIPLEWIRE_DATA_DIR sets it, not TRIPLEWIRE_DATA");
+    }
+    raise_descriptor_limit();
 
-    let (ontology, mappings) = args.knowledge.load()?;
-    let builder = Server::builder(args.data)
-        .listen(args.listen)
-        .allow_anonymous(args.allow_anonymous)
-        .retention(Duration::from_secs(args.retention))
-        .journal_limit(Duration::from_secs(args.journal_limit))
-        .request_bytes(args.request_bytes)
-        .ontology(ontology)
-        .mappings(mappings);
+    let scheme = if config.access.tls_certificate.is_some() { "https" } else { "http" };
+    let builder = Server::builder(DEFAULT_DATA).with_config(config);
     block_on(async {
-        let server = builder.bind().await.map_err(Failure::runtime)?;
+        let server = builder.bind().await.map_err(|error| match error.is_in_settings() {
+            true => Failure::usage(error),
+            false => Failure::runtime(error),
+        })?;
         let interrupted = interruption()?;
         // A broker whose output is closed still serves.
-        let _ = writeln!(io::stdout(), "listening on http://{}", server.address());
+        let _ = writeln!(io::stdout(), "listening on {scheme}://{}", server.address());
         server.run(interrupted).await.map_err(Failure::runtime)
     })?;
     Ok(ExitCode::SUCCESS)

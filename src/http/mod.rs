@@ -9,7 +9,9 @@ mod explain;
 mod headers;
 mod journal;
 mod lift;
+mod openapi;
 mod parameters;
+mod probes;
 mod problem;
 mod publish;
 mod server;
@@ -20,7 +22,6 @@ mod topics;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::State;
 use axum::http::{Method, StatusCode, Uri};
 use axum::routing::{any, get, post};
 #[cfg(feature = "cli")]
@@ -41,7 +42,7 @@ const RESERVED: [(&[&str], &str); 8] = [
     (&["/v1/mappings", "/v1/mappings/{name}"], "mappings over HTTP; start the broker with --mappings"),
     (&["/v1/mesh", "/v1/discovery"], "a mesh of brokers"),
     (&["/kn", "/kn/", "/kn/{*path}"], "the KnowNow protocol"),
-    (&["/metrics", "/openapi.json"], "metrics or an OpenAPI description"),
+    (&["/metrics"], "metrics"),
     (&["/"], "a console; the routes are under /v1/topics and /v1/subscriptions"),
 ];
 
@@ -64,8 +65,9 @@ fn router(app: Arc<App>) -> Router {
         .route("/v1/events/{uid}", get(events::get))
         .route("/v1/lift", post(lift::lift))
         .route("/v1/explain", post(explain::explain))
-        .route("/healthz", get(health))
-        .route("/readyz", get(readiness))
+        .route("/healthz", get(probes::health))
+        .route("/readyz", get(probes::readiness))
+        .route("/openapi.json", get(openapi::describe))
         .method_not_allowed_fallback(async |method: Method, uri: Uri| {
             Problem::new(
                 StatusCode::METHOD_NOT_ALLOWED,
@@ -81,14 +83,4 @@ fn router(app: Arc<App>) -> Router {
         }
     }
     router.with_state(app)
-}
-
-async fn health(State(app): State<Arc<App>>) -> Result<&'static str, Problem> {
-    app.broker.check_alive()?;
-    Ok("ok\n")
-}
-
-async fn readiness(State(app): State<Arc<App>>) -> Result<&'static str, Problem> {
-    app.broker.check_ready()?;
-    Ok("ready\n")
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,7 +11,8 @@ use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
 use super::{App, connections, router};
-use crate::broker::{Broker, Settings, delivery, retention};
+use crate::broker::{Broker, delivery, retention};
+use crate::config::Config;
 use crate::lift::Mappings;
 use crate::ontology::Ontology;
 use crate::store::SqliteStore;
@@ -22,12 +23,24 @@ const ACCEPT_BACKLOG: u32 = 4096;
 
 /// Why a [`Server`] could not start, or had stopped writing by the time that it ended.
 #[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct ServerError(String);
+#[error("{message}")]
+pub struct ServerError {
+    message: String,
+    is_in_settings: bool,
+}
 
 impl ServerError {
     fn new(cause: impl fmt::Display) -> Self {
-        Self(cause.to_string())
+        Self { message: cause.to_string(), is_in_settings: false }
+    }
+
+    fn in_settings(cause: impl fmt::Display) -> Self {
+        Self { is_in_settings: true, ..Self::new(cause) }
+    }
+
+    /// Whether what the operator gave is wrong, so that another try would fail too.
+    pub(crate) fn is_in_settings(&self) -> bool {
+        self.is_in_settings
     }
 }
 
@@ -53,7 +66,7 @@ pub struct ServerBuilder {
     address: SocketAddr,
     ontology: Option<Arc<Ontology>>,
     mappings: Option<Mappings>,
-    settings: Settings,
+    config: Config,
 }
 
 impl Server {
@@ -64,7 +77,7 @@ impl Server {
             address: (Ipv4Addr::LOCALHOST, DEFAULT_PORT).into(),
             ontology: None,
             mappings: None,
-            settings: Settings::default(),
+            config: Config::default(),
         }
     }
 
@@ -98,6 +111,19 @@ impl Server {
 }
 
 impl ServerBuilder {
+    /// Takes the settings of a file as `triplewire serve --config` does, but for `[log]`. The environment
+    /// is not read. Call this first: it replaces the settings made so far, except for the folder and
+    /// the address where the file names none.
+    pub fn config(self, file: impl AsRef<Path>) -> Result<Self, ServerError> {
+        Ok(self.with_config(Config::read(Some(file.as_ref()), []).map_err(ServerError::in_settings)?))
+    }
+
+    pub(crate) fn with_config(self, config: Config) -> Self {
+        let (data, address) =
+            (config.data.clone().unwrap_or(self.data), config.listen.unwrap_or(self.address));
+        Self { data, address, ontology: None, mappings: None, config }
+    }
+
     /// The address to listen on: `127.0.0.1:7420` by default. Port 0 takes any free one.
     pub fn listen(self, address: SocketAddr) -> Self {
         Self { address, ..self }
@@ -105,7 +131,7 @@ impl ServerBuilder {
 
     /// Allows an address other than loopback. Whoever can reach it can publish, read and delete.
     pub fn allow_anonymous(mut self, allow_anonymous: bool) -> Self {
-        self.settings.access.allow_anonymous = allow_anonymous;
+        self.config.access.allow_anonymous = allow_anonymous;
         self
     }
 
@@ -121,41 +147,43 @@ impl ServerBuilder {
 
     /// How long every event is kept: one hour by default.
     pub fn retention(mut self, time: Duration) -> Self {
-        self.settings.retention = time;
+        self.config.retention = time;
         self
     }
 
     /// How long an event is kept while a subscription has not acknowledged it: seven days by default.
     pub fn journal_limit(mut self, time: Duration) -> Self {
-        self.settings.journal_limit = time;
+        self.config.journal_limit = time;
         self
     }
 
     /// The size of one request's body: 256 MiB by default.
     pub fn request_bytes(mut self, bytes: usize) -> Self {
-        self.settings.request_bytes = bytes;
+        self.config.limits.request_bytes = bytes;
         self
     }
 
     /// Opens the data folder, loads its subscriptions, and takes the address.
     pub async fn bind(self) -> Result<Server, ServerError> {
-        let Self { data, address, ontology, mappings, settings } = self;
+        let Self { data, address, ontology, mappings, config } = self;
+        let settings = config.settings();
         if !may_listen(address, settings.access.allow_anonymous) {
-            return Err(ServerError(format!(
+            return Err(ServerError::new(format!(
                 "{address} is not a loopback address, and anonymous access is not allowed"
             )));
         }
         let open = move || {
-            let mappings =
-                mappings.map_or_else(|| Mappings::builder().build(), Ok).map_err(ServerError::new)?;
-            let ontology = ontology.unwrap_or_else(|| Ontology::builder().build().into());
+            let ontology = ontology.map_or_else(|| config.read_ontology().map(Arc::new), Ok);
+            let ontology = ontology.map_err(ServerError::in_settings)?;
+            let mappings = mappings.map_or_else(|| config.read_mappings()?.build(), Ok);
+            let mappings = mappings.map_err(ServerError::in_settings)?;
             let store =
                 SqliteStore::open(&data).map_err(ServerError::new)?.transient_bytes(settings.transient_bytes);
             Broker::open(Arc::new(store), ontology, mappings, settings).map_err(ServerError::new)
         };
         let broker = Arc::new(spawn_blocking(open).await.map_err(ServerError::new)??);
-        let (listener, address) =
-            listen(address).map_err(|error| ServerError(format!("cannot listen on {address}: {error}")))?;
+        let (listener, address) = listen(address)
+            .map_err(|error| ServerError::new(format!("cannot listen on {address}: {error}")))?;
         Ok(Server { broker, listener, address })
     }
 }

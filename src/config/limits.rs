@@ -1,0 +1,50 @@
+//! The section `[limits]`.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use super::values::{positive, positive_seconds, up_to};
+use crate::broker::Settings;
+use crate::lift;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Limits {
+    #[serde(deserialize_with = "up_to::<_, { lift::Limits::WIDEST.body_bytes }>")]
+    event_bytes: usize,
+    #[serde(deserialize_with = "positive")]
+    pub(crate) request_bytes: usize,
+    #[serde(deserialize_with = "up_to::<_, { lift::Limits::MOST_NESTING }>")]
+    nesting: usize,
+    #[serde(deserialize_with = "positive")]
+    triples: usize,
+    #[serde(deserialize_with = "positive_seconds")]
+    xslt_time: Duration,
+    #[serde(deserialize_with = "positive")]
+    pub(super) transient_bytes: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        let (lift, broker) = (lift::Limits::default(), Settings::default());
+        Self {
+            event_bytes: lift.body_bytes,
+            request_bytes: broker.request_bytes,
+            nesting: lift.nesting,
+            triples: lift.triples,
+            xslt_time: lift.xslt_time,
+            transient_bytes: broker.transient_bytes,
+        }
+    }
+}
+
+impl Limits {
+    pub(super) fn of_lifting(&self) -> lift::Limits {
+        lift::Limits::default()
+            .body_bytes(self.event_bytes)
+            .nesting(self.nesting)
+            .triples(self.triples)
+            .xslt_time(self.xslt_time)
+    }
+}

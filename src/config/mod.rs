@@ -1,0 +1,124 @@
+//! The broker's configuration: one TOML file, and the environment over it.
+//!
+//! A field of [`Config`], or of any section in it, is a key of the file and a variable.
+
+mod environment;
+mod error;
+mod given;
+mod layers;
+mod limits;
+mod values;
+
+use std::cell::RefCell;
+use std::ffi::OsString;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+pub(crate) use error::ConfigError;
+use serde::Deserialize;
+#[cfg(feature = "cli")]
+pub(crate) use values::parse_address;
+
+use self::environment::Variable;
+use self::given::Given;
+use self::layers::Layers;
+use self::limits::Limits;
+use self::values::{address, seconds};
+use crate::broker::{Settings, access, delivery};
+use crate::lift::{MappingError, Mappings, MappingsBuilder};
+use crate::ontology::{Ontology, OntologyError};
+
+#[derive(Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Config {
+    #[serde(deserialize_with = "address")]
+    pub(crate) listen: Option<SocketAddr>,
+    pub(crate) data: Option<PathBuf>,
+    pub(crate) ontologies: Vec<PathBuf>,
+    pub(crate) mappings: Vec<PathBuf>,
+    pub(crate) builtin: bool,
+    #[serde(deserialize_with = "seconds")]
+    pub(crate) retention: Duration,
+    #[serde(deserialize_with = "seconds")]
+    pub(crate) journal_limit: Duration,
+    #[serde(deserialize_with = "seconds")]
+    idempotency_window: Duration,
+    pub(crate) limits: Limits,
+    pub(crate) log: Log,
+    pub(crate) access: access::Settings,
+    pub(crate) delivery: delivery::Settings,
+    /// What looks like a slip, and is not sure to be one.
+    #[serde(skip)]
+    pub(crate) warnings: Vec<String>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        let broker = Settings::default();
+        Self {
+            listen: None,
+            data: None,
+            ontologies: Vec::new(),
+            mappings: Vec::new(),
+            builtin: true,
+            retention: broker.retention,
+            journal_limit: broker.journal_limit,
+            idempotency_window: broker.idempotency_window,
+            limits: Limits::default(),
+            log: Log::default(),
+            access: broker.access,
+            delivery: broker.delivery,
+            warnings: Vec::new(),
+        }
+    }
+}
+
+/// The section `[log]`. A program that embeds the broker sets up its own logging.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Log {
+    pub(crate) format: LogFormat,
+    pub(crate) filter: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum LogFormat {
+    #[default]
+    Text,
+    Json,
+}
+
+impl Config {
+    pub(crate) fn read(
+        file: Option<&Path>,
+        environment: impl IntoIterator<Item = (OsString, OsString)>,
+    ) -> Result<Self, ConfigError> {
+        let (file, warnings) = (file.map(Given::file).transpose()?, RefCell::default());
+        let config = Self::deserialize(Layers::top(file, Variable::all(environment)?, &warnings))?;
+        Ok(Self { warnings: warnings.into_inner(), ..config })
+    }
+
+    pub(crate) fn settings(&self) -> Settings {
+        Settings {
+            retention: self.retention,
+            journal_limit: self.journal_limit,
+            request_bytes: self.limits.request_bytes,
+            transient_bytes: self.limits.transient_bytes,
+            idempotency_window: self.idempotency_window,
+            access: self.access.clone(),
+            delivery: self.delivery.clone(),
+        }
+    }
+
+    pub(crate) fn read_ontology(&self) -> Result<Ontology, OntologyError> {
+        let builder = Ontology::builder().builtin(self.builtin);
+        Ok(self.ontologies.iter().try_fold(builder, |builder, file| builder.file(file))?.build())
+    }
+
+    pub(crate) fn read_mappings(&self) -> Result<MappingsBuilder, MappingError> {
+        let builder = Mappings::builder().builtin(self.builtin).limits(self.limits.of_lifting());
+        self.mappings.iter().try_fold(builder, |builder, folder| builder.folder(folder))
+    }
+}
