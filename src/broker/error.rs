@@ -11,8 +11,14 @@ pub(crate) enum BrokerError {
     /// It is well formed, and cannot be done.
     #[error("{0}")]
     Unprocessable(String),
+    /// Credentials are missing or wrong.
+    #[error("{0}")]
+    Unauthenticated(String),
     #[error("{0}")]
     Forbidden(String),
+    /// The same call can succeed after `wait`.
+    #[error("{detail}")]
+    TooFast { detail: String, wait: std::time::Duration },
     #[error("{0}")]
     TooLarge(String),
     #[error("{0}")]

@@ -13,6 +13,9 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use super::socket::Socket;
+use crate::broker::access::Settings;
+
 /// How long a connection may be idle, or take over a request's headers. It is longer than the 60
 /// seconds for which proxies keep theirs, so that they close first.
 const IDLE: Duration = Duration::from_secs(75);
@@ -25,12 +28,20 @@ const LINGER_PAUSE: Duration = Duration::from_secs(2);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 /// Returns once `stopping` is cancelled and every connection is closed.
-pub(super) async fn serve(listener: TcpListener, router: Router, stopping: CancellationToken) {
+pub(super) async fn serve(
+    listener: TcpListener,
+    router: Router,
+    settings: &Settings,
+    stopping: CancellationToken,
+) {
+    let write_timeout = Duration::from_secs(settings.write_timeout.get());
     let mut connections = JoinSet::new();
     while let Some(accepted) = stopping.run_until_cancelled(listener.accept()).await {
         while connections.try_join_next().is_some() {}
         match accepted {
-            Ok((socket, _)) => drop(connections.spawn(converse(socket, router.clone(), stopping.clone()))),
+            Ok((socket, _)) => {
+                drop(connections.spawn(converse(socket, router.clone(), write_timeout, stopping.clone())))
+            }
             Err(error) => {
                 tracing::warn!("cannot accept a connection: {error}");
                 tokio::time::sleep(ACCEPT_PAUSE).await;
@@ -42,21 +53,25 @@ pub(super) async fn serve(listener: TcpListener, router: Router, stopping: Cance
     connections.shutdown().await;
 }
 
-async fn converse(mut socket: TcpStream, router: Router, stopping: CancellationToken) {
+async fn converse(socket: TcpStream, router: Router, write_timeout: Duration, stopping: CancellationToken) {
     // Without it, a small notification can wait 40 ms for the peer's delayed acknowledgement.
     let _ = socket.set_nodelay(true);
-    if let Err(error) = answer(&mut socket, router, &stopping).await {
+    let (socket, returned) = Socket::lend(socket, write_timeout);
+    if let Err(error) = answer(socket, router, &stopping).await {
         tracing::debug!("a connection ended: {error}");
         return;
     }
-    let _ = stopping.run_until_cancelled(timeout(LINGER, linger(socket))).await;
+    if let Ok(socket) = returned.await {
+        let _ = stopping.run_until_cancelled(timeout(LINGER, linger(socket))).await;
+    }
 }
 
-async fn answer(socket: &mut TcpStream, router: Router, stopping: &CancellationToken) -> hyper::Result<()> {
+async fn answer(socket: Socket, router: Router, stopping: &CancellationToken) -> hyper::Result<()> {
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(IDLE);
-    let mut connection =
-        pin!(builder.serve_connection(TokioIo::new(socket), TowerToHyperService::new(router)));
+    let mut connection = pin!(
+        builder.serve_connection(TokioIo::new(socket), TowerToHyperService::new(router)).with_upgrades()
+    );
     match stopping.run_until_cancelled(connection.as_mut()).await {
         Some(outcome) => outcome,
         None => {

@@ -15,6 +15,7 @@ mod probes;
 mod problem;
 mod publish;
 mod server;
+mod socket;
 mod stream;
 mod subscriptions;
 mod topics;

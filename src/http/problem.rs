@@ -20,6 +20,9 @@ pub(super) struct Problem {
     line: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     column: Option<usize>,
+    /// In seconds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    retry_after: Option<u64>,
 }
 
 impl Problem {
@@ -31,6 +34,7 @@ impl Problem {
             detail: detail.to_string(),
             line: None,
             column: None,
+            retry_after: None,
         }
     }
 
@@ -59,6 +63,11 @@ impl From<BrokerError> for Problem {
         let status = match &error {
             BrokerError::Invalid(_) => StatusCode::BAD_REQUEST,
             BrokerError::Unprocessable(_) => StatusCode::UNPROCESSABLE_ENTITY,
+            BrokerError::Unauthenticated(_) => StatusCode::UNAUTHORIZED,
+            BrokerError::TooFast { wait, .. } => {
+                let retry_after = Some((wait.as_secs_f64().ceil() as u64).max(1));
+                return Self { retry_after, ..Self::new(StatusCode::TOO_MANY_REQUESTS, error) };
+            }
             BrokerError::Forbidden(_) => StatusCode::FORBIDDEN,
             BrokerError::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
             BrokerError::NotFound(_) => StatusCode::NOT_FOUND,
@@ -90,11 +99,18 @@ impl From<PathRejection> for Problem {
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        let retry_after = self.retry_after.or((status == StatusCode::SERVICE_UNAVAILABLE).then_some(1));
         let mut response = (status, axum::Json(self)).into_response();
         let headers = response.headers_mut();
         headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/problem+json"));
-        if status == StatusCode::SERVICE_UNAVAILABLE {
-            headers.insert(header::RETRY_AFTER, HeaderValue::from(1));
+        if let Some(seconds) = retry_after {
+            headers.insert(header::RETRY_AFTER, seconds.into());
+        }
+        if status == StatusCode::UNAUTHORIZED {
+            for challenge in [r#"Bearer realm="triplewire""#, r#"Basic realm="triplewire", charset="UTF-8""#]
+            {
+                headers.append(header::WWW_AUTHENTICATE, HeaderValue::from_static(challenge));
+            }
         }
         response
     }

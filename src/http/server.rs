@@ -100,7 +100,7 @@ impl Server {
         };
         tokio::join!(
             signal,
-            connections::serve(listener, router(app), stopping.clone()),
+            connections::serve(listener, router(app), &broker.settings.access, stopping.clone()),
             retention::run(&broker, &stopping),
             delivery::run(&broker, &stopping)
         );

@@ -1,6 +1,7 @@
 //! Who may do what. Users go by name, and each check reads their permissions as they are then, so a
 //! revocation applies at once.
 
+use std::num::NonZeroU64;
 use std::path::PathBuf;
 
 use super::BrokerError;
@@ -18,7 +19,7 @@ pub(crate) enum Action {
     Administer,
 }
 
-#[derive(Clone, Debug, Default, serde::Deserialize)]
+#[derive(Clone, Debug, serde::Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Settings {
     pub(crate) allow_anonymous: bool,
@@ -26,6 +27,20 @@ pub(crate) struct Settings {
     pub(crate) tls_certificate: Option<PathBuf>,
     pub(crate) tls_key: Option<PathBuf>,
     pub(crate) client_authorities: Option<PathBuf>,
+    /// How long a peer may take none of what is written to it.
+    pub(crate) write_timeout: NonZeroU64,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            allow_anonymous: false,
+            tls_certificate: None,
+            tls_key: None,
+            client_authorities: None,
+            write_timeout: const { NonZeroU64::new(60).unwrap() },
+        }
+    }
 }
 
 /// No method blocks: publishes and deliveries call them for every event.
