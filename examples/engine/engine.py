@@ -23,7 +23,7 @@ def parse_query(sparql):
     query = QUERY.fullmatch(sparql)
     triples = [TRIPLE.fullmatch(text) for text in query[2].split(" . ")] if query else [None]
     if not all(triples):
-        raise ValueError(f"only triple patterns are supported, not {sparql}")
+        raise ValueError(f"this example takes only queries of the workload `graphs`, not {sparql}")
 
     def expand(word):
         return TYPE if word == "a" else f"<{query[1]}{word[1:]}>" if word[0] == ":" else word

@@ -10,18 +10,6 @@ use super::digits::Digits;
 use super::term::{Kind, Term};
 use super::vocab::xsd;
 
-const RARE_TYPES: [&str; 9] = [
-    "time",
-    "gYearMonth",
-    "gYear",
-    "gMonthDay",
-    "gDay",
-    "gMonth",
-    "duration",
-    "yearMonthDuration",
-    "dayTimeDuration",
-];
-
 /// A number, in the order in which SPARQL promotes their types.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Number {
@@ -119,7 +107,7 @@ pub(crate) enum Value {
     Number(Number),
     DateTime(DateTime),
     Date(Date),
-    /// A time of day, a duration or a part of a date: left to `spareval`.
+    /// A time of day, a duration or a part of a date, which is parsed again to be compared.
     Rare,
     /// A datatype that is not known, or text that is no value of its datatype.
     Unknown,
@@ -160,14 +148,28 @@ impl Value {
         term.text.parse().ok().map(|n| Self::Number(Number::Long(n)))
     }
 
+    fn rare<T: std::str::FromStr>(lexical: &str) -> Option<Self> {
+        lexical.parse::<T>().ok().map(|_| Self::Rare)
+    }
+
     fn of_other_datatype(term: Term<'_>) -> Option<Self> {
         let (lexical, datatype) = term.parts();
         match datatype.strip_prefix(xsd::NAMESPACE)? {
             "float" => {
                 lexical.parse().ok().filter(|_| is_xsd_float(lexical)).map(|n| Self::Number(Number::Float(n)))
             }
-            "dateTimeStamp" => lexical.parse().ok().map(Self::DateTime),
-            name if RARE_TYPES.contains(&name) => Some(Self::Rare),
+            "dateTimeStamp" => {
+                lexical.parse().ok().filter(|time: &DateTime| time.timezone().is_some()).map(Self::DateTime)
+            }
+            "time" => Self::rare::<oxsdatatypes::Time>(lexical),
+            "gYearMonth" => Self::rare::<oxsdatatypes::GYearMonth>(lexical),
+            "gYear" => Self::rare::<oxsdatatypes::GYear>(lexical),
+            "gMonthDay" => Self::rare::<oxsdatatypes::GMonthDay>(lexical),
+            "gDay" => Self::rare::<oxsdatatypes::GDay>(lexical),
+            "gMonth" => Self::rare::<oxsdatatypes::GMonth>(lexical),
+            "duration" => Self::rare::<oxsdatatypes::Duration>(lexical),
+            "yearMonthDuration" => Self::rare::<oxsdatatypes::YearMonthDuration>(lexical),
+            "dayTimeDuration" => Self::rare::<oxsdatatypes::DayTimeDuration>(lexical),
             name => {
                 let (least, greatest) = integer_range(name)?;
                 let beyond = if lexical.starts_with('-') { i128::MIN } else { i128::MAX };

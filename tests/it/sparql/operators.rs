@@ -25,6 +25,21 @@ fn unlike_types_are_unequal_and_have_no_order() {
 }
 
 #[test]
+fn an_ill_formed_value_is_of_no_known_type() {
+    conditions(&[
+        ("'x'^^xsd:gYear", "?v != 5", None),
+        ("'2024'^^xsd:gYear", "?v != 5", Some(true)),
+        ("'P1D'^^xsd:yearMonthDuration", "?v != 'a'", None),
+        ("'2024-03-01T12:00:00'^^xsd:dateTimeStamp", "?v < '2030-01-01T00:00:00Z'^^xsd:dateTime", None),
+        (
+            "'2024-03-01T12:00:00Z'^^xsd:dateTimeStamp",
+            "?v < '2030-01-01T00:00:00Z'^^xsd:dateTime",
+            Some(true),
+        ),
+    ]);
+}
+
+#[test]
 fn a_time_with_no_zone_is_unknown_within_14_hours() {
     let noon = "'2024-03-01T12:00:00'^^xsd:dateTime";
     conditions(&[
