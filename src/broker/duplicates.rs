@@ -23,7 +23,7 @@ impl<'a> Sightings<'a> {
 
     /// Judges one publish: for each draft, the uid of the version that it repeats, if it does.
     pub(super) fn judge(&mut self, drafts: &'a [Draft]) -> (Vec<Option<Uid>>, Vec<Sighting>) {
-        let mut order: Vec<usize> = (0..drafts.len()).collect();
+        let mut order: Vec<usize> = (0..drafts.len()).filter(|&at| drafts[at].has_own_id).collect();
         order.sort_by_key(|&at| key(&drafts[at]));
         let mut repeats = vec![None; drafts.len()];
         let mut sightings = Vec::new();
@@ -41,9 +41,7 @@ impl<'a> Sightings<'a> {
             }
             let sighting =
                 Sighting { topic: first.event.topic.clone(), id: first.event.id.clone(), time, versions };
-            if first.has_own_id {
-                self.0.insert(key(first), sighting.clone());
-            }
+            self.0.insert(key(first), sighting.clone());
             sightings.push(sighting);
         }
         (repeats, sightings)

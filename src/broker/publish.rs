@@ -153,7 +153,9 @@ impl Broker {
             batch.lift(index, event).map_err(refuse)?;
             let (_, patterns) =
                 gate.get_or_insert_with(|| (self.gate.publish(is_long), self.knowledge.index()));
-            let mut draft = self.draft(patterns, publication, time, event, matches).map_err(refuse)?;
+            let mut draft = self
+                .draft(patterns, publication, Uid::generate_for(time, index), event, matches)
+                .map_err(refuse)?;
             draft.event.is_transient = topic.durability == Some(Durability::Transient);
             for event in self.draft_match_reports(patterns, &draft.event, &draft.failures)? {
                 size += event.size();
@@ -196,11 +198,10 @@ impl Broker {
         &self,
         index: &Index,
         publication: &Publication,
-        time: Timestamp,
+        uid: Uid,
         event: &mut Event,
         matches: &mut Matches,
     ) -> Result<Draft, LiftError> {
-        let uid = Uid::generate(time);
         let has_own_id = event.id().is_some();
         let id = event.id().map_or_else(|| uid.to_string(), str::to_owned);
         if !has_own_id {
@@ -213,7 +214,7 @@ impl Broker {
             uid,
             topic: publication.topic.clone(),
             id,
-            time,
+            time: uid.time(),
             expires: publication.expires,
             publisher: publication.publisher.clone(),
             origin: None,

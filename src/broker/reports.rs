@@ -145,7 +145,7 @@ impl Broker {
         let (time, mut lifted) = (clock::now(), Event::default());
         let drafted = plain.read(&publication.document(&body, time)).and_then(|batch| {
             batch.lift(0, &mut lifted)?;
-            self.draft(index, &publication, time, &mut lifted, &mut Matches::default())
+            self.draft(index, &publication, Uid::generate(time), &mut lifted, &mut Matches::default())
         });
         let mut report =
             drafted.map_err(|error| BrokerError::Lift { place: "an error report: ".into(), error })?.event;

@@ -260,9 +260,13 @@ fn order(store: &dyn Store, writes: Vec<Write>) -> Result<(Vec<Record>, Vec<Outc
 fn place(write: Write, repeats: &[Option<Uid>], head: &mut Position) -> Record {
     let Write { mut record, drafts, derived, .. } = write;
     let first = *head + 1;
-    for (Draft { event, failures, .. }, _) in drafts.into_iter().zip(repeats).filter(|(_, of)| of.is_none()) {
+    record.events.reserve(drafts.len());
+    for (Draft { event, failures, fingerprint, has_own_id }, _) in
+        drafts.into_iter().zip(repeats).filter(|(_, of)| of.is_none())
+    {
         *head += 1;
         let failure = |(revision, detail)| (revision, Failure { uid: event.uid, time: event.time, detail });
+        record.generated.extend((!has_own_id).then_some((*head, fingerprint)));
         record.failures.extend(failures.into_iter().map(failure));
         record.events.push(Arc::new(StoredEvent { position: *head, ..event }));
     }

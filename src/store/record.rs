@@ -35,6 +35,8 @@ pub(crate) struct Record {
     pub(crate) changes: Vec<Change>,
     pub(crate) events: Vec<Arc<StoredEvent>>,
     pub(crate) sightings: Vec<Sighting>,
+    /// In log order, the fingerprints of the events whose id is their uid. Each stands for a sighting.
+    pub(crate) generated: Vec<(Position, [u8; 32])>,
     pub(crate) failures: Vec<(RevisionId, Failure)>,
     /// By journal: all that is acknowledged.
     pub(crate) progress: Vec<(RevisionId, Progress)>,

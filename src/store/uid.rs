@@ -1,14 +1,23 @@
 //! The name of one version of one event.
 
+use std::cell::RefCell;
 use std::fmt;
 use std::str::FromStr;
 
 use super::Timestamp;
 
-const TIME_BYTES: usize = 6;
+const PREFIX_BYTES: usize = 8;
+const RANDOM_BYTES: usize = Uid::BYTES - PREFIX_BYTES;
+/// How many events of one document share a prefix.
+const GROUP: usize = 256;
 
-/// 48 bits of time, then 112 random bits. The time makes an index of uids grow at one end instead
-/// of dirtying a random page for each event; nothing takes order from it.
+thread_local! {
+    /// Drawn from the system for many uids at a time.
+    static RANDOM: RefCell<Vec<[u8; RANDOM_BYTES]>> = const { RefCell::new(Vec::new()) };
+}
+
+/// 48 bits of time and 16 of its place in its document, then 96 random bits. The prefix lets a store
+/// index uids in groups, at one end of the index; nothing takes order from it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Uid(pub(crate) [u8; Self::BYTES]);
 
@@ -16,10 +25,35 @@ impl Uid {
     pub(crate) const BYTES: usize = 20;
 
     pub(crate) fn generate(time: Timestamp) -> Self {
+        Self::generate_for(time, 0)
+    }
+
+    /// For the event at `index` in its document.
+    pub(crate) fn generate_for(time: Timestamp, index: usize) -> Self {
+        let random = RANDOM.with_borrow_mut(|random| {
+            if random.is_empty() {
+                random.resize(64, [0; RANDOM_BYTES]);
+                getrandom::fill(random.as_flattened_mut()).expect("the system provides random bytes");
+            }
+            random.pop().expect("it was filled")
+        });
         let mut bytes = [0; Self::BYTES];
-        bytes[..TIME_BYTES].copy_from_slice(&time.to_be_bytes()[8 - TIME_BYTES..]);
-        getrandom::fill(&mut bytes[TIME_BYTES..]).expect("the system provides random bytes");
+        bytes[..PREFIX_BYTES]
+            .copy_from_slice(&(time << 16 | i64::from((index / GROUP) as u16)).to_be_bytes());
+        bytes[PREFIX_BYTES..].copy_from_slice(&random);
         Self(bytes)
+    }
+
+    pub(super) fn prefix(self) -> i64 {
+        i64::from_be_bytes(std::array::from_fn(|at| self.0[at]))
+    }
+
+    pub(super) fn random(self) -> [u8; RANDOM_BYTES] {
+        std::array::from_fn(|at| self.0[PREFIX_BYTES + at])
+    }
+
+    pub(crate) fn time(self) -> Timestamp {
+        self.prefix() >> 16
     }
 }
 

@@ -9,6 +9,7 @@ mod rows;
 mod shelf;
 #[cfg(test)]
 mod tests;
+mod uids;
 mod write;
 
 use std::ops::{ControlFlow, Range};
@@ -80,13 +81,6 @@ impl SqliteStore {
     pub(crate) fn transient_bytes(self, bytes: usize) -> Self {
         *self.transient.write() = Shelf::new(bytes);
         self
-    }
-
-    fn read_event(&self, sql: &str, parameters: impl Params) -> Result<Option<Arc<StoredEvent>>, StoreError> {
-        Ok(self.read_one(sql, parameters, rows::event)?.and_then(|event| match event.is_transient {
-            true => self.transient.read().get(event.position),
-            false => Some(Arc::new(event)),
-        }))
     }
 
     /// Gives the summaries that `selection` picks, in log order.
@@ -182,14 +176,18 @@ impl Store for SqliteStore {
     }
 
     fn event(&self, position: Position) -> Result<Option<Arc<StoredEvent>>, StoreError> {
-        match [&self.recent, &self.transient].into_iter().find_map(|shelf| shelf.read().get(position)) {
-            Some(event) => Ok(Some(event)),
-            None => self.read_event("SELECT * FROM events WHERE position = ?", [position]),
+        if let Some(event) =
+            [&self.recent, &self.transient].into_iter().find_map(|shelf| shelf.read().get(position))
+        {
+            return Ok(Some(event));
         }
+        let stored = self.read_one("SELECT * FROM events WHERE position = ?", [position], rows::event)?;
+        Ok(stored.filter(|event| !event.is_transient).map(Arc::new))
     }
 
     fn event_by_uid(&self, uid: Uid) -> Result<Option<Arc<StoredEvent>>, StoreError> {
-        self.read_event("SELECT * FROM events WHERE uid = ? ORDER BY position", [uid])
+        let positions = self.read(|connection| Ok(uids::positions(connection, uid)?))?;
+        positions.into_iter().find_map(|position| self.event(position).transpose()).transpose()
     }
 
     fn summaries(&self, after: Position, limit: usize) -> Result<Vec<Summary>, StoreError> {
@@ -204,7 +202,8 @@ impl Store for SqliteStore {
     }
 
     fn has_stale(&self, sightings_before: Timestamp, now: Timestamp) -> Result<bool, StoreError> {
-        let sql = "SELECT 1 FROM sightings WHERE time < ? UNION ALL SELECT 1 FROM entries WHERE expires <= ?";
+        let sql = "SELECT 1 FROM sightings WHERE time < ?1 UNION ALL SELECT 1 FROM uids WHERE seen < ?1
+                   UNION ALL SELECT 1 FROM entries WHERE expires <= ?2";
         Ok(self.read_one(sql, [sightings_before, now], |_| Ok(()))?.is_some())
     }
 
@@ -281,7 +280,10 @@ impl Store for SqliteStore {
                 let (time, versions) = (row.get(0)?, rows::versions(row, 1)?);
                 Ok(Sighting { topic: topic.to_owned(), id: id.to_owned(), time, versions })
             };
-            select.query_row([id, topic], sighting).optional()
+            match select.query_row([id, topic], sighting).optional()? {
+                None => uids::sighting(&snapshot, topic, id),
+                found => Ok(found),
+            }
         };
         Ok(keys.iter().map(find).collect::<Result<_, _>>()?)
     }

@@ -28,9 +28,18 @@ CREATE TABLE events (
     graph        BLOB NOT NULL,      -- empty for a transient event, whose content is not stored
     body         BLOB NOT NULL
 ) STRICT;
-CREATE INDEX events_by_uid ON events (uid);
 
--- The id comes first in the key because generated ids ascend, whatever their topics.
+CREATE TABLE uids (
+    prefix  INTEGER NOT NULL,        -- the first 8 bytes of each member's uid
+    seen    INTEGER NOT NULL,        -- its time, or when it was last found to have an event
+    first   INTEGER NOT NULL,
+    last    INTEGER NOT NULL,
+    members BLOB NOT NULL            -- 12 bytes of uid, 8 of position and 32 of fingerprint for each
+) STRICT;
+CREATE INDEX uids_by_prefix ON uids (prefix, first);
+CREATE INDEX uids_by_seen ON uids (seen);
+
+-- Of the ids that publishers gave.
 CREATE TABLE sightings (
     id       TEXT NOT NULL,
     topic    TEXT NOT NULL,

@@ -211,3 +211,40 @@ fn what_a_crash_left_in_the_write_ahead_log_is_written_again_at_start_up() {
     copy(&crashed, &reopened, "triplewire.db");
     assert_eq!(SqliteStore::open(reopened.path()).unwrap().head(), 1);
 }
+
+#[test]
+fn uids_agree_with_a_scan_of_the_log_and_go_once_nothing_needs_them() {
+    let random = &mut StdRng::seed_from_u64(1);
+    let folder = tempfile::tempdir().unwrap();
+    let store = SqliteStore::open(folder.path()).unwrap();
+    let mut log = Vec::new();
+    for count in [1, 700, 3, 40] {
+        let event = |index| StoredEvent {
+            uid: Uid::generate_for(random.random_range(1..4), index),
+            ..event(store.head() + 1 + index as u64, MatchSet::new())
+        };
+        let events: Vec<_> = (0..count).map(event).collect();
+        let generated =
+            events.iter().step_by(2).map(|event| (event.position, [event.position as u8; 32])).collect();
+        log.extend(events.iter().cloned().zip([true, false].into_iter().cycle()));
+        store.append(&[Record { generated, ..record(events) }]).unwrap();
+    }
+    for (event, is_generated) in &log {
+        assert_eq!(store.event_by_uid(event.uid).unwrap().as_deref(), Some(event));
+        let version = Version { fingerprint: [event.position as u8; 32], uid: event.uid };
+        let id = event.uid.to_string();
+        let seen = store.sightings(&[("/t", &id), ("/u", &id)]).unwrap();
+        let is_repeat = seen.iter().map(|seen| seen.as_ref().is_some_and(|seen| seen.versions == [version]));
+        assert_eq!(is_repeat.collect::<Vec<_>>(), [*is_generated, false]);
+    }
+    assert_eq!(store.event_by_uid(Uid::generate(2)).unwrap(), None);
+
+    for (events, now, is_kept) in [((2..=store.head()).collect(), 20, true), (vec![1], 40, false)] {
+        assert!(store.has_stale(now - 10, now).unwrap());
+        let discard = Discard { events, sightings_before: now - 10, now, ..Discard::default() };
+        store.append(&[Record { discard: Some(discard), ..Record::default() }]).unwrap();
+        assert!(!store.has_stale(now - 10, now).unwrap());
+        assert_eq!(store.event_by_uid(log[0].0.uid).unwrap().is_some(), is_kept);
+    }
+    assert!(!store.has_stale(Timestamp::MAX, 0).unwrap());
+}

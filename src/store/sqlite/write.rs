@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 use rusqlite::{Connection, Result, params};
 
-use super::rows;
+use super::{rows, uids};
 use crate::store::{
     CANDIDATE, Change, Discard, Entry, NewRevision, Position, Record, RevisionId, Space, StoredEvent,
 };
@@ -18,7 +18,7 @@ pub(super) fn apply(connection: &Connection, records: &[Record], mut head: Posit
         .prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
     let mut insert_sighting =
         connection.prepare_cached("INSERT OR REPLACE INTO sightings VALUES (?, ?, ?, ?)")?;
-    let mut topics = HashSet::default();
+    let (mut topics, mut last_topic) = (HashSet::default(), "");
     let mut last_revision = 0;
     for record in records {
         for (revision, snapshot) in &record.ontologies {
@@ -36,7 +36,7 @@ pub(super) fn apply(connection: &Connection, records: &[Record], mut head: Posit
                 let highest = u64::from(high) << 32 | u64::from(low.max().unwrap_or(0));
                 last_revision = last_revision.max(highest & !CANDIDATE);
             }
-            if topics.insert(event.topic.as_str()) {
+            if std::mem::replace(&mut last_topic, &event.topic) != event.topic && topics.insert(last_topic) {
                 add_topic(connection, &event.topic)?;
             }
         }
@@ -52,6 +52,7 @@ pub(super) fn apply(connection: &Connection, records: &[Record], mut head: Posit
             apply_discard(connection, discard)?;
         }
     }
+    uids::write(connection, records)?;
     connection
         .prepare_cached("UPDATE store SET head = ?, last_revision = max(last_revision, ?)")?
         .execute([head, last_revision])?;
@@ -214,6 +215,7 @@ fn apply_discard(connection: &Connection, discard: &Discard) -> Result<()> {
         "DELETE FROM entries WHERE rowid IN (SELECT rowid FROM entries WHERE expires <= ? LIMIT ?)",
         params![discard.now, ROWS_IN_A_DISCARD],
     )?;
+    uids::forget(connection, discard.sightings_before, discard.now, ROWS_IN_A_DISCARD / 8)?;
     shrink(connection)
 }
 
