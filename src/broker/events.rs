@@ -1,4 +1,4 @@
-//! Looking up what was published: an event by its uid, its graph, and the tree of topics.
+//! Looking up what was published: an event by its uid, and its graph.
 
 use std::sync::Arc;
 
@@ -52,20 +52,5 @@ impl Broker {
             .thaw(&stored.graph, &document)
             .map_err(|error| BrokerError::damaged(format_args!("event {}", stored.uid), error))?;
         Ok((event, self.ontologies.get(&*self.store, stored.ontology)?))
-    }
-
-    /// The topics one level below `topic` that come after `after`.
-    pub(crate) fn subtopics(
-        &self,
-        topic: &str,
-        after: &str,
-        limit: usize,
-    ) -> Result<Vec<String>, BrokerError> {
-        if !self.store.has_topic(topic)? {
-            return Err(BrokerError::NotFound(format!(
-                "nothing was published to the topic {topic:?} or below it"
-            )));
-        }
-        Ok(self.store.subtopics(topic, after, limit)?)
     }
 }

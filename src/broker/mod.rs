@@ -44,6 +44,7 @@ use parking_lot::{Mutex, RwLock};
 pub(crate) use publish::Publication;
 pub(crate) use reader::{Page, Reader};
 pub(crate) use subscriptions::{IfExists, Prepared, Saved};
+pub(crate) use topics::TopicSettings;
 
 use self::access::Access;
 use self::gate::Gate;

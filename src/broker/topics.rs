@@ -1,35 +1,67 @@
-//! The settings of topics. One that a topic does not set comes from its nearest ancestor that does.
+//! The tree of topics, and their settings. One that a topic does not set comes from its nearest
+//! ancestor that does.
 
 use std::time::Duration;
 
 use foldhash::HashMap;
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
+use super::access::Action;
+use super::reports::is_under_errors;
 use super::{Broker, BrokerError, Settings, clock};
-use crate::store::{Space, Store, Summary, Timestamp};
+use crate::graph::topic::{normalize_topic, segments};
+use crate::store::{Entry, Record, Space, Store, Summary, Timestamp};
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// How many subtopics are read at a time, of which the caller may see none.
+const SUBTOPICS_READ: usize = 256;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct TopicSettings {
     /// In seconds.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) retention: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(inline)]
     pub(crate) durability: Option<Durability>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(inline)]
+    pub(crate) kind: Option<Kind>,
     /// The mapping for documents whose publisher names none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) mapping: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Durability {
     Persistent,
     Transient,
 }
 
-pub(super) struct Topics(RwLock<HashMap<String, TopicSettings>>);
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Kind {
+    Broadcast,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Description {
+    topic: String,
+    /// Those in force. None for a caller who may only pass through, to a topic below.
+    settings: Option<TopicSettings>,
+    own_settings: Option<TopicSettings>,
+    subtopics: Vec<String>,
+    next: Option<String>,
+}
+
+pub(super) struct Topics {
+    own: RwLock<HashMap<String, TopicSettings>>,
+    /// Held by a change until memory agrees with the store again.
+    turn: Mutex<()>,
+}
 
 impl Topics {
     pub(super) fn load(store: &dyn Store) -> Result<Self, BrokerError> {
@@ -40,19 +72,20 @@ impl Topics {
                 Err(error) => Err(BrokerError::damaged(format_args!("the settings of {topic}"), error)),
             }
         });
-        Ok(Self(RwLock::new(read.collect::<Result<_, _>>()?)))
+        Ok(Self { own: RwLock::new(read.collect::<Result<_, _>>()?), turn: Mutex::default() })
     }
 
     /// With what it takes from its ancestors.
     pub(super) fn settings(&self, topic: &str) -> TopicSettings {
-        let (set, mut found) = (self.0.read(), TopicSettings::default());
-        if set.is_empty() {
+        let (own, mut found) = (self.own.read(), TopicSettings::default());
+        if own.is_empty() {
             return found;
         }
         let ancestors = topic.rmatch_indices('/').map(|(at, _)| &topic[..at.max(1)]);
-        for settings in std::iter::once(topic).chain(ancestors).filter_map(|path| set.get(path)) {
+        for settings in std::iter::once(topic).chain(ancestors).filter_map(|path| own.get(path)) {
             found.retention = found.retention.or(settings.retention);
             found.durability = found.durability.or(settings.durability);
+            found.kind = found.kind.or(settings.kind);
             found.mapping = found.mapping.or_else(|| settings.mapping.clone());
         }
         found
@@ -60,12 +93,100 @@ impl Topics {
 }
 
 impl Broker {
-    /// When an event that no journal owes may go. Error reports stand for undelivered events, so by
-    /// default they stay as long as those would have.
-    pub(super) fn retained_until(&self, event: &Summary) -> Timestamp {
+    /// Replaces a topic's own settings, and makes the topic if it is new. It checks no permission.
+    pub(crate) fn set_topic(&self, topic: &str, settings: TopicSettings) -> Result<(), BrokerError> {
+        let topic = normalize_topic(topic).map_err(BrokerError::Invalid)?;
+        if let Some(dots) = segments(&topic).find(|segment| matches!(*segment, "." | "..")) {
+            return Err(BrokerError::Invalid(format!("a topic cannot have the segment {dots:?}")));
+        }
+        if let Some(mapping) = &settings.mapping {
+            let known = self.knowledge.mappings().check_name(mapping);
+            known.map_err(|error| BrokerError::Unprocessable(error.to_string()))?;
+        }
+        self.writer.check_alive()?;
+        // No discard that was decided on the old settings may come after the answer.
+        let _keeping = self.keeping.read();
+        let _turn = self.topics.turn.lock();
+        if self.topics.own.read().get(&topic) == Some(&settings) {
+            return Ok(());
+        }
+        let value = serde_json::to_vec(&settings).expect("all keys are strings");
+        let entries = vec![Entry::set(Space::Topics, topic.as_str(), value)];
+        self.writer.submit(Record { entries, ..Record::default() }).wait()?;
+        self.topics.own.write().insert(topic, settings);
+        Ok(())
+    }
+
+    /// [`Broker::set_topic`] for a user. Tells whether the topic is new.
+    pub(crate) fn configure_topic(
+        &self,
+        user: &str,
+        topic: &str,
+        settings: TopicSettings,
+    ) -> Result<bool, BrokerError> {
+        self.access.check(user, Action::Administer, topic)?;
+        let is_new = !self.store.has_topic(topic)?;
+        if is_new {
+            self.access.check(user, Action::Create, topic)?;
+        }
+        self.set_topic(topic, settings)?;
+        Ok(is_new)
+    }
+
+    /// With the first `limit` subtopics after `after`. A topic that the user may not see is as if it
+    /// were not there.
+    pub(crate) fn describe_topic(
+        &self,
+        user: &str,
+        topic: &str,
+        after: &str,
+        limit: usize,
+    ) -> Result<Description, BrokerError> {
+        if !(topic == "/" || self.may_reach(user, topic)) || !self.store.has_topic(topic)? {
+            return Err(BrokerError::NotFound(format!(
+                "nothing was published to the topic {topic:?} or below it"
+            )));
+        }
+        let (mut subtopics, mut after) = (Vec::new(), after.to_owned());
+        while subtopics.len() <= limit {
+            let read = self.store.subtopics(topic, &after, SUBTOPICS_READ)?;
+            let Some(last) = read.last() else { break };
+            after.clone_from(last);
+            subtopics.extend(read.into_iter().filter(|subtopic| self.may_reach(user, subtopic)));
+        }
+        let next = (subtopics.len() > limit).then(|| subtopics[limit - 1].clone());
+        subtopics.truncate(limit);
+
+        let (mut settings, is_shown) = (self.topics.settings(topic), self.may_use(user, topic));
+        settings.retention.get_or_insert(self.default_retention(is_under_errors(topic)).as_secs());
+        settings.durability.get_or_insert(Durability::Persistent);
+        settings.kind.get_or_insert(Kind::Broadcast);
+        let own = is_shown.then(|| self.topics.own.read().get(topic).cloned().unwrap_or_default());
+        let settings = is_shown.then_some(settings);
+        Ok(Description { topic: topic.to_owned(), settings, own_settings: own, subtopics, next })
+    }
+
+    fn may_use(&self, user: &str, topic: &str) -> bool {
+        [Action::Subscribe, Action::Publish, Action::Administer]
+            .into_iter()
+            .any(|action| self.access.may(user, action, topic))
+    }
+
+    /// Whether the user may use the topic, or read one below it.
+    fn may_reach(&self, user: &str, topic: &str) -> bool {
+        self.may_use(user, topic) || self.access.check_filter(user, Some(&format!("{topic}/#"))).is_ok()
+    }
+
+    /// Error reports stand for undelivered events, so they stay as long as those would have.
+    fn default_retention(&self, is_report: bool) -> Duration {
         let Settings { retention, journal_limit, .. } = self.settings;
-        let default = if event.is_report { journal_limit.max(retention) } else { retention };
-        let retention = self.topics.settings(&event.topic).retention.map_or(default, Duration::from_secs);
+        if is_report { journal_limit.max(retention) } else { retention }
+    }
+
+    /// When an event that no journal owes may go.
+    pub(super) fn retained_until(&self, event: &Summary) -> Timestamp {
+        let set = self.topics.settings(&event.topic).retention.map(Duration::from_secs);
+        let retention = set.unwrap_or_else(|| self.default_retention(event.is_report));
         event.time.saturating_add(clock::millis(retention)).min(event.expires.unwrap_or(Timestamp::MAX))
     }
 }

@@ -48,8 +48,7 @@ const RESERVED: [(&[&str], &str); 8] = [
 ];
 
 fn router(app: Arc<App>) -> Router {
-    let topic =
-        get(topics::get).post(publish::publish).put(async || Problem::unsupported("settings for one topic"));
+    let topic = get(topics::get).post(publish::publish).put(topics::put);
     let all = get(subscriptions::list)
         .post(subscriptions::save)
         .put(subscriptions::save)

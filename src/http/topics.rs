@@ -1,18 +1,22 @@
-//! `GET /v1/topics/{path}`: a topic's description, or its live stream.
+//! A topic's description, its settings, and its live stream.
 
 use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::{FromRequestParts, Path, State};
-use axum::http::HeaderMap;
 use axum::http::request::Parts;
+use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
-use serde_json::{Map, json};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
 
-use super::{App, Caller, Lane, Parameters, Problem, headers, stream};
-use crate::broker::Reader;
+use super::{App, Body, Caller, Lane, Parameters, Problem, headers, stream};
+use crate::broker::{Reader, TopicSettings};
 use crate::graph::topic::{has_wildcard, normalize_topic, segments};
 use crate::pattern::Subscription;
+
+/// In the answer to a `PUT`.
+const SUBTOPICS_SHOWN: usize = 100;
 
 /// The topic or filter in a request's path, as it was spelled.
 pub(super) struct TopicPath(pub(super) String);
@@ -57,13 +61,57 @@ pub(super) async fn get(
     parameters.finish()?;
     let topic = normalize_topic(&path).map_err(Problem::invalid)?;
     app.run(Lane::Read, move |broker| {
-        let mut subtopics = broker.subtopics(&topic, &after.unwrap_or_default(), limit + 1)?;
-        let next = (subtopics.len() > limit).then(|| subtopics[limit - 1].clone());
-        subtopics.truncate(limit);
-        let settings = json!({"retention": broker.settings.retention.as_secs(), "durability": "persistent", "kind": "broadcast"});
-        Ok(Json(json!({"topic": topic, "settings": settings, "subtopics": subtopics, "next": next})).into_response())
+        Ok(Json(broker.describe_topic(&user, &topic, &after.unwrap_or_default(), limit)?).into_response())
     })
     .await
+}
+
+/// Replaces a topic's own settings.
+#[utoipa::path(
+    put,
+    path = "/v1/topics/{path}",
+    params(("path" = String, Path, description = "The topic, without its first slash")),
+    request_body = TopicSettings,
+    responses(
+        (status = 200, description = "The topic, as `GET` describes it"),
+        (status = 201, description = "The same, for a topic that is new"),
+    ),
+)]
+pub(super) async fn put(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    TopicPath(path): TopicPath,
+    parameters: Parameters,
+    body: Body,
+) -> Result<Response, Problem> {
+    parameters.finish()?;
+    let topic = normalize_topic(&path).map_err(Problem::invalid)?;
+    app.run(Lane::Change, move |broker| {
+        let is_new = broker.configure_topic(&caller.0, &topic, parse_settings(&body.text()?)?)?;
+        let status = if is_new { StatusCode::CREATED } else { StatusCode::OK };
+        Ok((status, Json(broker.describe_topic(&caller.0, &topic, "", SUBTOPICS_SHOWN)?)).into_response())
+    })
+    .await
+}
+
+fn parse_settings(text: &str) -> Result<TopicSettings, Problem> {
+    let keys: Map<String, Value> = serde_json::from_str(text).map_err(|error| {
+        Problem::invalid(format_args!(
+            r#"the body must be a JSON object, such as {{"retention": 60}}: {error}"#
+        ))
+    })?;
+    if keys.get("filters").is_some_and(|filters| !filters.is_null()) {
+        return Err(Problem::unsupported("a topic's `filters`"));
+    }
+    if keys.get("kind").is_some_and(|kind| kind == "request") {
+        return Err(Problem::unsupported("topics of the kind `request`; it has `broadcast`"));
+    }
+    // Serde's errors do not name the key.
+    for (key, value) in &keys {
+        TopicSettings::deserialize(json!({key: value}))
+            .map_err(|error| Problem::invalid(format_args!("in the setting {key:?}: {error}")))?;
+    }
+    serde_json::from_str(text).map_err(Problem::invalid)
 }
 
 /// The query string holds the keys of a subscription, and is refused in the same words.

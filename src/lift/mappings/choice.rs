@@ -59,6 +59,12 @@ impl Mappings {
         Ok(chosen)
     }
 
+    /// Refuses a name that no mapping has.
+    #[cfg(feature = "server")]
+    pub(crate) fn check_name(&self, name: &str) -> Result<(), LiftError> {
+        if self.ranked.iter().any(|mapping| mapping.name == name) { Ok(()) } else { Err(self.unknown(name)) }
+    }
+
     #[cold]
     fn unknown(&self, name: &str) -> LiftError {
         let mut known: Vec<_> = self.ranked.iter().map(|mapping| mapping.name.as_str()).collect();
