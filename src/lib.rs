@@ -20,6 +20,9 @@ pub use lift::{
     Position,
 };
 
+#[cfg(feature = "server")]
+pub use lift::enable_workers;
+
 mod matcher;
 pub use matcher::{Answer, Bindings, Engine, EvaluationError, Matcher, Matches};
 

@@ -1,5 +1,6 @@
 //! The `triplewire` program.
 
 fn main() -> std::process::ExitCode {
+    triplewire::enable_workers();
     triplewire::cli::main()
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Broker, BrokerError, clock};
 use crate::graph::GraphName;
-use crate::lift::{Document, Event};
+use crate::lift::{Document, Event, LiftErrorKind};
 use crate::ontology::Ontology;
 use crate::store::{StoredEvent, Uid};
 
@@ -47,10 +47,11 @@ impl Broker {
             .time(clock::system_time(stored.time))
             .publisher(stored.publisher.as_deref())
             .headers(&stored.headers);
-        let mut event = Event::default();
-        event
-            .thaw(&stored.graph, &document)
-            .map_err(|error| BrokerError::damaged(format_args!("event {}", stored.uid), error))?;
+        let mut event = self.knowledge.mappings().new_event();
+        event.thaw(&stored.graph, &document).map_err(|error| match error.kind() {
+            LiftErrorKind::Unavailable => BrokerError::Lift { place: String::new(), error },
+            _ => BrokerError::damaged(format_args!("event {}", stored.uid), error),
+        })?;
         Ok((event, self.ontologies.get(&*self.store, stored.ontology)?))
     }
 }

@@ -31,6 +31,7 @@ mod subscriptions;
 mod tests;
 mod topics;
 mod wakeups;
+mod workers;
 mod writer;
 
 use std::sync::Arc;
@@ -45,6 +46,7 @@ pub(crate) use publish::Publication;
 pub(crate) use reader::{Page, Reader};
 pub(crate) use subscriptions::{IfExists, Prepared, Saved};
 pub(crate) use topics::TopicSettings;
+pub(crate) use workers::WorkerPool;
 
 use self::access::Access;
 use self::gate::Gate;

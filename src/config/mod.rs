@@ -26,7 +26,7 @@ use self::layers::Layers;
 use self::limits::Limits;
 use self::values::{address, seconds};
 use crate::broker::{Settings, access, delivery};
-use crate::lift::{MappingError, Mappings, MappingsBuilder};
+use crate::lift::{MappingError, Mappings, MappingsBuilder, WorkerSettings};
 use crate::ontology::{Ontology, OntologyError};
 
 #[derive(Clone, Deserialize)]
@@ -46,6 +46,7 @@ pub(crate) struct Config {
     idempotency_window: Duration,
     pub(crate) limits: Limits,
     pub(crate) log: Log,
+    pub(crate) workers: WorkerSettings,
     pub(crate) access: access::Settings,
     pub(crate) delivery: delivery::Settings,
     /// What looks like a slip, and is not sure to be one.
@@ -67,6 +68,7 @@ impl Default for Config {
             idempotency_window: broker.idempotency_window,
             limits: Limits::default(),
             log: Log::default(),
+            workers: WorkerSettings::default(),
             access: broker.access,
             delivery: broker.delivery,
             warnings: Vec::new(),

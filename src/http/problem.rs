@@ -80,6 +80,7 @@ impl From<BrokerError> for Problem {
                     LiftErrorKind::Unsupported => StatusCode::UNSUPPORTED_MEDIA_TYPE,
                     LiftErrorKind::Mapping | LiftErrorKind::Limit => StatusCode::UNPROCESSABLE_ENTITY,
                     LiftErrorKind::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+                    LiftErrorKind::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
                     LiftErrorKind::Damaged => return Self::internal(error),
                 };
                 let (line, column) = cause.position().map(|at| (at.line, at.column)).unzip();

@@ -11,7 +11,7 @@ use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
 use super::{App, connections, router};
-use crate::broker::{Broker, delivery, retention};
+use crate::broker::{Broker, WorkerPool, delivery, retention};
 use crate::config::Config;
 use crate::lift::Mappings;
 use crate::ontology::Ontology;
@@ -175,11 +175,15 @@ impl ServerBuilder {
         let open = move || {
             let ontology = ontology.map_or_else(|| config.read_ontology().map(Arc::new), Ok);
             let ontology = ontology.map_err(ServerError::in_settings)?;
-            let mappings = mappings.map_or_else(|| config.read_mappings()?.build(), Ok);
+            let pool = WorkerPool::new(&config.workers);
+            let mappings = mappings.map_or_else(|| config.read_mappings(), |given| Ok(given.to_builder()));
+            let mappings = mappings.and_then(|builder| builder.workers(pool.workers.clone()).build());
             let mappings = mappings.map_err(ServerError::in_settings)?;
             let store =
                 SqliteStore::open(&data).map_err(ServerError::new)?.transient_bytes(settings.transient_bytes);
-            Broker::open(Arc::new(store), ontology, mappings, settings).map_err(ServerError::new)
+            Broker::open(Arc::new(store), ontology, mappings, settings)
+                .inspect(|broker| pool.register(broker))
+                .map_err(ServerError::new)
         };
         let broker = Arc::new(spawn_blocking(open).await.map_err(ServerError::new)??);
         let (listener, address) = listen(address)

@@ -46,6 +46,11 @@ impl<'a> Batch<'a> {
         &self.warnings
     }
 
+    /// The name of the XML mapping that took the document.
+    pub(super) fn xml_mapping(&self) -> Option<&str> {
+        if let Parts::MappedXml(items) = &self.parts { Some(items.name) } else { None }
+    }
+
     /// Fills in `event` with the one at `index`. An error concerns that event alone.
     ///
     /// # Panics
@@ -58,6 +63,7 @@ impl<'a> Batch<'a> {
             Parts::Rows(table) => self.row(table, &table.rows[index], event),
             Parts::NQuads(graphs) => self.graph(&graphs[index], event),
             Parts::MappedXml(items) => items.lift(index, &self.document, &self.detected, event),
+            Parts::Isolated(items) => items.lift(index, &self.document, event),
             Parts::TriG(graphs) => self.trig_graph(&graphs[index], event),
         }?;
         if let Some(id) = self.document.id.filter(|_| self.is_split() && !event.has_own_id) {

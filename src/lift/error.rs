@@ -55,6 +55,8 @@ pub enum LiftErrorKind {
     Limit,
     /// A stored graph cannot be decoded.
     Damaged,
+    /// A server had no worker process free, or could start none. The same document may pass later.
+    Unavailable,
 }
 
 /// Why a document, or one event of it, could not be read. Its text holds the position and the cause.
@@ -102,6 +104,10 @@ impl LiftError {
         self
     }
 
+    pub(super) fn cause(&self) -> &str {
+        &self.0.cause
+    }
+
     /// What went wrong, broadly.
     pub fn kind(&self) -> LiftErrorKind {
         self.0.kind
@@ -135,6 +141,14 @@ pub struct MappingError {
 impl MappingError {
     pub(crate) fn new(file: impl fmt::Display, position: Option<Position>, cause: impl fmt::Display) -> Self {
         Self { file: file.to_string(), position, cause: cause.to_string() }
+    }
+
+    pub(super) fn file(&self) -> &str {
+        &self.file
+    }
+
+    pub(super) fn cause(&self) -> &str {
+        &self.cause
     }
 
     /// Where in the file the fault is.

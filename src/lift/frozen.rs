@@ -59,8 +59,17 @@ pub(super) fn write_graph(out: &mut Vec<u8>, terms: &Terms, term_count: usize, t
 }
 
 pub(super) fn write_text(out: &mut Vec<u8>, text: &str) {
-    write_number(out, text.len());
-    out.extend_from_slice(text.as_bytes());
+    write_bytes(out, text.as_bytes());
+}
+
+pub(super) fn write_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
+    write_number(out, bytes.len());
+    out.extend_from_slice(bytes);
+}
+
+pub(super) fn write_optional(out: &mut Vec<u8>, text: Option<&str>) {
+    out.push(text.is_some().into());
+    text.into_iter().for_each(|text| write_text(out, text));
 }
 
 pub(super) fn write_number(out: &mut Vec<u8>, mut number: usize) {
@@ -99,8 +108,16 @@ impl<'a> Decoder<'a> {
     }
 
     pub(super) fn text(&mut self) -> Result<&'a str, LiftError> {
+        str::from_utf8(self.bytes()?).map_err(|_| damaged())
+    }
+
+    pub(super) fn bytes(&mut self) -> Result<&'a [u8], LiftError> {
         let length = self.number()?;
-        str::from_utf8(self.0.split_off(..length).ok_or_else(damaged)?).map_err(|_| damaged())
+        self.0.split_off(..length).ok_or_else(damaged)
+    }
+
+    pub(super) fn optional(&mut self) -> Result<Option<&'a str>, LiftError> {
+        (self.byte()? != 0).then(|| self.text()).transpose()
     }
 
     /// Adds the graph, which is all that is left, to `arcs`. Its blank nodes are new ones.

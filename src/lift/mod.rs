@@ -27,6 +27,7 @@ mod rdf;
 mod sniff;
 #[cfg(test)]
 mod tests;
+mod worker;
 mod xml;
 mod xslt;
 
@@ -38,6 +39,10 @@ pub use limits::Limits;
 #[cfg(feature = "server")]
 pub(crate) use listing::Listing;
 pub use mappings::{Mappings, MappingsBuilder};
+#[cfg(feature = "server")]
+pub use worker::enable_workers;
+#[cfg(feature = "server")]
+pub(crate) use worker::{Change as WorkerChange, Loss, Settings as WorkerSettings, Workers};
 
 /// The media type that a file's extension stands for.
 #[cfg(feature = "cli")]

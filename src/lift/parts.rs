@@ -6,7 +6,7 @@ use super::detect::Detected;
 use super::format::Format;
 use super::lines::{self, Span};
 use super::rdf::{nquads, turtle};
-use super::{Document, LiftError, Mappings, csv, map, xml};
+use super::{Document, LiftError, Mappings, csv, map, worker, xml};
 
 pub(super) enum Parts<'a> {
     /// The document is one event. A map schema may have taken it.
@@ -16,6 +16,8 @@ pub(super) enum Parts<'a> {
     NQuads(nquads::Graphs),
     TriG(Vec<turtle::NamedGraph>),
     MappedXml(xml::Items<'a>),
+    /// XML of any kind, which a worker has lifted.
+    Isolated(worker::Items<'a>),
 }
 
 pub(super) struct JsonPart<'a> {
@@ -38,6 +40,9 @@ impl<'a> Parts<'a> {
         if format.is_xml() {
             // Feeds cut summaries short in the middle of a character, which should not cost every item.
             detected.text.overlook_damage(warnings);
+            if let Some(isolation) = &mappings.isolation {
+                return worker::Items::read(isolation, document).map(Self::Isolated);
+            }
         }
         let text = &*detected.text.content;
         Ok(match format {
@@ -85,6 +90,7 @@ impl<'a> Parts<'a> {
             Self::NQuads(graphs) => graphs.len(),
             Self::TriG(graphs) => graphs.len(),
             Self::MappedXml(items) => items.len(),
+            Self::Isolated(items) => items.len,
         }
     }
 
@@ -93,6 +99,7 @@ impl<'a> Parts<'a> {
         match self {
             Self::Whole(_) => false,
             Self::MappedXml(items) => items.is_split(),
+            Self::Isolated(items) => items.is_split,
             _ => true,
         }
     }

@@ -15,4 +15,6 @@ mod program;
 mod service;
 mod sparql;
 mod w3c;
+#[cfg(all(feature = "cli", target_os = "linux"))]
+mod workers;
 mod xml;

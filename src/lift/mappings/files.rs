@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::MANIFEST;
-use crate::lift::MappingError;
+use crate::lift::frozen::{self, Decoder};
+use crate::lift::{LiftError, MappingError};
 
 const BUILTIN: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/mappings.rs"));
 
@@ -78,6 +79,22 @@ impl Files {
         }
         above.pop();
         Ok(())
+    }
+
+    pub(super) fn pack(&self, out: &mut Vec<u8>) {
+        frozen::write_text(out, &self.origin.to_string_lossy());
+        frozen::write_text(out, &self.name);
+        frozen::write_number(out, self.contents.len());
+        for (path, bytes) in &self.contents {
+            frozen::write_text(out, path);
+            frozen::write_bytes(out, bytes);
+        }
+    }
+
+    pub(super) fn unpack(decoder: &mut Decoder<'_>) -> Result<Self, LiftError> {
+        let (origin, name, count) = (decoder.text()?.into(), decoder.text()?.into(), decoder.number()?);
+        let file = |_| Ok((decoder.text()?.to_owned(), decoder.bytes()?.to_vec().into()));
+        Ok(Self { origin, name, contents: (0..count).map(file).collect::<Result<_, LiftError>>()? })
     }
 
     pub(in crate::lift) fn get(&self, path: &str) -> Option<&[u8]> {

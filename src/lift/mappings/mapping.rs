@@ -20,6 +20,8 @@ pub(in crate::lift) struct Mapping {
 /// How a mapping makes its graph.
 pub(in crate::lift) enum Method {
     Xml(XmlMapping),
+    /// An XML mapping, which only workers compile.
+    Isolated,
     Map(Schema),
 }
 
@@ -37,11 +39,13 @@ impl Mapping {
         name: &str,
         folder: &str,
         is_users: bool,
+        is_isolated: bool,
     ) -> Result<Self, MappingError> {
         let path = format!("{folder}{MANIFEST}");
         let source = Source::new(files.display(&path), files.get(&path).unwrap_or_default())?;
         let manifest = source.parse()?;
         let method = match (&manifest.xml, &manifest.map) {
+            (Some(_), None) if is_isolated => Method::Isolated,
             (Some(xml), None) => {
                 Method::Xml(XmlMapping::load(&manifest, xml.get_ref(), &source, files, folder)?)
             }
@@ -58,7 +62,7 @@ impl Mapping {
     #[inline]
     pub(super) fn reads(&self, format: Format) -> bool {
         match self.method {
-            Method::Xml(_) => format.is_xml(),
+            Method::Xml(_) | Method::Isolated => format.is_xml(),
             Method::Map(_) => format.is_json() || matches!(format, Format::Form | Format::Csv),
         }
     }

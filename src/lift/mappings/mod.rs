@@ -4,6 +4,7 @@ mod choice;
 pub(super) mod files;
 pub(super) mod manifest;
 mod mapping;
+mod packed;
 mod when;
 
 use std::cmp::Reverse;
@@ -14,35 +15,59 @@ use std::sync::Arc;
 pub(super) use files::Files;
 pub(super) use mapping::{Mapping, Method};
 
-use super::{Batch, Document, LiftError, Limits, MappingError};
+use super::worker::{Isolation, Workers};
+use super::{Batch, Document, Event, LiftError, Limits, MappingError};
 
 const MANIFEST: &str = "mapping.toml";
 
 /// Everything that is needed to read documents: the mappings, and the limits.
-#[derive(Default)]
 pub struct Mappings {
     pub(super) limits: Limits,
     /// Highest rank first.
     ranked: Vec<Mapping>,
+    /// Present if XML is processed in workers.
+    pub(super) isolation: Option<Isolation>,
+    made_from: MappingsBuilder,
+}
+
+impl Default for Mappings {
+    fn default() -> Self {
+        let made_from = Self::builder().builtin(false);
+        Self { limits: made_from.limits, ranked: Vec::new(), isolation: None, made_from }
+    }
 }
 
 impl Mappings {
     /// Starts with the built-in mappings and the default limits.
     pub fn builder() -> MappingsBuilder {
-        MappingsBuilder { builtin: true, limits: Limits::default(), trees: Vec::new() }
+        MappingsBuilder { builtin: true, limits: Limits::default(), trees: Vec::new(), workers: None }
     }
 
     /// Tells the document's format and encoding, chooses its mapping, and cuts it into events.
     pub fn read<'a>(&'a self, document: &Document<'a>) -> Result<Batch<'a>, LiftError> {
         Batch::read(self, document)
     }
+
+    /// What these were built from, their workers included.
+    pub(crate) fn to_builder(&self) -> MappingsBuilder {
+        self.made_from.clone()
+    }
+
+    /// An event to thaw into, whose XML is parsed where that of these mappings is.
+    pub(crate) fn new_event(&self) -> Event {
+        let mut event = Event::default();
+        event.parser = self.isolation.as_ref().map(Isolation::parser);
+        event
+    }
 }
 
 /// Gathers what [`Mappings`] are made from.
+#[derive(Clone)]
 pub struct MappingsBuilder {
     builtin: bool,
     limits: Limits,
     trees: Vec<Arc<Files>>,
+    workers: Option<Arc<Workers>>,
 }
 
 impl MappingsBuilder {
@@ -54,6 +79,11 @@ impl MappingsBuilder {
     /// Replaces the default limits.
     pub fn limits(self, limits: Limits) -> Self {
         Self { limits, ..self }
+    }
+
+    /// With workers, this process never calls libxml2 or libxslt for these mappings or their events.
+    pub(crate) fn workers(self, workers: Option<Arc<Workers>>) -> Self {
+        Self { workers, ..self }
     }
 
     /// Adds one mapping's folder, or every mapping in the folders under `folder`. A mapping is named
@@ -86,11 +116,19 @@ impl MappingsBuilder {
         let builtin = self.builtin.then(|| Arc::new(Files::builtin()));
         let mut places = by_name(builtin.as_slice(), false)?;
         places.extend(by_name(&self.trees, true)?);
-        let load =
-            |(name, place): (_, Place<'_>)| Mapping::load(place.files, name, place.folder, place.is_users);
+        let load = |(name, place): (_, Place<'_>)| {
+            Mapping::load(place.files, name, place.folder, place.is_users, self.workers.is_some())
+        };
         let mut ranked = places.into_iter().map(load).collect::<Result<Vec<_>, _>>()?;
         ranked.sort_by_key(|mapping| Reverse(mapping.rank));
-        Ok(Mappings { limits: self.limits, ranked })
+        let isolate = |workers| Isolation::new(workers, self.pack(), self.limits.xslt_time);
+        let isolation = self.workers.clone().map(isolate);
+        let is_unproven =
+            |mapping: &Mapping| mapping.rank.is_users && matches!(mapping.method, Method::Isolated);
+        if let Some(isolation) = isolation.as_ref().filter(|_| ranked.iter().any(is_unproven)) {
+            isolation.check()?;
+        }
+        Ok(Mappings { limits: self.limits, ranked, isolation, made_from: self })
     }
 }
 

@@ -17,7 +17,7 @@ use crate::lift::{Document, Event, LiftError, Limits, Mappings, Position};
 const LARGEST_COPIED: usize = 16 << 20;
 
 pub(in crate::lift) struct Items<'a> {
-    name: &'a str,
+    pub(in crate::lift) name: &'a str,
     mapping: &'a XmlMapping,
     limits: &'a Limits,
     len: usize,

@@ -64,6 +64,7 @@ unsafe extern "C" {
     pub(super) static xmlStringTextNoenc: c_char;
 
     pub(super) fn tw_init(callbacks: *const Callbacks) -> c_int;
+    pub(super) fn tw_abort_when_out_of_memory();
     pub(super) fn tw_add_function(name: *const c_char);
     pub(super) fn tw_enter(host: *mut c_void);
     pub(super) fn tw_free(memory: *mut c_char);

@@ -1,7 +1,7 @@
 //! A safe binding to libxml2, libxslt and libexslt.
 //!
 //! The libraries reach no file and no network: all that they ask for comes from a mapping's files in
-//! memory. Depth and time are bounded here, but the memory of a stylesheet's run is not.
+//! memory. Depth and time are bounded here, and memory by running in a `worker`.
 
 #![allow(unsafe_code)]
 
@@ -19,6 +19,7 @@ mod tree;
 mod xpath;
 
 pub(super) use schema::Schema;
+pub(super) use stack::BYTES as STACK_BYTES;
 pub(super) use standalone::Content;
 pub(super) use stylesheet::Stylesheet;
 pub(super) use transform::Transform;
@@ -26,6 +27,12 @@ pub(super) use tree::{Element, Name, Start, Tree};
 pub(super) use xpath::XPath;
 
 use super::Position;
+
+/// Makes a failed allocation end the process. The libraries would often go on, with a text cut short.
+pub(super) fn abort_when_out_of_memory() {
+    // SAFETY: the new functions allocate with `malloc` as the old ones did, so either can free for the other.
+    unsafe { ffi::tw_abort_when_out_of_memory() }
+}
 
 /// Why a call to the libraries failed.
 #[derive(Clone, Debug)]

@@ -3,6 +3,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include <libexslt/exslt.h>
@@ -182,6 +183,20 @@ int tw_init(const tw_callbacks *callbacks) {
            !xsltSetSecurityPrefs(security, XSLT_SECPREF_CREATE_DIRECTORY, xsltSecurityForbid) &&
            !xsltSetSecurityPrefs(security, XSLT_SECPREF_WRITE_NETWORK, xsltSecurityForbid);
 }
+
+/* Memory, in a worker. Its parent knows these words, which are those of Rust's allocator too. */
+
+static void *or_abort(void *memory, size_t size) {
+    if (memory || !size) return memory;
+    fprintf(stderr, "memory allocation of %zu bytes failed\n", size);
+    abort();
+}
+
+static void *allocate(size_t size) { return or_abort(malloc(size), size); }
+static void *reallocate(void *memory, size_t size) { return or_abort(realloc(memory, size), size); }
+static char *duplicate(const char *text) { return strcpy(allocate(strlen(text) + 1), text); }
+
+void tw_abort_when_out_of_memory(void) { xmlMemSetup(free, allocate, reallocate, duplicate); }
 
 /* Parsing */
 

@@ -2,7 +2,7 @@
 
 /// Room for all the levels that a run may nest, each in the middle of an expression. Only the pages that
 /// are touched cost memory.
-const BYTES: usize = 64 << 20;
+pub(in crate::lift) const BYTES: usize = 64 << 20;
 
 /// Runs `work`, which must not panic, on a deep stack.
 pub(super) fn deep<T>(work: impl FnOnce() -> T) -> T {

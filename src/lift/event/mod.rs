@@ -1,18 +1,17 @@
 //! One event: its body, its envelope and its graphs.
 
+mod freeze;
+
 use std::fmt;
 use std::time::SystemTime;
 
 use super::decode::Charset;
 use super::envelope::{Envelope, Slot};
 use super::format::Format;
-use super::frozen::{self, Decoder};
+use super::worker::Parser;
 use super::{Document, LiftError, LiftErrorKind, Limits, body, fingerprint};
 use crate::graph::{Graph, GraphName, TermId, Triple};
 use crate::ontology::Ontology;
-
-/// The first byte of what [`Event::freeze`] returns.
-const FROZEN_VERSION: u8 = 1;
 
 /// Where the asserted graph came from. The numbers are stored with events.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -54,6 +53,8 @@ pub struct Event {
     pub(super) scratch: String,
     /// Whether the id was set after the document's was taken.
     pub(super) has_own_id: bool,
+    /// Where XML is parsed, if not in this process.
+    pub(super) parser: Option<Parser>,
     envelope: Envelope,
     reading: Reading,
     origin: Origin,
@@ -195,55 +196,10 @@ impl Event {
         }
         let text = self.reading.charset.decode(&self.body).content;
         let (terms, arcs) = self.graph.split_mut(graph);
-        body::read(format, &text, &Limits::WIDEST, &mut self.scratch, terms, arcs)
-    }
-
-    /// What [`Event::thaw`] needs, beside the body and the envelope, to give the same asserted graph
-    /// with no mapping at hand.
-    ///
-    /// ```text
-    /// version format encoding origin [mapping count context* graph]
-    /// ```
-    pub(crate) fn freeze(&self) -> Vec<u8> {
-        let mut out = vec![FROZEN_VERSION, self.reading.format as u8];
-        let Reading { charset, .. } = self.reading;
-        frozen::write_text(&mut out, if charset == Charset::UTF_8 { "" } else { charset.name() });
-        out.push(self.origin as u8);
-        if let Some(mapping) = self.mapping() {
-            frozen::write_text(&mut out, mapping);
-            frozen::write_number(&mut out, self.context.len());
-            self.context.iter().for_each(|property| frozen::write_number(&mut out, property.index()));
-            frozen::write_graph(&mut out, &self.graph.terms, self.asserted_terms, self.asserted());
+        match &self.parser {
+            Some(parser) if format == Format::Xml => parser.structure(&text, terms, arcs),
+            _ => body::read(format, &text, &Limits::WIDEST, &mut self.scratch, terms, arcs),
         }
-        out
-    }
-
-    /// Becomes the event that gave `frozen`, and whose body and envelope are in `document`.
-    pub(crate) fn thaw(&mut self, frozen: &[u8], document: &Document<'_>) -> Result<(), LiftError> {
-        let mut decoder = Decoder(frozen);
-        if decoder.byte()? != FROZEN_VERSION {
-            return Err(frozen::damaged());
-        }
-        let format = Format::of_number(decoder.byte()?).ok_or_else(frozen::damaged)?;
-        let charset = match decoder.text()? {
-            "" => Charset::UTF_8,
-            name => Charset::of_name(name).ok_or_else(frozen::damaged)?,
-        };
-        let content_type = document.content_type.unwrap_or(format.media_type());
-        self.begin(document, Reading { format, charset }, content_type, document.bytes);
-        let origins = [Origin::Body, Origin::Mapping, Origin::Item];
-        self.origin = *origins.get(usize::from(decoder.byte()?)).ok_or_else(frozen::damaged)?;
-        if self.origin == Origin::Body {
-            self.read_body(format, GraphName::Default)?;
-        } else {
-            self.mapping.set(Some(decoder.text()?));
-            for _ in 0..decoder.number()? {
-                self.context.push(TermId(u32::try_from(decoder.number()?).map_err(|_| frozen::damaged())?));
-            }
-            let (terms, arcs) = self.graph.split_mut(GraphName::Default);
-            decoder.graph(terms, arcs)?;
-        }
-        self.finish(&Limits::WIDEST)
     }
 
     /// Starts a new event with an empty graph.

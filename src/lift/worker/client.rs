@@ -1,0 +1,160 @@
+//! Lifting XML by way of the workers.
+
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::messages::{Reply, Request};
+use super::pool::{Digest, Lease, Workers, unavailable};
+use crate::graph::{Arcs, Terms};
+use crate::lift::frozen::Decoder;
+use crate::lift::{Document, Event, LiftError, MappingError};
+
+/// The least time for what is no run of a stylesheet: compiling, and parsing what was accepted before.
+const LEAST_TIME: Duration = Duration::from_secs(5);
+
+/// A set of mappings whose XML is processed in workers.
+pub(in crate::lift) struct Isolation {
+    workers: Arc<Workers>,
+    packed: Vec<u8>,
+    digest: Digest,
+    time: Duration,
+}
+
+impl Isolation {
+    pub(in crate::lift) fn new(workers: Arc<Workers>, packed: Vec<u8>, time: Duration) -> Self {
+        Self { workers, digest: *blake3::hash(&packed).as_bytes(), packed, time }
+    }
+
+    /// Has a worker compile the mappings.
+    pub(in crate::lift) fn check(&self) -> Result<(), MappingError> {
+        let stopped = |error| MappingError::new("the XML mappings", None, error);
+        self.lease().map_err(stopped)?.map(Lease::release)
+    }
+
+    pub(in crate::lift) fn parser(&self) -> Parser {
+        Parser { workers: Arc::downgrade(&self.workers), time: self.time.max(LEAST_TIME) }
+    }
+
+    /// A worker that has the mappings.
+    fn lease(&self) -> Result<Result<Lease<'_>, MappingError>, LiftError> {
+        let (mut lease, time) = (self.workers.lease(Some(&self.digest))?, self.time.max(LEAST_TIME));
+        if !lease.has_mappings() {
+            lease.send(&Request::Load(&self.packed), time)?;
+            match lease.receive(&mut Vec::new(), time)? {
+                Reply::Done => lease.set_mappings(self.digest),
+                Reply::Refused(error) => return Ok(Err(error)),
+                _ => return Err(lease.out_of_turn()),
+            }
+        }
+        Ok(Ok(lease))
+    }
+
+    /// Takes all the events that the worker gives in one go. So it is free again before the caller
+    /// matches them, for which the caller takes locks and may need a worker once more.
+    fn lift_from(&self, document: &Document<'_>, first: usize) -> Result<Run, LiftError> {
+        let mut lease = self.lease()?.map_err(|error| LiftError::mapping(error.to_string()))?;
+        let budget = self.workers.memory_bytes() / 2;
+        lease.send(&Request::Lift { document: *document, first, budget }, self.time)?;
+        let mut frame = Vec::new();
+        let (mut run, mapping) = match lease.receive(&mut frame, self.time)? {
+            Reply::Cut { len, is_split, mapping } => {
+                (Run { len, is_split, first, events: Vec::new() }, mapping.map(str::to_owned))
+            }
+            Reply::Failed(error) => {
+                lease.release();
+                return Err(error);
+            }
+            _ => return Err(lease.out_of_turn()),
+        };
+        let loss = loop {
+            match lease.receive(&mut frame, self.time) {
+                Ok(Reply::Event(event)) if first + run.events.len() < run.len => {
+                    run.events.push(Ok(event.into()));
+                    continue;
+                }
+                Ok(Reply::Failed(error)) => run.events.push(Err(error)),
+                Ok(Reply::Done) => {}
+                Ok(_) => break lease.out_of_turn(),
+                Err(loss) => break loss,
+            }
+            lease.release();
+            return Ok(run);
+        };
+        run.events.push(Err(mapping.iter().fold(loss, |loss, name| loss.in_mapping(name))));
+        Ok(run)
+    }
+}
+
+/// Events that follow one another in a document. Only the last can be an error.
+struct Run {
+    len: usize,
+    is_split: bool,
+    first: usize,
+    events: Vec<Result<Box<[u8]>, LiftError>>,
+}
+
+/// The events of an XML document. It is parsed once, and again only for one who goes on past an error.
+pub(in crate::lift) struct Items<'a> {
+    isolation: &'a Isolation,
+    pub(in crate::lift) len: usize,
+    pub(in crate::lift) is_split: bool,
+    run: Mutex<Run>,
+}
+
+impl<'a> Items<'a> {
+    pub(in crate::lift) fn read(
+        isolation: &'a Isolation,
+        document: &Document<'_>,
+    ) -> Result<Self, LiftError> {
+        let run = isolation.lift_from(document, 0)?;
+        Ok(Self { isolation, len: run.len, is_split: run.is_split, run: Mutex::new(run) })
+    }
+
+    pub(in crate::lift) fn lift(
+        &self,
+        index: usize,
+        document: &Document<'_>,
+        event: &mut Event,
+    ) -> Result<(), LiftError> {
+        let mut run = self.run.lock();
+        if !(run.first..run.first + run.events.len()).contains(&index) {
+            run.events = Vec::new();
+            *run = self.isolation.lift_from(document, index)?;
+        }
+        let packed = run.events.get(index - run.first).filter(|_| run.len == self.len);
+        let packed = packed.ok_or_else(|| LiftError::mapping("`items` selects other elements each time"))?;
+        event.unpack(packed.as_ref().map_err(Clone::clone)?, document)?;
+        event.parser = Some(self.isolation.parser());
+        Ok(())
+    }
+}
+
+/// What an event keeps, to have its XML parsed again. Threads keep events, which must not keep workers.
+#[derive(Clone)]
+pub(in crate::lift) struct Parser {
+    workers: Weak<Workers>,
+    time: Duration,
+}
+
+impl Parser {
+    /// As `xml::structure`.
+    pub(in crate::lift) fn structure(
+        &self,
+        text: &str,
+        terms: &mut Terms,
+        arcs: &mut Arcs,
+    ) -> Result<(), LiftError> {
+        let workers = self.workers.upgrade().ok_or_else(|| unavailable("the broker has stopped"))?;
+        let (mut lease, mut frame) = (workers.lease(None)?, Vec::new());
+        lease.send(&Request::Structure(text), self.time)?;
+        let graph = match lease.receive(&mut frame, self.time)? {
+            Reply::Graph(graph) => Ok(graph),
+            Reply::Failed(error) => Err(error),
+            _ => return Err(lease.out_of_turn()),
+        };
+        lease.release();
+        Decoder(graph?).graph(terms, arcs)
+    }
+}
