@@ -13,7 +13,7 @@ use super::writer::{Commit, Derived, Draft, Outcome, Write};
 use super::{Broker, BrokerError, clock};
 use crate::lift::{Batch, Document, Event, LiftError};
 use crate::matcher::Matches;
-use crate::store::{CANDIDATE, Cause, MatchSet, StoredEvent, Timestamp, Uid};
+use crate::store::{CANDIDATE, Cause, Matched, StoredEvent, Timestamp, Uid};
 
 const MAX_EVENTS: usize = 1_000_000;
 /// How many times the request size limit a request's events may take, with their graphs and headers.
@@ -25,6 +25,7 @@ const SHORT_BYTES: usize = 256 << 10;
 const SHORT_EVENTS: usize = 16;
 
 thread_local! {
+    static NO_MATCHES: Arc<Matched> = Arc::default();
     static SCRATCH: Cell<Option<Box<(Event, Matches)>>> = const { Cell::new(None) };
 }
 
@@ -144,7 +145,7 @@ impl Broker {
         let is_long = body.len() > SHORT_BYTES || count > SHORT_EVENTS;
         let mut scratch = SCRATCH.take().unwrap_or_default();
         let (event, matches) = &mut *scratch;
-        let mut drafts = Vec::with_capacity(count);
+        let (mut drafts, mut events) = (Vec::with_capacity(count), Vec::with_capacity(count));
         let (mut warnings, mut warning_count) = (batch.warnings().to_vec(), batch.warnings().len());
         let (mut size, max_size) = (0, self.settings.request_bytes.saturating_mul(MAX_GROWTH).max(64 << 20));
         let (mut gate, mut derived) = (None, Vec::new());
@@ -167,6 +168,7 @@ impl Broker {
                     "the request's events, with their graphs, take more than the limit of {max_size} bytes; publish fewer at a time"
                 )));
             }
+            events.push(receipt(&draft));
             drafts.push(draft);
             warning_count += event.warnings().len();
             let listed = event.warnings().iter().take(MAX_WARNINGS.saturating_sub(warnings.len()));
@@ -175,9 +177,8 @@ impl Broker {
         if warning_count > warnings.len() {
             warnings.push(format!("{} more warnings", warning_count - warnings.len()));
         }
-        let published =
-            Published { events: drafts.iter().map(receipt).collect(), warnings, is_replayed: false };
-        let write = Write { drafts, derived, ..Write::default() };
+        let published = Published { events, warnings, is_replayed: false };
+        let write = Write { drafts, derived, bytes: size, ..Write::default() };
         let state = match claim {
             None => State::Queued(published, self.writer.write(write)),
             Some(claim) => {
@@ -203,7 +204,7 @@ impl Broker {
         matches: &mut Matches,
     ) -> Result<Draft, LiftError> {
         let has_own_id = event.id().is_some();
-        let id = event.id().map_or_else(|| uid.to_string(), str::to_owned);
+        let id = event.id().map_or_else(|| uid.to_hex(), str::to_owned);
         if !has_own_id {
             event.set_id(&id);
         }
@@ -227,13 +228,13 @@ impl Broker {
             mapping: event.mapping().map(str::to_owned),
             graph,
             ontology: index.ontology,
-            matches: Arc::default(),
+            matches: NO_MATCHES.with(Arc::clone),
         };
         let mut matched = matches.ids().to_vec();
         self.roster.screen(&mut matched, &event, &self.access);
-        matched.sort_unstable();
-        event.matches =
-            Arc::new(MatchSet::from_sorted_iter(matched).expect("the matcher gives each number once"));
+        if !matched.is_empty() {
+            event.matches = Arc::new(matched.into_iter().collect());
+        }
 
         let mut failed = matches.failures().iter().map(|(number, _)| *number).collect();
         self.roster.screen(&mut failed, &event, &self.access);

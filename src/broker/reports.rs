@@ -149,9 +149,8 @@ impl Broker {
         });
         let mut report =
             drafted.map_err(|error| BrokerError::Lift { place: "an error report: ".into(), error })?.event;
-        let matches = Arc::make_mut(&mut report.matches);
-        matches.remove(revision.id);
-        matches.remove(revision.id | CANDIDATE);
+        report.matches =
+            Arc::new(report.matches.iter().filter(|number| number & !CANDIDATE != revision.id).collect());
         Ok(Some(report))
     }
 }

@@ -17,12 +17,12 @@ use super::metrics::Metrics;
 use super::publish::Published;
 use super::wakeups::Wakeups;
 use crate::store::{
-    CANDIDATE, Failure, MatchSet, Position, Record, RevisionId, Store, StoreError, StoredEvent, Uid,
+    CANDIDATE, Failure, MatchSet, Matched, Position, Record, RevisionId, Store, StoreError, StoredEvent, Uid,
 };
 
 const QUEUED_JOBS: usize = 4096;
 /// A group takes no further job once it has this many bytes of events.
-const GROUP_BYTES: usize = 16 << 20;
+const GROUP_BYTES: usize = 4 << 20;
 /// A commit that takes longer makes the broker unready.
 const SLOW_COMMIT: Duration = Duration::from_secs(10);
 
@@ -49,6 +49,8 @@ pub(super) struct Write {
     pub(super) record: Record,
     pub(super) drafts: Vec<Draft>,
     pub(super) derived: Vec<Derived>,
+    /// About how much memory the drafts take.
+    pub(super) bytes: usize,
     /// With the answer that the publish will get, but for its duplicates.
     pub(super) claim: Option<Arc<(Claim, Published)>>,
 }
@@ -171,7 +173,7 @@ fn run(store: &dyn Store, wakeups: &Wakeups, metrics: &Metrics, health: &Health,
     while let Ok(first) = queue.recv() {
         let (mut writes, mut waiting, mut bytes) = (Vec::new(), Vec::new(), 0);
         for job in std::iter::once(first).chain(queue.try_iter().take(QUEUED_JOBS)) {
-            bytes += job.write.drafts.iter().map(|draft| draft.event.size()).sum::<usize>();
+            bytes += job.write.bytes;
             writes.push(job.write);
             waiting.push(job.done);
             if bytes >= GROUP_BYTES {
@@ -219,7 +221,7 @@ fn commit(
     let events = || records.iter().flat_map(|record| &record.events);
     let added: MatchSet =
         records.iter().flat_map(|record| &record.additions).map(|(number, _)| *number).collect();
-    wakeups.wake(events().map(|event| &*event.matches).chain([&added]));
+    wakeups.wake([&Matched::union(events().map(|event| &*event.matches)), &added]);
     for (number, failure) in records.iter().flat_map(|record| &record.failures) {
         metrics.failures.inc();
         wakeups.report(number & !CANDIDATE, failure);

@@ -6,6 +6,7 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use super::Problem;
+use super::lane::Threads;
 use crate::broker::Broker;
 
 /// Kinds of blocking work. Each has threads of its own, so that none can starve another.
@@ -25,13 +26,13 @@ pub(super) struct App {
     pub(super) stopping: CancellationToken,
     /// One permit for each byte of the request bodies in memory.
     pub(super) memory: Arc<Semaphore>,
-    lanes: [Arc<Semaphore>; 4],
+    lanes: [Arc<Threads>; 4],
 }
 
 impl App {
     pub(super) fn new(broker: Arc<Broker>, stopping: CancellationToken) -> Self {
         let memory = broker.settings.request_bytes.saturating_mul(2).clamp(64 << 20, Semaphore::MAX_PERMITS);
-        let lanes = THREADS.map(|threads| Arc::new(Semaphore::new(threads)));
+        let lanes = THREADS.map(Threads::new);
         Self { broker, stopping, memory: Arc::new(Semaphore::new(memory)), lanes }
     }
 
@@ -41,12 +42,8 @@ impl App {
         lane: Lane,
         work: impl FnOnce(&Arc<Broker>) -> Result<T, Problem> + Send + 'static,
     ) -> Result<T, Problem> {
-        let permit = self.lanes[lane as usize].clone().acquire_owned().await.map_err(Problem::internal)?;
         let broker = self.broker.clone();
-        let task = tokio::task::spawn_blocking(move || {
-            let _permit = permit;
-            work(&broker)
-        });
-        task.await.map_err(Problem::internal)?
+        let outcome = self.lanes[lane as usize].run(move || work(&broker)).await;
+        outcome.ok_or_else(|| Problem::internal("the request's work panicked"))?
     }
 }

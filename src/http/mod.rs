@@ -8,6 +8,7 @@ mod events;
 mod explain;
 mod headers;
 mod journal;
+mod lane;
 mod lift;
 mod openapi;
 mod parameters;

@@ -13,6 +13,8 @@ use crate::broker::{Broker, Publication, clock};
 use crate::graph::topic::normalize_topic;
 use crate::store::Timestamp;
 
+/// The length of the writer's queue is bound enough for bodies up to this size.
+const SMALL_BYTES: usize = 8 << 10;
 const MAX_ID_BYTES: usize = 1024;
 /// A larger number of seconds is more likely meant as a Unix time.
 const MAX_LIFETIME: u32 = 999_999_999;
@@ -38,14 +40,16 @@ pub(super) async fn publish(
     let publication =
         publication(&caller, normalize_topic(&path).map_err(Problem::invalid)?, request.headers())?;
     let body = Body::from_request(request, &app).await?;
-    // The body counts against the memory limit until its events are written. A task of its own sees to
-    // that even if the client leaves, or retries against a slow disk would pile up in the writer's queue.
-    let written = tokio::spawn(async move {
+    let is_small = body.bytes().len() <= SMALL_BYTES;
+    let written = async move {
         let queue = move |broker: &Arc<Broker>| Ok((broker.publish(&publication, body.bytes())?, body));
         let (pending, _body) = app.run(Lane::Publish, queue).await?;
         Ok::<_, Problem>(pending.synced().await?)
-    });
-    let published = written.await.map_err(Problem::internal)??;
+    };
+    // The body counts against the memory limit until its events are written. A task of its own sees to
+    // that even if the client leaves, or retries against a slow disk would pile up in the writer's queue.
+    let published =
+        if is_small { written.await? } else { tokio::spawn(written).await.map_err(Problem::internal)?? };
     Ok((published.is_replayed.then_some([("idempotent-replayed", "true")]), Json(published)).into_response())
 }
 

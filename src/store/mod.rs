@@ -5,6 +5,7 @@
 //! an ordered, durable append.
 
 mod entry;
+mod matched;
 mod record;
 mod sqlite;
 mod uid;
@@ -14,6 +15,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub(crate) use entry::{Entry, Space, StoredEntry};
+pub(crate) use matched::Matched;
 pub(crate) use record::{
     CANDIDATE, Cause, Change, Discard, Failure, MatchSet, Name, NewRevision, OntologyRevision, Position,
     Progress, Record, ReportSubject, Revision, RevisionId, Sighting, StoredEvent, StoredSubscription,

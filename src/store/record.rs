@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, Uid};
+use super::{Entry, Matched, Uid};
 
 /// An event's place in the log. The first is 1.
 pub(crate) type Position = u64;
@@ -23,7 +23,7 @@ pub(crate) type OntologyRevision = i64;
 /// Milliseconds since 1970, UTC.
 pub(crate) type Timestamp = i64;
 
-/// The revisions that an event matched.
+/// A set of revisions.
 pub(crate) type MatchSet = roaring::RoaringTreemap;
 
 /// The one kind of write: all of it becomes durable, or none. Its parts apply in the order of the
@@ -96,7 +96,7 @@ pub(crate) struct Summary {
     pub(crate) expires: Option<Timestamp>,
     pub(crate) is_report: bool,
     /// With the revisions to whose journals it was added later.
-    pub(crate) matches: Arc<MatchSet>,
+    pub(crate) matches: Arc<Matched>,
 }
 
 /// One version of an event, with all that is needed to rebuild its dataset whatever has changed
@@ -126,7 +126,7 @@ pub(crate) struct StoredEvent {
     /// The asserted graph as the lifter froze it, which stands for the mapping's revision.
     pub(crate) graph: Vec<u8>,
     pub(crate) ontology: OntologyRevision,
-    pub(crate) matches: Arc<MatchSet>,
+    pub(crate) matches: Arc<Matched>,
 }
 
 impl StoredEvent {
@@ -139,7 +139,7 @@ impl StoredEvent {
             + headers
             + self.body.len()
             + self.graph.len()
-            + self.matches.serialized_size()
+            + self.matches.size()
     }
 
     pub(crate) fn has_expired(&self, now: Timestamp) -> bool {

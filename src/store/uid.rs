@@ -44,6 +44,13 @@ impl Uid {
         Self(bytes)
     }
 
+    /// As it is displayed, with one allocation.
+    pub(crate) fn to_hex(self) -> String {
+        let mut text = vec![0; 2 * Self::BYTES];
+        hex::encode_to_slice(self.0, &mut text).expect("the length is right");
+        String::from_utf8(text).expect("digits are ASCII")
+    }
+
     pub(super) fn prefix(self) -> i64 {
         i64::from_be_bytes(std::array::from_fn(|at| self.0[at]))
     }

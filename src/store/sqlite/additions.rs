@@ -49,12 +49,15 @@ impl Additions {
 /// Puts the additions into the match sets of `summaries`, which are in log order.
 pub(super) fn merge(connection: &Connection, summaries: &mut [Summary]) -> Result<()> {
     let (Some(first), Some(last)) = (summaries.first(), summaries.last()) else { return Ok(()) };
-    let mut select = connection
-        .prepare_cached("SELECT revision, position FROM additions WHERE position BETWEEN ? AND ?")?;
-    for row in select.query_map([first.position, last.position], |row| row.try_into())? {
-        let (revision, position): (RevisionId, Position) = row?;
-        if let Ok(at) = summaries.binary_search_by_key(&position, |summary| summary.position) {
-            Arc::make_mut(&mut summaries[at].matches).insert(revision);
+    let mut select = connection.prepare_cached(
+        "SELECT revision, position FROM additions WHERE position BETWEEN ? AND ? ORDER BY position",
+    )?;
+    let rows = select.query_map([first.position, last.position], |row| row.try_into())?;
+    let added: Vec<(RevisionId, Position)> = rows.collect::<Result<_>>()?;
+    for same in added.chunk_by(|a, b| a.1 == b.1) {
+        if let Ok(at) = summaries.binary_search_by_key(&same[0].1, |summary| summary.position) {
+            let matches = &mut summaries[at].matches;
+            *matches = Arc::new(matches.iter().chain(same.iter().map(|(revision, _)| *revision)).collect());
         }
     }
     Ok(())

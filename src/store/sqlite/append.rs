@@ -11,6 +11,9 @@ use crate::store::{Position, Record, StoreError};
 /// How many positions transient events may take between two syncs. A restart skips what is left of them.
 const RESERVED_POSITIONS: Position = 1 << 16;
 
+/// The events of a larger commit are not kept for readers, who would not get to most of them in time.
+const MOST_SHELVED: usize = 512;
+
 pub(super) struct Writer {
     pub(super) connection: Connection,
     reserved: Position,
@@ -68,7 +71,7 @@ impl SqliteStore {
         for event in events() {
             if event.is_transient {
                 transient.put(event);
-            } else if !event.matches.is_empty() {
+            } else if added.len() <= MOST_SHELVED && !event.matches.is_empty() {
                 recent.put(event);
             }
         }

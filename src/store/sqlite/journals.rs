@@ -15,7 +15,7 @@ use roaring::RoaringBitmap;
 use rusqlite::{Connection, params};
 
 use super::rows::sql_bound;
-use crate::store::{MatchSet, Position, RevisionId, StoreError};
+use crate::store::{Matched, Position, RevisionId, StoreError};
 
 /// A stored entry is a revision's slot in its block, then the event's offset in its segment.
 const SLOT_BITS: u32 = 10;
@@ -25,7 +25,7 @@ const SEGMENT_POSITIONS: u64 = 1 << OFFSET_BITS;
 /// Ends a segment early, which bounds the tail's memory and the pause for transposing it.
 const SEGMENT_MATCHES: u64 = 1 << 18;
 
-pub(super) type Entry = (Position, Arc<MatchSet>);
+pub(super) type Entry = (Position, Arc<Matched>);
 
 /// The match sets of the events after the stored index.
 pub(super) struct Tail {
@@ -132,12 +132,20 @@ fn store_segment(
     last: Position,
     segment: &[&Entry],
 ) -> rusqlite::Result<()> {
-    let mut blocks: HashMap<u64, Vec<u32>> = HashMap::default();
+    // An event's numbers ascend, so a block is looked up once for all that it has of them.
+    let (mut places, mut blocks) = (HashMap::<u64, usize>::default(), Vec::<(u64, Vec<u32>)>::new());
+    let mut place = usize::MAX;
     for (position, matches) in segment {
-        for revision in matches.iter() {
-            let entry = first_entry_of(revision) + (position - first) as u32;
-            blocks.entry(block_of(revision)).or_default().push(entry);
-        }
+        matches.iter().for_each(|revision| {
+            let block = block_of(revision);
+            if blocks.get(place).is_none_or(|(last, _)| *last != block) {
+                place = *places.entry(block).or_insert_with(|| {
+                    blocks.push((block, Vec::new()));
+                    blocks.len() - 1
+                });
+            }
+            blocks[place].1.push(first_entry_of(revision) + (position - first) as u32);
+        });
     }
     let mut insert = connection.prepare_cached("INSERT INTO journals VALUES (?, ?, ?, ?)")?;
     let mut bytes = Vec::new();

@@ -36,7 +36,7 @@ const RECOVERY_PAGE: usize = 8192;
 /// Each holds a page cache and a file descriptor.
 const IDLE_READERS: usize = 32;
 /// Readers that keep up get their events from memory, and share them.
-const RECENT_BYTES: usize = 16 << 20;
+const RECENT_BYTES: usize = 4 << 20;
 const TRANSIENT_BYTES: usize = 256 << 20;
 
 /// Lock order: `writer`, then the other fields in their order. Fields drop in order: the writer closes after the readers,

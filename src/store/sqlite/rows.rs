@@ -6,7 +6,7 @@ use rusqlite::types::{FromSql, FromSqlResult, ToSqlOutput, Type, ValueRef};
 use rusqlite::{Error, Result, Row, ToSql};
 
 use crate::store::{
-    Cause, Failure, MatchSet, Name, Position, Progress, Revision, Space, StoredEvent, StoredSubscription,
+    Cause, Failure, Matched, Name, Position, Progress, Revision, Space, StoredEvent, StoredSubscription,
     Summary, Uid, Version,
 };
 
@@ -93,17 +93,9 @@ pub(super) fn summary(row: &Row) -> Result<Summary> {
     })
 }
 
-pub(super) fn match_set(row: &Row, column: usize) -> Result<Arc<MatchSet>> {
-    let matches = row.get_ref(column)?.as_blob_or_null()?.map(MatchSet::deserialize_from).transpose();
+pub(super) fn match_set(row: &Row, column: usize) -> Result<Arc<Matched>> {
+    let matches = row.get_ref(column)?.as_blob_or_null()?.map(Matched::decode).transpose();
     Ok(Arc::new(matches.map_err(|error| damaged(column, error))?.unwrap_or_default()))
-}
-
-pub(super) fn encode_match_set(matches: &MatchSet) -> Option<Vec<u8>> {
-    (!matches.is_empty()).then(|| {
-        let mut bytes = Vec::with_capacity(matches.serialized_size());
-        matches.serialize_into(&mut bytes).expect("writing to memory cannot fail");
-        bytes
-    })
 }
 
 pub(super) fn encode_headers(headers: &[(String, String)]) -> Option<String> {

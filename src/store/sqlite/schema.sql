@@ -24,7 +24,7 @@ CREATE TABLE events (
     content_type TEXT NOT NULL,
     mapping      TEXT,
     ontology     INTEGER NOT NULL,
-    matches      BLOB,               -- a 64-bit roaring bitmap, in the portable format
+    matches      BLOB,               -- 0 and differences in LEB128, or a 64-bit roaring bitmap in the portable format
     graph        BLOB NOT NULL,      -- empty for a transient event, whose content is not stored
     body         BLOB NOT NULL
 ) STRICT;

@@ -25,7 +25,7 @@ fn event(position: Position, matches: MatchSet) -> StoredEvent {
         mapping: None,
         graph: vec![1],
         ontology: 0,
-        matches: Arc::new(matches),
+        matches: Arc::new(matches.into()),
     }
 }
 

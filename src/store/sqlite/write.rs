@@ -19,7 +19,7 @@ pub(super) fn apply(connection: &Connection, records: &[Record], mut head: Posit
     let mut insert_sighting =
         connection.prepare_cached("INSERT OR REPLACE INTO sightings VALUES (?, ?, ?, ?)")?;
     let (mut topics, mut last_topic) = (HashSet::default(), "");
-    let mut last_revision = 0;
+    let (mut last_revision, mut matches) = (0, Vec::new());
     for record in records {
         for (revision, snapshot) in &record.ontologies {
             connection
@@ -29,13 +29,10 @@ pub(super) fn apply(connection: &Connection, records: &[Record], mut head: Posit
             last_revision = last_revision.max(apply_change(connection, change, head)?);
         }
         for event in &record.events {
-            write_event(&mut insert_event, event)?;
+            write_event(&mut insert_event, event, &mut matches)?;
             head = event.position;
             // A live stream has a number but no change, so only match sets name it.
-            for (high, low) in event.matches.bitmaps() {
-                let highest = u64::from(high) << 32 | u64::from(low.max().unwrap_or(0));
-                last_revision = last_revision.max(highest & !CANDIDATE);
-            }
+            last_revision = last_revision.max(event.matches.highest_without(CANDIDATE));
             if std::mem::replace(&mut last_topic, &event.topic) != event.topic && topics.insert(last_topic) {
                 add_topic(connection, &event.topic)?;
             }
@@ -59,7 +56,13 @@ pub(super) fn apply(connection: &Connection, records: &[Record], mut head: Posit
     Ok(head)
 }
 
-fn write_event(insert: &mut rusqlite::Statement, event: &StoredEvent) -> Result<usize> {
+fn write_event(
+    insert: &mut rusqlite::Statement,
+    event: &StoredEvent,
+    matches: &mut Vec<u8>,
+) -> Result<usize> {
+    matches.clear();
+    event.matches.encode(matches);
     let (id, headers, graph, body) = match event.is_transient {
         true => ("", None, &[][..], &[][..]),
         false => (&*event.id, rows::encode_headers(&event.headers), &*event.graph, &*event.body),
@@ -79,7 +82,7 @@ fn write_event(insert: &mut rusqlite::Statement, event: &StoredEvent) -> Result<
         event.content_type,
         event.mapping,
         event.ontology,
-        rows::encode_match_set(&event.matches),
+        (!event.matches.is_empty()).then_some(&matches[..]),
         graph,
         body,
     ])
