@@ -7,7 +7,7 @@ use super::subscriptions::stored_pattern;
 use super::{Broker, BrokerError, Publication, clock};
 use crate::lift::Event;
 use crate::ontology::Ontology;
-use crate::pattern::Pattern;
+use crate::pattern::{Pattern, Subscription};
 use crate::store::Name;
 
 /// What reading a document gave, beside its events.
@@ -20,6 +20,12 @@ impl Broker {
     /// The ontology of new events.
     pub(crate) fn ontology(&self) -> Arc<Ontology> {
         self.knowledge.index().matcher.ontology().clone()
+    }
+
+    /// The pattern of a subscription that is not stored yet, and so must be within the limits.
+    pub(crate) fn check_pattern(&self, subscription: &Subscription) -> Result<Pattern, BrokerError> {
+        let pattern = subscription.pattern_within(self.settings.pattern_limits);
+        pattern.map_err(|error| BrokerError::Invalid(error.to_string()))
     }
 
     pub(crate) fn pattern(&self, name: &Name) -> Result<Pattern, BrokerError> {

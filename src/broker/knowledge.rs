@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use parking_lot::RwLock;
 
+use super::library::Library;
 use super::ontologies::Ontologies;
-use super::{Broker, BrokerError, load};
+use super::{Broker, BrokerError, Settings, load};
 use crate::lift::Mappings;
 use crate::matcher::Matcher;
 use crate::ontology::Ontology;
@@ -19,19 +20,23 @@ pub(super) struct Index {
 pub(super) struct Knowledge {
     index: RwLock<Arc<Index>>,
     mappings: RwLock<Arc<Mappings>>,
+    pub(super) library: Library,
 }
 
 impl Knowledge {
+    /// What the store has of both goes on top of `ontology` and `mappings`.
     pub(super) fn open(
         store: &dyn Store,
         ontologies: &Ontologies,
         ontology: Arc<Ontology>,
         mappings: Mappings,
+        settings: &Settings,
     ) -> Result<Self, BrokerError> {
+        let (library, ontology, mappings) = Library::open(store, ontology, mappings)?;
         let (revision, snapshot) = ontologies.add(&ontology);
         store.append(&[snapshot])?;
-        let index = Index { matcher: Matcher::new(ontology), ontology: revision };
-        Ok(Self { index: RwLock::new(Arc::new(index)), mappings: RwLock::new(Arc::new(mappings)) })
+        let index = Index { matcher: settings.matcher(ontology), ontology: revision };
+        Ok(Self { index: RwLock::new(Arc::new(index)), mappings: RwLock::new(Arc::new(mappings)), library })
     }
 
     /// It stays the one in force for whoever holds the gate, `changing` or the listeners.
@@ -52,19 +57,41 @@ impl Broker {
         ontology: Arc<Ontology>,
         entries: Vec<Entry>,
     ) -> Result<(), BrokerError> {
-        let _turn = self.changing.lock();
+        let turn = self.changing.lock();
         self.writer.check_alive()?;
         let (revision, snapshot) = self.ontologies.add(&ontology);
-        let matcher = Matcher::new(ontology);
+        let matcher = self.settings.matcher(ontology);
         load::load(&*self.store, &matcher, None)?;
+        // Thousands of streams take a while, so publishes wait only for those that come or go meanwhile.
+        let early = self.listeners.lock().clone();
+        early.iter().for_each(|(number, pattern)| matcher.insert(*number, pattern));
 
         let gate = self.gate.change();
         let listeners = self.listeners.lock();
-        listeners.iter().for_each(|(number, pattern)| matcher.insert(*number, pattern));
+        for number in early.keys().filter(|number| !listeners.contains_key(number)) {
+            matcher.remove(*number);
+        }
+        for (number, pattern) in listeners.iter().filter(|(number, _)| !early.contains_key(number)) {
+            matcher.insert(*number, pattern);
+        }
         let index = Arc::new(Index { matcher, ontology: revision });
-        let _old = std::mem::replace(&mut *self.knowledge.index.write(), index);
+        let old = std::mem::replace(&mut *self.knowledge.index.write(), index);
         let commit = self.writer.submit(Record { entries, ..snapshot });
         drop((listeners, gate));
-        commit.wait()
+        let written = commit.wait();
+        // Freeing a large index takes long.
+        drop((turn, old));
+        written
+    }
+
+    /// An event keeps its own graph, so no place in the log need mark this change.
+    pub(super) fn replace_mappings(
+        &self,
+        mappings: Mappings,
+        entries: Vec<Entry>,
+    ) -> Result<(), BrokerError> {
+        self.writer.submit(Record { entries, ..Record::default() }).wait()?;
+        let _old = std::mem::replace(&mut *self.knowledge.mappings.write(), Arc::new(mappings));
+        Ok(())
     }
 }

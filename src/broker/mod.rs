@@ -6,6 +6,7 @@
 pub(crate) mod access;
 pub(crate) mod clock;
 mod cursor;
+pub(crate) mod declared;
 pub(crate) mod delivery;
 mod duplicates;
 mod error;
@@ -15,6 +16,8 @@ mod idempotency;
 mod inspect;
 mod journal;
 mod knowledge;
+pub(crate) mod library;
+mod limits;
 mod listeners;
 mod load;
 mod metrics;
@@ -35,14 +38,14 @@ mod workers;
 mod writer;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 pub(crate) use cursor::Cursor;
 pub(crate) use error::BrokerError;
 use notification::Notification;
 use parking_lot::{Mutex, RwLock};
-pub(crate) use publish::Publication;
+pub(crate) use publish::{Publication, Published};
 pub(crate) use reader::{Page, Reader};
 pub(crate) use subscriptions::{IfExists, Prepared, Saved};
 pub(crate) use topics::TopicSettings;
@@ -60,7 +63,9 @@ use self::topics::Topics;
 use self::wakeups::Wakeups;
 use self::writer::Writer;
 use crate::lift::Mappings;
+use crate::matcher::DEFAULT_STEP_BUDGET;
 use crate::ontology::Ontology;
+use crate::pattern::PatternLimits;
 use crate::store::{RevisionId, Store};
 
 #[derive(Clone, Debug)]
@@ -75,6 +80,13 @@ pub(crate) struct Settings {
     pub(crate) transient_bytes: usize,
     /// How long the answer to a publish with an idempotency key is kept.
     pub(crate) idempotency_window: Duration,
+    pub(crate) pattern_limits: PatternLimits,
+    /// The work of one subscription on one event.
+    pub(crate) step_budget: u64,
+    /// How long the broker goes on serving, though unready, once it is told to stop.
+    pub(crate) shutdown_delay: Duration,
+    /// How long the work under way gets after that.
+    pub(crate) shutdown_grace: Duration,
     pub(crate) access: access::Settings,
     pub(crate) delivery: delivery::Settings,
 }
@@ -87,6 +99,10 @@ impl Default for Settings {
             request_bytes: 256 << 20,
             transient_bytes: 256 << 20,
             idempotency_window: Duration::from_hours(24),
+            pattern_limits: PatternLimits::default(),
+            step_budget: DEFAULT_STEP_BUDGET,
+            shutdown_delay: Duration::ZERO,
+            shutdown_grace: Duration::from_secs(5),
             access: access::Settings::default(),
             delivery: delivery::Settings::default(),
         }
@@ -103,6 +119,7 @@ pub(crate) struct Broker {
     listeners: Listeners,
     topics: Topics,
     last_revision: AtomicU64,
+    is_leaving: AtomicBool,
     /// Read by whoever is about to put old events into a journal or pin them. Retention writes it
     /// from when it reads a page until that page's discard is synced.
     keeping: RwLock<()>,
@@ -124,7 +141,7 @@ impl Broker {
     ) -> Result<Self, BrokerError> {
         let (ontologies, roster, metrics) =
             (Ontologies::default(), Roster::default(), Arc::new(Metrics::new()));
-        let knowledge = Knowledge::open(&*store, &ontologies, ontology, mappings)?;
+        let knowledge = Knowledge::open(&*store, &ontologies, ontology, mappings, &settings)?;
         load::load(&*store, &knowledge.index().matcher, Some(&roster))?;
         let wakeups = Arc::new(Wakeups::default());
         Ok(Self {
@@ -136,6 +153,7 @@ impl Broker {
             listeners: Listeners::default(),
             topics: Topics::load(&*store)?,
             last_revision: AtomicU64::new(store.last_revision()?),
+            is_leaving: AtomicBool::new(false),
             keeping: RwLock::default(),
             changing: Mutex::default(),
             changes: Changes::default(),
@@ -152,8 +170,16 @@ impl Broker {
         self.writer.check_alive()
     }
 
-    /// Fails while a publish would fail or hang.
+    /// Makes the broker unready for good. It goes on working.
+    pub(crate) fn announce_shutdown(&self) {
+        self.is_leaving.store(true, Ordering::Relaxed);
+    }
+
+    /// Fails while a publish would fail or hang, and once the broker is about to stop.
     pub(crate) fn check_ready(&self) -> Result<(), BrokerError> {
+        if self.is_leaving.load(Ordering::Relaxed) {
+            return Err(BrokerError::Unavailable("the broker is shutting down".into()));
+        }
         self.writer.check_ready()
     }
 

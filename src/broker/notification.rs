@@ -133,7 +133,8 @@ impl Broker {
         let answer = match pattern {
             Some(pattern) => {
                 let (mut thawed, ontology) = self.thaw(&event)?;
-                matcher::answer(pattern, &mut thawed, &ontology).map_err(|cause| cause.to_string())
+                matcher::answer_within(pattern, &mut thawed, &ontology, self.settings.step_budget)
+                    .map_err(|cause| cause.to_string())
             }
             None => Ok(Answer::Boolean(true)),
         };

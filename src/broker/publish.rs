@@ -62,7 +62,7 @@ impl Publication {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub(crate) struct Published {
     pub(crate) events: Vec<Receipt>,
     pub(crate) warnings: Vec<String>,
@@ -82,9 +82,10 @@ impl Published {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub(crate) struct Receipt {
     pub(crate) id: String,
+    #[schema(value_type = String)]
     pub(crate) uid: Uid,
     pub(crate) duplicate: bool,
     pub(crate) mapping: Option<String>,

@@ -131,7 +131,7 @@ impl Reader {
         subscription: &Subscription,
         after: Option<&str>,
     ) -> Result<Self, BrokerError> {
-        let pattern = subscription.pattern().map_err(|error| BrokerError::Invalid(error.to_string()))?;
+        let pattern = broker.check_pattern(subscription)?;
         broker.access.check_filter(owner, pattern.topic())?;
         broker.access.admit_subscriptions(owner, broker.roster.count(owner) + 1)?;
         let (id, role, mut cursor) =

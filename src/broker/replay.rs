@@ -73,7 +73,7 @@ impl Judge<'_> {
         }
         let (mut event, ontology) = self.broker.thaw(stored)?;
         let matcher = self.matchers.entry(stored.ontology).or_insert_with(|| {
-            let matcher = Matcher::new(ontology);
+            let matcher = self.broker.settings.matcher(ontology);
             matcher.insert(0, self.pattern);
             matcher
         });

@@ -82,7 +82,7 @@ impl Broker {
     pub(crate) fn prepare(&self, owner: &str, subscription: Subscription) -> Result<Prepared, BrokerError> {
         let id = subscription.id().map_or_else(|| Uid::generate(clock::now()).to_string(), str::to_owned);
         let subscription = subscription.with_id(&id);
-        let pattern = subscription.pattern().map_err(|error| BrokerError::Invalid(error.to_string()))?;
+        let pattern = self.check_pattern(&subscription)?;
         self.access.check_filter(owner, pattern.topic())?;
         if let Some(errors) = subscription.errors() {
             let errors = normalize_topic(errors).map_err(BrokerError::Invalid)?;

@@ -75,6 +75,16 @@ impl Topics {
         Ok(Self { own: RwLock::new(read.collect::<Result<_, _>>()?), turn: Mutex::default() })
     }
 
+    /// A topic whose own settings name this mapping.
+    pub(super) fn naming_mapping(&self, name: &str) -> Option<String> {
+        let own = self.own.read();
+        own.iter()
+            .filter(|(_, it)| it.mapping.as_deref() == Some(name))
+            .map(|(topic, _)| topic)
+            .min()
+            .cloned()
+    }
+
     /// With what it takes from its ancestors.
     pub(super) fn settings(&self, topic: &str) -> TopicSettings {
         let (own, mut found) = (self.own.read(), TopicSettings::default());

@@ -7,6 +7,7 @@ mod explain;
 mod failure;
 mod inputs;
 mod knowledge;
+mod library;
 mod lift;
 mod line_blocks;
 mod logging;
@@ -23,6 +24,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use failure::Failure;
+
+use crate::broker::library::Kind;
 
 /// A publish/subscribe broker that matches XML, JSON and RDF events by meaning.
 #[derive(Parser)]
@@ -42,6 +45,12 @@ enum Command {
     Pub(publish::PubArgs),
     /// Subscribe at a broker, and print each notification as a line of JSON
     Sub(subscribe::SubArgs),
+    /// Put, get, list or delete the ontologies of a running broker
+    #[command(subcommand)]
+    Ontology(library::LibraryCommand),
+    /// Put, get, list or delete the mappings of a running broker
+    #[command(subcommand)]
+    Mapping(library::LibraryCommand),
     /// Match files of events against a file of subscriptions, with no broker
     Match(matching::MatchArgs),
     /// Print the graph that patterns will see of each event
@@ -59,6 +68,8 @@ pub fn main() -> ExitCode {
         Command::Serve(args) => serve::run(args),
         Command::Pub(args) => publish::run(args),
         Command::Sub(args) => subscribe::run(args),
+        Command::Ontology(command) => library::run(Kind::Ontology, command),
+        Command::Mapping(command) => library::run(Kind::Mapping, command),
         Command::Match(args) => matching::run(args),
         Command::Lift(args) => lift::run(args),
         Command::Explain(args) => explain::run(args),

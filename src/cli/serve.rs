@@ -99,6 +99,7 @@ pub(super) fn run(args: ServeArgs) -> Result<ExitCode, Failure> {
     raise_descriptor_limit();
 
     let scheme = if config.access.tls_certificate.is_some() { "https" } else { "http" };
+    let data = config.data.as_deref().unwrap_or(DEFAULT_DATA.as_ref()).display().to_string();
     let builder = Server::builder(DEFAULT_DATA).with_config(config);
     block_on(async {
         let server = builder.bind().await.map_err(|error| match error.is_in_settings() {
@@ -106,9 +107,11 @@ pub(super) fn run(args: ServeArgs) -> Result<ExitCode, Failure> {
             false => Failure::runtime(error),
         })?;
         let interrupted = interruption()?;
+        tracing::info!(version = env!("CARGO_PKG_VERSION"), address = %server.address(), data, "started");
         // A broker whose output is closed still serves.
         let _ = writeln!(io::stdout(), "listening on {scheme}://{}", server.address());
         server.run(interrupted).await.map_err(Failure::runtime)
     })?;
+    tracing::info!("stopped");
     Ok(ExitCode::SUCCESS)
 }

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use super::values::{positive, positive_seconds, up_to};
 use crate::broker::Settings;
 use crate::lift;
+use crate::pattern::PatternLimits;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -19,6 +20,12 @@ pub(crate) struct Limits {
     nesting: usize,
     #[serde(deserialize_with = "positive")]
     triples: usize,
+    #[serde(deserialize_with = "up_to::<_, { PatternLimits::WIDEST.bytes }>")]
+    pattern_bytes: usize,
+    #[serde(deserialize_with = "up_to::<_, { PatternLimits::WIDEST.nesting }>")]
+    pattern_nesting: usize,
+    #[serde(deserialize_with = "positive")]
+    pub(super) steps: usize,
     #[serde(deserialize_with = "positive_seconds")]
     xslt_time: Duration,
     #[serde(deserialize_with = "positive")]
@@ -33,6 +40,9 @@ impl Default for Limits {
             request_bytes: broker.request_bytes,
             nesting: lift.nesting,
             triples: lift.triples,
+            pattern_bytes: broker.pattern_limits.bytes,
+            pattern_nesting: broker.pattern_limits.nesting,
+            steps: broker.step_budget as usize,
             xslt_time: lift.xslt_time,
             transient_bytes: broker.transient_bytes,
         }
@@ -40,6 +50,10 @@ impl Default for Limits {
 }
 
 impl Limits {
+    pub(super) fn of_patterns(&self) -> PatternLimits {
+        PatternLimits { bytes: self.pattern_bytes, nesting: self.pattern_nesting }
+    }
+
     pub(super) fn of_lifting(&self) -> lift::Limits {
         lift::Limits::default()
             .body_bytes(self.event_bytes)

@@ -7,10 +7,14 @@ mod error;
 mod given;
 mod layers;
 mod limits;
+mod tables;
+#[cfg(test)]
+mod tests;
 mod values;
 
 use std::cell::RefCell;
 use std::ffi::OsString;
+use std::mem::take;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -24,7 +28,9 @@ use self::environment::Variable;
 use self::given::Given;
 use self::layers::Layers;
 use self::limits::Limits;
+use self::tables::Table;
 use self::values::{address, seconds};
+use crate::broker::declared::Declarations;
 use crate::broker::{Settings, access, delivery};
 use crate::lift::{MappingError, Mappings, MappingsBuilder, WorkerSettings};
 use crate::ontology::{Ontology, OntologyError};
@@ -44,11 +50,20 @@ pub(crate) struct Config {
     pub(crate) journal_limit: Duration,
     #[serde(deserialize_with = "seconds")]
     idempotency_window: Duration,
+    #[serde(deserialize_with = "seconds")]
+    shutdown_delay: Duration,
+    #[serde(deserialize_with = "seconds")]
+    shutdown_grace: Duration,
     pub(crate) limits: Limits,
     pub(crate) log: Log,
     pub(crate) workers: WorkerSettings,
     pub(crate) access: access::Settings,
     pub(crate) delivery: delivery::Settings,
+    topic: Vec<Table>,
+    subscription: Vec<Table>,
+    /// None without a file: a start that lacks `--config` must not delete what the file declares.
+    #[serde(skip)]
+    pub(crate) declarations: Option<Declarations>,
     /// What looks like a slip, and is not sure to be one.
     #[serde(skip)]
     pub(crate) warnings: Vec<String>,
@@ -66,11 +81,16 @@ impl Default for Config {
             retention: broker.retention,
             journal_limit: broker.journal_limit,
             idempotency_window: broker.idempotency_window,
+            shutdown_delay: broker.shutdown_delay,
+            shutdown_grace: broker.shutdown_grace,
             limits: Limits::default(),
             log: Log::default(),
             workers: WorkerSettings::default(),
             access: broker.access,
             delivery: broker.delivery,
+            topic: Vec::new(),
+            subscription: Vec::new(),
+            declarations: None,
             warnings: Vec::new(),
         }
     }
@@ -97,9 +117,10 @@ impl Config {
         file: Option<&Path>,
         environment: impl IntoIterator<Item = (OsString, OsString)>,
     ) -> Result<Self, ConfigError> {
-        let (file, warnings) = (file.map(Given::file).transpose()?, RefCell::default());
-        let config = Self::deserialize(Layers::top(file, Variable::all(environment)?, &warnings))?;
-        Ok(Self { warnings: warnings.into_inner(), ..config })
+        let (given, warnings) = (file.map(Given::file).transpose()?, RefCell::default());
+        let mut config = Self::deserialize(Layers::top(given, Variable::all(environment)?, &warnings))?;
+        let declarations = tables::declarations(take(&mut config.topic), take(&mut config.subscription))?;
+        Ok(Self { declarations: file.map(|_| declarations), warnings: warnings.into_inner(), ..config })
     }
 
     pub(crate) fn settings(&self) -> Settings {
@@ -109,6 +130,10 @@ impl Config {
             request_bytes: self.limits.request_bytes,
             transient_bytes: self.limits.transient_bytes,
             idempotency_window: self.idempotency_window,
+            pattern_limits: self.limits.of_patterns(),
+            step_budget: self.limits.steps as u64,
+            shutdown_delay: self.shutdown_delay,
+            shutdown_grace: self.shutdown_grace,
             access: self.access.clone(),
             delivery: self.delivery.clone(),
         }

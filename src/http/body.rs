@@ -49,7 +49,9 @@ impl FromRequest<Arc<App>> for Body {
         }
         let limit = app.broker.settings.request_bytes;
         let too_large = || {
-            let detail = format!("the request's body is larger than the request size limit of {limit} bytes");
+            let detail = format!(
+                "the request's body is larger than the request size limit of {limit} bytes (`limits.request_bytes`)"
+            );
             Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail)
         };
         if request.body().size_hint().lower() > limit as u64 {

@@ -14,13 +14,11 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::socket::Socket;
-use crate::broker::access::Settings;
+use crate::broker::Settings;
 
 /// How long a connection may be idle, or take over a request's headers. It is longer than the 60
 /// seconds for which proxies keep theirs, so that they close first.
 const IDLE: Duration = Duration::from_secs(75);
-/// How long requests under way get at shutdown.
-const GRACE: Duration = Duration::from_secs(5);
 /// How long a client may go on sending after its last answer, and how long it may pause in that.
 const LINGER: Duration = Duration::from_secs(30);
 const LINGER_PAUSE: Duration = Duration::from_secs(2);
@@ -34,7 +32,7 @@ pub(super) async fn serve(
     settings: &Settings,
     stopping: CancellationToken,
 ) {
-    let write_timeout = Duration::from_secs(settings.write_timeout.get());
+    let write_timeout = Duration::from_secs(settings.access.write_timeout.get());
     let mut connections = JoinSet::new();
     while let Some(accepted) = stopping.run_until_cancelled(listener.accept()).await {
         while connections.try_join_next().is_some() {}
@@ -49,7 +47,8 @@ pub(super) async fn serve(
         }
     }
     drop(listener);
-    let _ = timeout(GRACE, async { while connections.join_next().await.is_some() {} }).await;
+    let _ =
+        timeout(settings.shutdown_grace, async { while connections.join_next().await.is_some() {} }).await;
     connections.shutdown().await;
 }
 

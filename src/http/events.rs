@@ -26,6 +26,17 @@ const RESPONSE_HEADERS: [(&str, &str); 3] = [
     ("vary", "accept"),
 ];
 
+/// Read an event
+#[utoipa::path(
+    get,
+    path = "/v1/events/{uid}",
+    tag = "events",
+    params(("uid" = String, Path)),
+    responses(
+        (status = 200, description = "Its bytes, or its graph if `Accept` prefers RDF", content_type = "*/*"),
+        (status = 404, response = super::openapi::Refusal),
+    )
+)]
 pub(super) async fn get(
     State(app): State<Arc<App>>,
     Caller(user): Caller,

@@ -42,10 +42,12 @@ enum Given<'a> {
     Document(Box<Publication>, &'a [u8]),
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
 struct Request {
+    /// A stored subscription's id, or a subscription.
     subscription: Value,
+    /// A stored event's uid, or `{"body", "content_type", "topic", "id", "mapping", "headers"}`.
     #[serde(default)]
     event: Value,
 }
@@ -77,6 +79,27 @@ struct ExplainedEvent {
     explanation: Explanation,
 }
 
+/// Explain why an event matches a subscription or misses it
+///
+/// With the parameter `subscription` or `sparql`, the body is the event, with the headers of a publish.
+/// Otherwise it names both.
+#[utoipa::path(
+    post,
+    path = "/v1/explain",
+    tag = "inspection",
+    params(
+        ("format" = Option<String>, Query, description = "`json`, `text` or `dot`; else as `Accept` says"),
+        ("subscription" = Option<String>, Query, description = "A stored subscription's id"),
+        ("sparql" = Option<String>, Query, description = "A query"),
+        ("topic" = Option<String>, Query, description = "With either of those, the event's topic"),
+    ),
+    request_body(content((inline(Request) = "application/json"), ("*/*"))),
+    responses((
+        status = 200,
+        description = "The pattern's outline, and a verdict with its reasons for each event",
+        content((Object = "application/json"), (String = "text/plain"), (String = "text/vnd.graphviz")),
+    ))
+)]
 pub(super) async fn explain(
     State(app): State<Arc<App>>,
     caller: Caller,
@@ -153,14 +176,14 @@ fn run_request(broker: &Broker, caller: &Caller, json: &str) -> Result<Explained
 fn run(broker: &Broker, caller: &Caller, wanted: Wanted, given: Given<'_>) -> Result<Explained, Problem> {
     let (subscription, pattern): (_, Pattern) = match wanted {
         Wanted::Stored(id) => (Some(id.clone()), broker.pattern(&Name { owner: caller.0.clone(), id })?),
-        Wanted::Inline(it) => (it.id().map(str::to_owned), it.pattern().map_err(Problem::invalid)?),
+        Wanted::Inline(it) => (it.id().map(str::to_owned), broker.check_pattern(&it)?),
     };
     let mut stored = match &given {
         Given::Uid(uid) => Some((uid.clone(), broker.thaw(&*broker.event(&caller.0, uid)?)?)),
         Given::Nothing | Given::Document(..) => None,
     };
     let ontology = stored.as_ref().map_or_else(|| broker.ontology(), |(_, (_, ontology))| ontology.clone());
-    let explainer = Explainer::new(ontology, pattern);
+    let explainer = Explainer::on(broker.settings.matcher(ontology), pattern);
     let (mut outline, mut events) = (explainer.outline(), Vec::new());
     let mut explain = |name: String, event: &mut Event| {
         let explanation = explainer

@@ -16,6 +16,25 @@ use crate::lift::Listing;
 const N_QUADS: &str = "application/n-quads";
 const TRIG: &str = "application/trig";
 
+/// Show the graph that patterns would see of a document
+///
+/// It takes the body and headers of a publish, and publishes nothing.
+#[utoipa::path(
+    post,
+    path = "/v1/lift",
+    tag = "inspection",
+    params(
+        ("graph" = Option<String>, Query, description = "`default`, `asserted`, `source` or `envelope`"),
+        ("format" = Option<String>, Query, description = "`trig` or `nquads`; else as `Accept` says"),
+        ("topic" = Option<String>, Query, description = "The topic that it counts as published to"),
+    ),
+    request_body(description = "The document", content_type = "*/*"),
+    responses((
+        status = 200,
+        description = "Where there are several events, each is a named graph",
+        content((String = "application/trig"), (String = "application/n-quads")),
+    ))
+)]
 pub(super) async fn lift(
     State(app): State<Arc<App>>,
     caller: Caller,

@@ -9,7 +9,9 @@ mod explain;
 mod headers;
 mod journal;
 mod lane;
+mod library;
 mod lift;
+mod metrics;
 mod openapi;
 mod parameters;
 mod probes;
@@ -37,18 +39,19 @@ use self::parameters::Parameters;
 use self::problem::Problem;
 
 /// Routes that the interface reserves and this version lacks, with what each is for.
-const RESERVED: [(&[&str], &str); 8] = [
+const RESERVED: &[(&[&str], &str)] = &[
     (&["/v1/events/{uid}/trace"], "traces"),
     (&["/v1/events/{uid}/reply"], "request and reply"),
-    (&["/v1/ontologies", "/v1/ontologies/{name}"], "ontologies over HTTP; start the broker with --ontology"),
-    (&["/v1/mappings", "/v1/mappings/{name}"], "mappings over HTTP; start the broker with --mappings"),
     (&["/v1/mesh", "/v1/discovery"], "a mesh of brokers"),
     (&["/kn", "/kn/", "/kn/{*path}"], "the KnowNow protocol"),
-    (&["/metrics"], "metrics"),
     (&["/"], "a console; the routes are under /v1/topics and /v1/subscriptions"),
 ];
 
 fn router(app: Arc<App>) -> Router {
+    metrics::observed(routes(), &app).with_state(app)
+}
+
+fn routes() -> Router<Arc<App>> {
     let topic = get(topics::get).post(publish::publish).put(topics::put);
     let all = get(subscriptions::list)
         .post(subscriptions::save)
@@ -68,6 +71,8 @@ fn router(app: Arc<App>) -> Router {
         .route("/v1/explain", post(explain::explain))
         .route("/healthz", get(probes::health))
         .route("/readyz", get(probes::readiness))
+        .merge(library::routes())
+        .route("/metrics", get(metrics::metrics))
         .route("/openapi.json", get(openapi::describe))
         .method_not_allowed_fallback(async |method: Method, uri: Uri| {
             Problem::new(
@@ -78,10 +83,10 @@ fn router(app: Arc<App>) -> Router {
         .fallback(async |uri: Uri| {
             Problem::new(StatusCode::NOT_FOUND, format_args!("there is no route {}", uri.path()))
         });
-    for (paths, what) in RESERVED {
+    for &(paths, what) in RESERVED {
         for path in paths {
             router = router.route(path, any(move || async move { Problem::unsupported(what) }));
         }
     }
-    router.with_state(app)
+    router
 }

@@ -19,6 +19,25 @@ const MAX_ID_BYTES: usize = 1024;
 /// A larger number of seconds is more likely meant as a Unix time.
 const MAX_LIFETIME: u32 = 999_999_999;
 
+/// Publish a document
+///
+/// One that holds many events is published whole or not at all. A request header `Event-Header-<name>`
+/// becomes a header of the event.
+#[utoipa::path(
+    post,
+    path = "/v1/topics/{path}",
+    tag = "events",
+    params(
+        ("path" = String, Path, description = "The topic, without its first slash"),
+        ("response" = Option<String>, Query, description = "`ack`, the default"),
+        ("Event-Id" = Option<String>, Header, description = "The publisher's key within the topic"),
+        ("Event-Expires" = Option<String>, Header, description = "Seconds from now, or a time"),
+        ("Event-Mapping" = Option<String>, Header, description = "The mapping to read it with"),
+        ("Idempotency-Key" = Option<String>, Header, description = "Makes the request safe to send again"),
+    ),
+    request_body(description = "XML, JSON, JSON Lines, CSV, a form, RDF or other bytes", content_type = "*/*"),
+    responses((status = 200, description = "Its events are stored", body = crate::broker::Published))
+)]
 pub(super) async fn publish(
     State(app): State<Arc<App>>,
     caller: Caller,

@@ -11,7 +11,7 @@ use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
 use super::{App, connections, router};
-use crate::broker::{Broker, WorkerPool, delivery, retention};
+use crate::broker::{Broker, BrokerError, WorkerPool, delivery, retention};
 use crate::config::Config;
 use crate::lift::Mappings;
 use crate::ontology::Ontology;
@@ -86,8 +86,8 @@ impl Server {
         self.address
     }
 
-    /// Serves until `shutdown` completes. Then it ends the streams, gives requests under way five
-    /// seconds, and closes the store.
+    /// Serves until `shutdown` completes. Then it ends the streams, gives requests under way their
+    /// grace (five seconds by default), and closes the store.
     pub async fn run(self, shutdown: impl Future<Output = ()>) -> Result<(), ServerError> {
         let Self { broker, listener, .. } = self;
         let stopping = CancellationToken::new();
@@ -96,11 +96,14 @@ impl Server {
         let app = Arc::new(App::new(broker.clone(), stopping.clone()));
         let signal = async {
             shutdown.await;
+            tracing::info!("shutting down");
+            broker.announce_shutdown();
+            tokio::time::sleep(broker.settings.shutdown_delay).await;
             drop(guard);
         };
         tokio::join!(
             signal,
-            connections::serve(listener, router(app), &broker.settings.access, stopping.clone()),
+            connections::serve(listener, router(app), &broker.settings, stopping.clone()),
             retention::run(&broker, &stopping),
             delivery::run(&broker, &stopping)
         );
@@ -165,13 +168,14 @@ impl ServerBuilder {
 
     /// Opens the data folder, loads its subscriptions, and takes the address.
     pub async fn bind(self) -> Result<Server, ServerError> {
-        let Self { data, address, ontology, mappings, config } = self;
+        let Self { data, address, ontology, mappings, mut config } = self;
         let settings = config.settings();
         if !may_listen(address, settings.access.allow_anonymous) {
             return Err(ServerError::new(format!(
                 "{address} is not a loopback address, and anonymous access is not allowed"
             )));
         }
+        let declarations = config.declarations.take();
         let open = move || {
             let ontology = ontology.map_or_else(|| config.read_ontology().map(Arc::new), Ok);
             let ontology = ontology.map_err(ServerError::in_settings)?;
@@ -188,6 +192,15 @@ impl ServerBuilder {
         let broker = Arc::new(spawn_blocking(open).await.map_err(ServerError::new)??);
         let (listener, address) = listen(address)
             .map_err(|error| ServerError::new(format!("cannot listen on {address}: {error}")))?;
+        // Last, so that a start that fails for another cause deletes nothing.
+        if let Some(declarations) = declarations {
+            let broker = broker.clone();
+            let declared = spawn_blocking(move || broker.declare(&declarations)).await;
+            declared.map_err(ServerError::new)?.map_err(|error| match error {
+                BrokerError::Invalid(_) => ServerError::in_settings(error),
+                _ => ServerError::new(error),
+            })?;
+        }
         Ok(Server { broker, listener, address })
     }
 }

@@ -56,7 +56,10 @@ impl Limits {
         if bytes <= self.body_bytes {
             return Ok(());
         }
-        let cause = format!("the event's body has {bytes} bytes; the body size limit is {}", self.body_bytes);
+        let cause = format!(
+            "the event's body has {bytes} bytes; the body size limit is {} (`limits.event_bytes`)",
+            self.body_bytes
+        );
         Err(LiftError::new(LiftErrorKind::TooLarge, cause))
     }
 
@@ -65,14 +68,15 @@ impl Limits {
         if triples <= self.triples {
             return Ok(());
         }
-        let cause = format!("the event asserts more than the limit of {} triples", self.triples);
+        let cause =
+            format!("the event asserts more than the limit of {} triples (`limits.triples`)", self.triples);
         Err(LiftError::new(LiftErrorKind::Limit, cause))
     }
 
     pub(crate) fn too_deep(&self) -> LiftError {
         LiftError::new(
             LiftErrorKind::Limit,
-            format!("nested deeper than the limit of {} levels", self.nesting),
+            format!("nested deeper than the limit of {} levels (`limits.nesting`)", self.nesting),
         )
     }
 }

@@ -16,7 +16,7 @@ use crate::ontology::Ontology;
 use crate::pattern::{Lowered, Query};
 
 /// The steps that one pattern may take on one event, unless the matcher is given another number.
-pub(super) const DEFAULT_STEP_BUDGET: u64 = 20_000_000;
+pub(crate) const DEFAULT_STEP_BUDGET: u64 = 20_000_000;
 /// Steps that are added to the budget for each triple, so that a large event alone never exhausts it.
 const STEPS_FOR_A_TRIPLE: u64 = 200;
 /// The same for each byte of its terms, so that a long text can be delivered a few times.
@@ -30,7 +30,7 @@ pub struct EvaluationError(String);
 impl EvaluationError {
     pub(super) fn over_budget(steps: u64) -> Self {
         Self(format!(
-            "the pattern went over its budget of {steps} steps on this event; \
+            "the pattern went over its budget of {steps} steps on this event (`limits.steps`); \
              look for triple patterns that share no variable, a very long join, or a very large result"
         ))
     }

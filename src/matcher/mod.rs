@@ -21,8 +21,9 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use answer::{Answer, Bindings};
+pub(crate) use evaluate::DEFAULT_STEP_BUDGET;
+use evaluate::Evaluation;
 pub use evaluate::EvaluationError;
-use evaluate::{DEFAULT_STEP_BUDGET, Evaluation};
 #[cfg(feature = "server")]
 pub(crate) use explain::{Explainer, Explanation, Outline};
 use indexed::Indexed;
@@ -201,16 +202,7 @@ impl fmt::Debug for Matcher {
 }
 
 /// [`Matcher::answer`] under any ontology, such as that of a stored event's time.
-#[cfg(feature = "server")]
-pub(crate) fn answer(
-    pattern: &Pattern,
-    event: &mut Event,
-    ontology: &Ontology,
-) -> Result<Answer, EvaluationError> {
-    answer_within(pattern, event, ontology, DEFAULT_STEP_BUDGET)
-}
-
-fn answer_within(
+pub(crate) fn answer_within(
     pattern: &Pattern,
     event: &mut Event,
     ontology: &Ontology,

@@ -38,6 +38,13 @@ impl Default for OntologyBuilder {
     }
 }
 
+impl Ontology {
+    /// To add to what this one was built from.
+    pub(crate) fn to_builder(&self) -> OntologyBuilder {
+        OntologyBuilder { builtin: false, terms: self.terms.clone(), triples: self.triples.clone() }
+    }
+}
+
 impl OntologyBuilder {
     /// Whether to include the ontologies of hazards, invoices and feeds. They are included by default.
     pub fn builtin(mut self, builtin: bool) -> Self {
@@ -60,6 +67,16 @@ impl OntologyBuilder {
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
         self.add(text, RdfFormat::TriG).map_err(|cause| OntologyError { place: String::new(), cause })?;
         Ok(self)
+    }
+
+    pub(crate) fn text(mut self, name: &str, text: &str, format: RdfFormat) -> Result<Self, OntologyError> {
+        self.add(text, format).map_err(|cause| OntologyError { place: format!(" {name}"), cause })?;
+        Ok(self)
+    }
+
+    /// The triples that were added.
+    pub(crate) fn len(&self) -> usize {
+        self.triples.len()
     }
 
     /// Works out the rules of all that was added.
@@ -93,7 +110,7 @@ impl OntologyBuilder {
 
 /// The file's text, by its byte-order mark, else its XML declaration, else as UTF-8 if it is that.
 /// An XML declaration is dropped, since the text is no longer in the encoding that it names.
-fn decode(bytes: &[u8]) -> String {
+pub(crate) fn decode(bytes: &[u8]) -> String {
     let head = String::from_utf8_lossy(&bytes[..bytes.len().min(200)]);
     let declared = declaration(&head)
         .and_then(|declaration| declaration.split_once("encoding")?.1.split(['"', '\'']).nth(1))
@@ -113,7 +130,7 @@ fn declaration(text: &str) -> Option<&str> {
 }
 
 /// `.owl` and `.rdf` files come in every syntax, so only the line-based formats go by their extension.
-fn format_of(extension: &str, text: &str) -> RdfFormat {
+pub(crate) fn format_of(extension: &str, text: &str) -> RdfFormat {
     let text = text.trim_start();
     let first_tag = text.strip_prefix('<').and_then(|rest| rest.split('>').next());
     let after_bracket = text.strip_prefix('[').map(str::trim_start);

@@ -11,6 +11,8 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 pub use builder::{OntologyBuilder, OntologyError};
+#[cfg(feature = "server")]
+pub(crate) use builder::{decode, format_of};
 pub(crate) use entail::EntailmentError;
 use rules::{Breadth, Rules};
 #[cfg(feature = "server")]

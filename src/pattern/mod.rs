@@ -3,6 +3,7 @@
 mod algebra;
 pub(crate) mod expression;
 mod joins;
+mod limits;
 mod lower;
 mod mend;
 mod paths;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 
 #[cfg(feature = "server")]
 pub(crate) use algebra::{Part, operands};
+pub(crate) use limits::PatternLimits;
 pub(crate) use lower::{Lowered, function};
 pub(crate) use paths::can_be_empty;
 pub(crate) use replay::Replay;

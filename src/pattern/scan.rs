@@ -3,8 +3,8 @@
 //! The parser recurses on brackets, and reads some constructs twice at each level, so a short
 //! text could overflow the stack or take hours. This finds such texts in one pass.
 
-pub(super) const MAX_LENGTH: usize = 1 << 20;
-pub(super) const MAX_NESTING: usize = 32;
+use super::PatternLimits;
+
 /// How many tokens the parser may read beyond eight passes over the text: about a quarter second.
 const MAX_EXTRA_READS: u64 = 1 << 18;
 /// Functions whose arguments the parser reads again when the longer form does not fit.
@@ -35,6 +35,7 @@ struct Scanner {
 /// What a scan finds in a text that is within the limits.
 pub(super) struct Scanned {
     pub(super) tokens: usize,
+    pub(super) nesting: usize,
     /// Whether it may have a `GROUP BY`.
     pub(super) has_groups: bool,
     /// The offsets of the `+` signs that may start a number outside any expression.
@@ -42,28 +43,39 @@ pub(super) struct Scanned {
 }
 
 /// The error is the offset at which the text passes a limit, and which.
-pub(super) fn scan(text: &str) -> Result<Scanned, (usize, String)> {
-    if text.len() > MAX_LENGTH {
-        return Err((0, format!("the text has {} bytes, and the limit is 1 MiB", text.len())));
+pub(super) fn scan(
+    text: &str,
+    PatternLimits { bytes: most, nesting }: PatternLimits,
+) -> Result<Scanned, (usize, String)> {
+    if text.len() > most {
+        let length = text.len();
+        return Err((
+            0,
+            format!("the text has {length} bytes, and the limit is {most} (`limits.pattern_bytes`)"),
+        ));
     }
     let mut scanner = Scanner::default();
     scanner.level.has_clauses = true;
     let (bytes, mut at) = (text.as_bytes(), 0);
-    let mut signs = Vec::new();
+    let (mut signs, mut deepest) = (Vec::new(), 0);
     while at < bytes.len() {
         if matches!(bytes[at..], [b'+', b'0'..=b'9' | b'.', ..]) && !scanner.level.is_expression {
             signs.push(at);
         }
         let length = scanner.token(&bytes[at..]);
-        if scanner.outer.len() > MAX_NESTING {
-            return Err((at, format!("brackets nest deeper than the limit of {MAX_NESTING}")));
+        deepest = deepest.max(scanner.outer.len());
+        if deepest > nesting {
+            return Err((
+                at,
+                format!("brackets nest deeper than the limit of {nesting} (`limits.pattern_nesting`)"),
+            ));
         }
         if scanner.reads > MAX_EXTRA_READS + 8 * scanner.tokens {
             return Err((at, "`!`, REGEX, SUBSTR and REPLACE nest too deeply to be parsed in time".into()));
         }
         at += length;
     }
-    Ok(Scanned { tokens: scanner.tokens as usize, has_groups: scanner.has_groups, signs })
+    Ok(Scanned { tokens: scanner.tokens as usize, nesting: deepest, has_groups: scanner.has_groups, signs })
 }
 
 impl Scanner {

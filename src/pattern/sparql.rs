@@ -7,6 +7,7 @@ use regex::Regex;
 use spargebra::SparqlParser;
 use spargebra::algebra::GraphPattern;
 
+use super::PatternLimits;
 use super::lower::Lowered;
 use super::mend::mend;
 use super::scan::{Scanned, scan};
@@ -31,12 +32,17 @@ pub(crate) struct Query {
 }
 
 impl Query {
-    pub(super) fn parse(text: &str, warnings: &mut Vec<String>) -> Result<Self, String> {
+    pub(super) fn parse(
+        text: &str,
+        limits: PatternLimits,
+        warnings: &mut Vec<String>,
+    ) -> Result<Self, String> {
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-        let scanned = scan(text).map_err(|(offset, cause)| at_offset(text, offset, &cause))?;
+        let scanned = scan(text, limits).map_err(|(offset, cause)| at_offset(text, offset, &cause))?;
         let parse_mended = |warnings: &mut Vec<String>| {
             let mended = Some(mend(text, &scanned.signs)).filter(|mended| mended != text)?;
-            let query = Self::parse_scanned(&mended, &scan(&mended).ok()?, warnings).ok()?;
+            let query =
+                Self::parse_scanned(&mended, &scan(&mended, PatternLimits::WIDEST).ok()?, warnings).ok()?;
             Some(Self { text: text.into(), ..query })
         };
         // Mending takes about as long as parsing, so it comes first only where the parser could misread.
@@ -51,7 +57,8 @@ impl Query {
     fn parse_scanned(text: &str, scanned: &Scanned, warnings: &mut Vec<String>) -> Result<Self, String> {
         // Until its chains are balanced, the parsed tree is as deep as the text is long.
         let tokens = scanned.tokens;
-        let stack = (256 << 10) + tokens.min(64) * STACK_FOR_A_LEVEL / 4 + tokens * STACK_FOR_A_LEVEL / 96;
+        let levels = tokens.min(64.max(2 * scanned.nesting));
+        let stack = (256 << 10) + levels * STACK_FOR_A_LEVEL / 4 + tokens * STACK_FOR_A_LEVEL / 96;
         stacker::maybe_grow(stack, 2 * stack, || Self::parse_on_stack(text, warnings))
     }
 
@@ -202,7 +209,7 @@ mod tests {
     use super::*;
 
     fn refusal(text: &str) -> String {
-        Query::parse(text, &mut Vec::new()).unwrap_err()
+        Query::parse(text, PatternLimits::default(), &mut Vec::new()).unwrap_err()
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Pattern, Query, Replay};
+use super::{Pattern, PatternLimits, Query, Replay};
 use crate::graph::topic::{normalize_filter, normalize_topic};
 
 const KEYS: [&str; 5] = ["id", "topic", "sparql", "replay", "errors"];
@@ -113,7 +113,11 @@ impl Subscription {
 
     /// Checks and parses what the subscription asks of an event.
     pub fn pattern(&self) -> Result<Pattern, SubscriptionError> {
-        let pattern = self.accepted_pattern()?;
+        self.pattern_within(PatternLimits::default())
+    }
+
+    pub(crate) fn pattern_within(&self, limits: PatternLimits) -> Result<Pattern, SubscriptionError> {
+        let pattern = self.parse(limits)?;
         match pattern.query().and_then(|query| query.flaw.as_deref()) {
             Some(flaw) => Err(SubscriptionError(flaw.into())),
             None => Ok(pattern),
@@ -123,6 +127,10 @@ impl Subscription {
     /// The pattern of a subscription that is in a store already. One that was taken with a regular
     /// expression that cannot be used must not keep the broker from starting.
     pub(crate) fn accepted_pattern(&self) -> Result<Pattern, SubscriptionError> {
+        self.parse(PatternLimits::WIDEST)
+    }
+
+    fn parse(&self, limits: PatternLimits) -> Result<Pattern, SubscriptionError> {
         self.check_id()?;
         let Keys { topic, sparql, .. } = &self.0;
         if topic.is_none() && sparql.is_none() {
@@ -135,7 +143,7 @@ impl Subscription {
         }
         let mut warnings = Vec::new();
         let topic = topic.as_deref().map(normalize_filter).transpose().map_err(SubscriptionError)?;
-        let query = sparql.as_deref().map(|text| Query::parse(text, &mut warnings)).transpose();
+        let query = sparql.as_deref().map(|text| Query::parse(text, limits, &mut warnings)).transpose();
         Ok(Pattern { topic, query: query.map_err(SubscriptionError)?.map(Arc::new), warnings })
     }
 

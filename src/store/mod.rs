@@ -33,6 +33,9 @@ pub(crate) trait Store: Send + Sync {
     /// The position of the last event, or 0.
     fn head(&self) -> Position;
 
+    /// The room that it takes on disk, if that can be told.
+    fn bytes(&self) -> Option<u64>;
+
     /// The position up to which every event is gone, and journals may have forgotten their entries.
     fn floor(&self) -> Result<Position, StoreError>;
 

@@ -10,6 +10,8 @@ mod families;
 mod files;
 mod formats;
 #[cfg(feature = "cli")]
+mod operation;
+#[cfg(feature = "cli")]
 mod program;
 #[cfg(feature = "cli")]
 mod service;

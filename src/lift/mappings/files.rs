@@ -15,6 +15,7 @@ const BUILTIN: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/mappings.r
 const EXTENSIONS: [&str; 6] = ["toml", "xsl", "xslt", "xsd", "xml", "rdf"];
 
 /// Files by their paths, which have `/` between their parts and none in front.
+#[derive(Clone)]
 pub(in crate::lift) struct Files {
     /// What stands before a path in messages.
     origin: PathBuf,
@@ -104,6 +105,12 @@ impl Files {
     /// The path as its owner knows it.
     pub(in crate::lift) fn display(&self, path: &str) -> String {
         if path.is_empty() { self.origin.clone() } else { self.origin.join(path) }.display().to_string()
+    }
+
+    /// Its other files stay, since its neighbours may import them.
+    pub(super) fn forget(&mut self, name: &str) {
+        let folder = self.mappings().find(|(own, _)| *own == name).map(|(_, folder)| folder.to_owned());
+        folder.and_then(|folder| self.contents.remove(&(folder + MANIFEST)));
     }
 
     /// The name and the folder of each mapping.

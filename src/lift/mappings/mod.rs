@@ -102,6 +102,16 @@ impl MappingsBuilder {
         self.tree(Files::in_memory(name, files)?)
     }
 
+    /// Leaves out a mapping that was added, so that another can take its name.
+    pub(crate) fn without(mut self, name: &str) -> Self {
+        for files in &mut self.trees {
+            if files.mappings().any(|(own, _)| own == name) {
+                Arc::make_mut(files).forget(name);
+            }
+        }
+        self
+    }
+
     fn tree(mut self, files: Files) -> Result<Self, MappingError> {
         if files.mappings().next().is_none() {
             let cause = format!("there is no {MANIFEST} in this folder or under it");

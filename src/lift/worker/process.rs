@@ -38,9 +38,15 @@ pub(crate) enum Loss {
 impl fmt::Display for Loss {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Late(time) => write!(f, "it ran longer than the XSLT time limit of {time:?}"),
+            Self::Late(time) => {
+                write!(f, "it ran longer than the XSLT time limit of {time:?} (`limits.xslt_time`)")
+            }
             Self::OutOfMemory(bytes) => {
-                write!(f, "it needed more than the XML memory limit of {} MiB", bytes >> 20)
+                write!(
+                    f,
+                    "it needed more than the XML memory limit of {} MiB (`workers.memory_bytes`)",
+                    bytes >> 20
+                )
             }
             Self::Crashed(status, _) => write!(f, "its worker process ended ({status})"),
         }

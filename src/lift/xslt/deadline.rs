@@ -56,7 +56,7 @@ pub(super) unsafe fn within<T, const N: usize>(
     if Instant::now() >= deadline {
         return Err(Fault::new(
             FaultKind::TooMuch,
-            format!("it ran longer than the XSLT time limit of {time:?}"),
+            format!("it ran longer than the XSLT time limit of {time:?} (`limits.xslt_time`)"),
         ));
     }
     Ok(made)

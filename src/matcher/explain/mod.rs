@@ -48,7 +48,11 @@ pub(crate) struct Explainer {
 
 impl Explainer {
     pub(crate) fn new(ontology: Arc<Ontology>, pattern: Pattern) -> Self {
-        let matcher = Matcher::new(ontology);
+        Self::on(Matcher::new(ontology), pattern)
+    }
+
+    /// With the ontology and the budget of `matcher`, which is empty.
+    pub(crate) fn on(matcher: Matcher, pattern: Pattern) -> Self {
         matcher.insert(0, &pattern);
         let mut names = Names::new(pattern.query().map_or("", |query| &query.text));
         let conditions = pattern.query().map(|query| {

@@ -20,6 +20,11 @@ pub(super) struct Folder {
 }
 
 impl Folder {
+    pub(super) fn bytes(&self) -> Option<u64> {
+        let files = std::fs::read_dir(&self.path).ok()?.filter_map(|entry| entry.ok()?.metadata().ok());
+        Some(files.filter(|file| file.is_file()).map(|file| file.len()).sum())
+    }
+
     pub(super) fn lock(path: &Path) -> Result<Self, StoreError> {
         let failed = |cause| StoreError::Folder { path: path.to_owned(), cause };
         create_durably(path).map_err(failed)?;

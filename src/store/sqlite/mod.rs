@@ -167,6 +167,10 @@ impl Store for SqliteStore {
         self.head.load(Ordering::Acquire)
     }
 
+    fn bytes(&self) -> Option<u64> {
+        self.folder.bytes()
+    }
+
     fn floor(&self) -> Result<Position, StoreError> {
         Ok(*self.floor.read())
     }

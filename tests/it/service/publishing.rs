@@ -143,7 +143,6 @@ fn what_cannot_be_honoured_is_refused_by_name() {
         (post, ("Event-Mapping", "absent"), 422, "absent"),
         (post, ("Content-Type", "application/cloudevents-batch+json"), 501, "CloudEvents"),
         (post, ("Content-Encoding", "gzip"), 415, "gzip"),
-        ("PUT /v1/ontologies/o", JSON, 501, "--ontology"),
         ("POST /kn/t", JSON, 501, "KnowNow"),
         ("GET /v1/subscriptions/s/events", ("Upgrade", "websocket"), 501, "WebSocket"),
         ("DELETE /v1/topics/t", JSON, 405, "DELETE"),

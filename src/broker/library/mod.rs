@@ -1,0 +1,236 @@
+//! The ontologies and mappings that are put while the broker runs, on top of those that it started with.
+
+pub(crate) mod archive;
+mod ontology;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use super::access::Action;
+use super::{Broker, BrokerError, clock};
+use crate::lift::{Mappings, MappingsBuilder};
+use crate::ontology::Ontology;
+use crate::store::{Entry, Space, Store};
+
+const MAX_NAME_LENGTH: usize = 128;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    Ontology,
+    Mapping,
+}
+
+impl Kind {
+    fn space(self) -> Space {
+        match self {
+            Self::Ontology => Space::Ontologies,
+            Self::Mapping => Space::Mappings,
+        }
+    }
+
+    pub(crate) fn plural(self) -> &'static str {
+        match self {
+            Self::Ontology => "ontologies",
+            Self::Mapping => "mappings",
+        }
+    }
+
+    fn missing(self, name: &str) -> BrokerError {
+        BrokerError::NotFound(format!(
+            "no {self} was put under the name {name:?}; those that are built in or come from files are not here"
+        ))
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if *self == Self::Ontology { "ontology" } else { "mapping" })
+    }
+}
+
+/// An ontology's file, or a mapping's archive.
+#[derive(PartialEq)]
+pub(crate) struct Item {
+    pub(crate) content_type: String,
+    pub(crate) body: Vec<u8>,
+}
+
+#[derive(Serialize, Deserialize, utoipa::ToSchema)]
+pub(crate) struct Listed {
+    name: String,
+    content_type: String,
+    bytes: usize,
+}
+
+impl Item {
+    fn encode(&self) -> Vec<u8> {
+        [self.content_type.as_bytes(), b"\n", &self.body].concat()
+    }
+
+    fn decode(kind: Kind, name: &str, mut stored: Vec<u8>) -> Result<Self, BrokerError> {
+        let end = memchr::memchr(b'\n', &stored).ok_or_else(|| {
+            BrokerError::damaged(format_args!("the {kind} {name:?}"), "it has no media type")
+        })?;
+        let body = stored.split_off(end + 1);
+        Ok(Self { content_type: String::from_utf8_lossy(&stored[..end]).into_owned(), body })
+    }
+
+    fn listed(&self, name: &str) -> Listed {
+        Listed { name: name.to_owned(), content_type: self.content_type.clone(), bytes: self.body.len() }
+    }
+}
+
+type Items = BTreeMap<String, Item>;
+
+fn stored(store: &dyn Store, kind: Kind) -> Result<Items, BrokerError> {
+    let entries = store.entries(kind.space(), &[], usize::MAX, clock::now())?.into_iter();
+    let read = entries.map(|entry| {
+        let name = String::from_utf8_lossy(&entry.key).into_owned();
+        Item::decode(kind, &name, entry.value).map(|item| (name, item))
+    });
+    read.collect()
+}
+
+pub(super) struct Library {
+    ontology: Arc<Ontology>,
+    mappings: MappingsBuilder,
+    /// Held by a change from when it reads the store until it is in force. It comes before all other locks.
+    turn: Mutex<()>,
+}
+
+impl Library {
+    /// With the ontology and the mappings to start on.
+    pub(super) fn open(
+        store: &dyn Store,
+        ontology: Arc<Ontology>,
+        mappings: Mappings,
+    ) -> Result<(Self, Arc<Ontology>, Mappings), BrokerError> {
+        let library = Self { ontology, mappings: mappings.to_builder(), turn: Mutex::default() };
+        // To go on without one would quietly match differently.
+        let stop = |kind, error| {
+            BrokerError::Unprocessable(format!(
+                "a stored {kind} no longer loads: {error}; start with the former version and settings, \
+                 and replace or delete it"
+            ))
+        };
+        let ontology =
+            library.ontology(&stored(store, Kind::Ontology)?).map_err(|error| stop(Kind::Ontology, error))?;
+        let mappings = match stored(store, Kind::Mapping)? {
+            items if items.is_empty() => mappings,
+            items => library.mappings(&items).map_err(|error| stop(Kind::Mapping, error))?,
+        };
+        Ok((library, ontology, mappings))
+    }
+
+    fn ontology(&self, items: &Items) -> Result<Arc<Ontology>, BrokerError> {
+        if items.is_empty() {
+            return Ok(self.ontology.clone());
+        }
+        let add = |builder, (name, item): (&String, _)| ontology::add(builder, name, item);
+        Ok(Arc::new(items.iter().try_fold(self.ontology.to_builder(), add)?.build()))
+    }
+
+    fn mappings(&self, items: &Items) -> Result<Mappings, BrokerError> {
+        let refuse = |error: crate::lift::MappingError| BrokerError::Invalid(error.to_string());
+        let mut builder = self.mappings.clone();
+        for (name, item) in items {
+            builder = builder.without(name).files(name, archive::unpack(&item.body)?).map_err(refuse)?;
+        }
+        builder.build().map_err(refuse)
+    }
+}
+
+impl Broker {
+    /// In the order of their names.
+    pub(crate) fn items(&self, kind: Kind) -> Result<Vec<Listed>, BrokerError> {
+        Ok(stored(&*self.store, kind)?.iter().map(|(name, item)| item.listed(name)).collect())
+    }
+
+    pub(crate) fn item(&self, kind: Kind, name: &str) -> Result<Item, BrokerError> {
+        let found = self.store.entry(kind.space(), name.as_bytes(), clock::now())?;
+        Item::decode(kind, name, found.ok_or_else(|| kind.missing(name))?)
+    }
+
+    pub(crate) fn check_librarian(&self, user: &str) -> Result<(), BrokerError> {
+        self.access.check(user, Action::Administer, "/")
+    }
+
+    /// In force for the next publish. Tells whether the name is new.
+    pub(crate) fn put_item(
+        &self,
+        user: &str,
+        kind: Kind,
+        name: &str,
+        content_type: Option<&str>,
+        body: &[u8],
+    ) -> Result<(bool, Listed), BrokerError> {
+        self.check_librarian(user)?;
+        check_name(kind, name)?;
+        if body.starts_with(b"\x1f\x8b") {
+            return Err(BrokerError::Invalid(format!(
+                "the {kind} is compressed with gzip; send it uncompressed"
+            )));
+        }
+        let item = match kind {
+            Kind::Ontology => ontology::item(content_type, body),
+            Kind::Mapping => {
+                let files = archive::one_mapping(name, archive::unpack(body)?)?;
+                Item { content_type: archive::MEDIA_TYPE.into(), body: archive::pack(&files)? }
+            }
+        };
+        let listed = item.listed(name);
+        let _turn = self.knowledge.library.turn.lock();
+        let mut items = stored(&*self.store, kind)?;
+        if items.get(name) == Some(&item) {
+            return self.writer.check_alive().map(|()| (false, listed));
+        }
+        let entry = Entry::set(kind.space(), name, item.encode());
+        let is_new = items.insert(name.to_owned(), item).is_none();
+        self.take_up(kind, &items, entry)?;
+        tracing::info!(user, name, "put the {kind}");
+        Ok((is_new, listed))
+    }
+
+    pub(crate) fn delete_item(&self, user: &str, kind: Kind, name: &str) -> Result<(), BrokerError> {
+        self.check_librarian(user)?;
+        let _turn = self.knowledge.library.turn.lock();
+        let mut items = stored(&*self.store, kind)?;
+        items.remove(name).ok_or_else(|| kind.missing(name))?;
+        if kind == Kind::Mapping
+            && let Some(topic) = self.topics.naming_mapping(name)
+            && self.knowledge.library.mappings(&items)?.check_name(name).is_err()
+        {
+            return Err(BrokerError::Conflict(format!(
+                "the topic {topic} reads its events with the mapping {name:?}; change its settings first"
+            )));
+        }
+        self.take_up(kind, &items, Entry::remove(kind.space(), name))?;
+        tracing::info!(user, name, "deleted the {kind}");
+        Ok(())
+    }
+
+    fn take_up(&self, kind: Kind, items: &Items, entry: Entry) -> Result<(), BrokerError> {
+        let library = &self.knowledge.library;
+        match kind {
+            Kind::Ontology => self.replace_ontology(library.ontology(items)?, vec![entry]),
+            Kind::Mapping => self.replace_mappings(library.mappings(items)?, vec![entry]),
+        }
+    }
+}
+
+/// A mapping's name is a folder's, and goes into headers.
+fn check_name(kind: Kind, name: &str) -> Result<(), BrokerError> {
+    let is_plain = |letter: char| letter.is_alphanumeric() || matches!(letter, '-' | '_' | '.');
+    if name.starts_with(char::is_alphanumeric) && name.chars().all(is_plain) && name.len() <= MAX_NAME_LENGTH
+    {
+        return Ok(());
+    }
+    Err(BrokerError::Invalid(format!(
+        "the {kind}'s name must be letters, digits, `-`, `_` and `.`, start with a letter or a digit, \
+         and have at most {MAX_NAME_LENGTH} bytes"
+    )))
+}
