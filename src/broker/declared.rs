@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::prepared::is_stored_as;
 use super::{Broker, BrokerError, IfExists, Prepared, TopicSettings, clock};
 use crate::pattern::Subscription;
 use crate::store::{Entry, Name, Record, Space};
@@ -105,7 +106,7 @@ impl Broker {
         for one in declared {
             let (owner, id) = one.key();
             let stored = self.store.subscriptions(&[&Name { owner, id }])?.pop().flatten();
-            if stored.is_none_or(|stored| stored.revision.definition != one.subscription.to_json()) {
+            if stored.is_none_or(|stored| !is_stored_as(&stored, &one.subscription)) {
                 let prepared = self.prepare(&one.owner, one.subscription.clone()).map_err(at(&one.place))?;
                 changed
                     .entry(one.owner.as_str())

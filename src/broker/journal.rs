@@ -66,7 +66,7 @@ impl Broker {
         self.unacknowledged(subscription, self.store.head())
     }
 
-    fn unacknowledged(
+    pub(super) fn unacknowledged(
         &self,
         subscription: &StoredSubscription,
         through: Position,

@@ -8,6 +8,7 @@ pub(crate) mod clock;
 mod cursor;
 pub(crate) mod declared;
 pub(crate) mod delivery;
+mod due;
 mod duplicates;
 mod error;
 mod events;
@@ -23,6 +24,7 @@ mod load;
 mod metrics;
 mod notification;
 mod ontologies;
+mod prepared;
 mod publish;
 mod reader;
 mod replay;
@@ -32,6 +34,7 @@ mod roster;
 mod subscriptions;
 #[cfg(test)]
 mod tests;
+mod tickets;
 mod topics;
 mod wakeups;
 mod workers;
@@ -45,13 +48,15 @@ pub(crate) use cursor::Cursor;
 pub(crate) use error::BrokerError;
 use notification::Notification;
 use parking_lot::{Mutex, RwLock};
+pub(crate) use prepared::Prepared;
 pub(crate) use publish::{Publication, Published};
 pub(crate) use reader::{Page, Reader};
-pub(crate) use subscriptions::{IfExists, Prepared, Saved};
+pub(crate) use subscriptions::{IfExists, Saved, stored_subscription};
 pub(crate) use topics::TopicSettings;
 pub(crate) use workers::WorkerPool;
 
 use self::access::Access;
+use self::delivery::Delivery;
 use self::gate::Gate;
 use self::knowledge::Knowledge;
 use self::listeners::Listeners;
@@ -113,6 +118,7 @@ pub(crate) struct Broker {
     pub(crate) settings: Settings,
     pub(crate) access: Access,
     pub(crate) metrics: Arc<Metrics>,
+    delivery: Delivery,
     knowledge: Knowledge,
     ontologies: Ontologies,
     roster: Roster,
@@ -143,9 +149,10 @@ impl Broker {
             (Ontologies::default(), Roster::default(), Arc::new(Metrics::new()));
         let knowledge = Knowledge::open(&*store, &ontologies, ontology, mappings, &settings)?;
         load::load(&*store, &knowledge.index().matcher, Some(&roster))?;
-        let wakeups = Arc::new(Wakeups::default());
+        let wakeups = Arc::new(Wakeups::new(roster.due.clone()));
         Ok(Self {
             access: Access::open(&*store, &settings.access)?,
+            delivery: Delivery::new(&settings.delivery, &metrics)?,
             settings,
             knowledge,
             ontologies,

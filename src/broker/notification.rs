@@ -11,6 +11,7 @@ use serde_json::{Map, Value};
 use super::{Broker, BrokerError, Cursor, clock};
 use crate::matcher::{self, Answer, Bindings};
 use crate::pattern::Pattern;
+use crate::pattern::template::{self, Field, Template};
 use crate::store::{StoredEvent, Uid};
 
 /// The event is shared with all its other readers.
@@ -22,6 +23,8 @@ pub(crate) struct Notification {
     pub(crate) event: Arc<StoredEvent>,
     /// The rows or the graph of the match, or why they could not be worked out.
     answer: Result<Answer, String>,
+    /// The media type and text that its subscription's template gave.
+    filled: Option<(String, String)>,
 }
 
 #[derive(Serialize)]
@@ -58,12 +61,43 @@ impl<'a> Content<'a> {
 }
 
 impl Notification {
-    /// The media type and bytes that are delivered: the event's, or the graph that a `CONSTRUCT` built.
+    /// The media type and bytes that are delivered: a filled template, else the graph that a `CONSTRUCT`
+    /// built, else the event's.
     pub(super) fn payload(&self) -> (&str, &[u8]) {
-        match &self.answer {
-            Ok(Answer::Graph(graph)) => ("application/n-triples", graph.as_bytes()),
+        match (&self.filled, &self.answer) {
+            (Some((content_type, text)), _) => (content_type, text.as_bytes()),
+            (None, Ok(Answer::Graph(graph))) => ("application/n-triples", graph.as_bytes()),
             _ => (&self.event.content_type, &self.event.body),
         }
+    }
+
+    pub(super) fn subscription(&self) -> Option<&str> {
+        self.subscription.as_deref()
+    }
+
+    /// Variables have their values from the first row.
+    fn fill(&self, template: &Template) -> Result<String, String> {
+        let event = &self.event;
+        template.fill(|field| {
+            Some(template::Value::Text(match field {
+                Field::Variable(name) => {
+                    let Bindings { variables, rows } = self.bindings()?;
+                    let column = variables.iter().position(|variable| variable.as_str() == name)?;
+                    return rows.first()?[column].as_ref().map(template::Value::Term);
+                }
+                Field::Header(name) => {
+                    let named = event.headers.iter().filter(|(given, _)| given.eq_ignore_ascii_case(name));
+                    let values: Vec<_> = named.map(|(_, value)| value.as_str()).collect();
+                    (!values.is_empty()).then(|| values.join(", "))?.into()
+                }
+                Field::Id => event.id.as_str().into(),
+                Field::Uid => event.uid.to_string().into(),
+                Field::Topic => event.topic.as_str().into(),
+                Field::Time => clock::format(event.time).into(),
+                Field::ContentType => self.payload().0.into(),
+                Field::Body => String::from_utf8_lossy(self.payload().1),
+            }))
+        })
     }
 
     pub(super) fn bindings(&self) -> Option<&Bindings> {
@@ -80,7 +114,8 @@ impl Notification {
     /// About how much memory it takes, or its JSON.
     pub(super) fn size(&self) -> usize {
         let built = if let Ok(Answer::Graph(graph)) = &self.answer { graph.len() } else { 0 };
-        let mut length = Length(size_of::<Self>() + self.event.size() + built);
+        let filled = self.filled.as_ref().map_or(0, |(_, text)| text.len());
+        let mut length = Length(size_of::<Self>() + self.event.size() + built + filled);
         serde_json::to_writer(&mut length, &self.bindings()).expect("counting cannot fail");
         length.0
     }
@@ -130,7 +165,7 @@ impl Broker {
         pattern: Option<&Pattern>,
         event: Arc<StoredEvent>,
     ) -> Result<Notification, BrokerError> {
-        let answer = match pattern {
+        let answer = match pattern.filter(|pattern| pattern.has_answer()) {
             Some(pattern) => {
                 let (mut thawed, ontology) = self.thaw(&event)?;
                 matcher::answer_within(pattern, &mut thawed, &ontology, self.settings.step_budget)
@@ -138,7 +173,15 @@ impl Broker {
             }
             None => Ok(Answer::Boolean(true)),
         };
-        Ok(Notification { cursor, subscription: subscription.map(str::to_owned), event, answer })
+        let subscription = subscription.map(str::to_owned);
+        let mut notification = Notification { cursor, subscription, event, answer, filled: None };
+        if let Some(template) = pattern.and_then(Pattern::template).filter(|_| notification.answer.is_ok()) {
+            match notification.fill(template) {
+                Ok(text) => notification.filled = Some((template.content_type().to_owned(), text)),
+                Err(cause) => notification.answer = Err(cause),
+            }
+        }
+        Ok(notification)
     }
 }
 

@@ -131,6 +131,7 @@ impl Reader {
         subscription: &Subscription,
         after: Option<&str>,
     ) -> Result<Self, BrokerError> {
+        subscription.check_live().map_err(|error| BrokerError::Invalid(error.to_string()))?;
         let pattern = broker.check_pattern(subscription)?;
         broker.access.check_filter(owner, pattern.topic())?;
         broker.access.admit_subscriptions(owner, broker.roster.count(owner) + 1)?;
@@ -211,7 +212,7 @@ impl Reader {
             let Revision { id, definition, .. } = &revisions[revision];
             if self.pattern.as_ref().is_none_or(|(parsed, _)| parsed != id) {
                 self.pattern =
-                    Some((*id, Some(stored_pattern(*id, definition)?).filter(Pattern::has_answer)));
+                    Some((*id, Some(stored_pattern(*id, definition)?).filter(Pattern::shapes_notifications)));
             }
             let pattern = self.pattern.as_ref().and_then(|(_, pattern)| pattern.as_ref());
             let notification = self.broker.notification(self.cursor, subscription, pattern, event)?;

@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::access::Action;
 use super::knowledge::Index;
 use super::notification::{Content, header_object};
+use super::subscriptions::stored_subscription;
 use super::writer::{Commit, Derived, Write};
 use super::{Broker, BrokerError, Publication, clock};
 use crate::graph::topic::{has_wildcard, normalize_topic, segments};
 use crate::lift::{Event, Limits, Mappings};
 use crate::matcher::Matches;
-use crate::pattern::Subscription;
 use crate::store::{
     CANDIDATE, Cause, Record, ReportSubject, RevisionId, StoredEvent, StoredSubscription, Uid,
 };
@@ -35,6 +36,14 @@ pub(super) fn names_error_topics(filter: &str) -> bool {
 pub(super) enum Stage {
     /// The pattern could not be decided.
     Match,
+    /// The key of `once` could not be worked out.
+    Once,
+    /// Nor could the bindings, the graph or the filled template that were to be sent.
+    Transform,
+    /// The destination refused it, or was away for as long as the journal keeps events.
+    Delivery,
+    /// Events were gone before they could be sent.
+    Gap,
 }
 
 pub(super) struct Report<'a> {
@@ -50,7 +59,7 @@ struct Body<'a> {
     subscription: &'a str,
     owner: Option<&'a str>,
     detail: &'a str,
-    event: Original<'a>,
+    event: Option<Original<'a>>,
 }
 
 #[derive(Serialize)]
@@ -65,18 +74,55 @@ struct Original<'a> {
     content: Option<Content<'a>>,
 }
 
+impl<'a> Original<'a> {
+    fn of(event: &'a StoredEvent) -> Self {
+        Self {
+            id: &event.id,
+            uid: event.uid,
+            topic: &event.topic,
+            time: clock::format(event.time),
+            headers: header_object(&event.headers),
+            content_type: &event.content_type,
+            content: (event.body.len() <= ORIGINAL_BYTES && !event.is_transient)
+                .then(|| Content::of(&event.body)),
+        }
+    }
+}
+
 impl Broker {
-    /// Writes a record together with the reports, in one step.
+    /// Writes a record together with the reports, in one step. It pins their events, so the caller holds
+    /// `keeping` until it is synced.
     pub(super) fn submit_with_reports(
         &self,
         record: Record,
         reports: &[Report<'_>],
     ) -> Result<Commit, BrokerError> {
+        self.submit_with_reports_and_gaps(record, reports, &[])
+    }
+
+    /// A gap is given by its reason.
+    pub(super) fn submit_with_reports_and_gaps(
+        &self,
+        mut record: Record,
+        reports: &[Report<'_>],
+        gaps: &[(&StoredSubscription, &str)],
+    ) -> Result<Commit, BrokerError> {
         let _gate = self.gate.publish(false);
-        let (index, mut derived) = (self.knowledge.index(), Vec::new());
+        let (index, mut events) = (self.knowledge.index(), Vec::new());
         for report in reports {
-            derived.extend(self.draft_report(&index, report)?.map(|event| Derived { event, follows: None }));
+            if let Some(event) = self.draft_report(&index, report)? {
+                record.entries.extend(self.ticket_entries(&event));
+                events.push(event);
+            }
         }
+        for (subscription, reason) in gaps {
+            let detail = match *reason {
+                "forbidden" => "events were not delivered, since the owner may no longer read their topics",
+                _ => "events were not delivered, since they expired or were no longer kept",
+            };
+            events.push(self.draft_about(&index, subscription, None, Stage::Gap, detail)?);
+        }
+        let derived = events.into_iter().map(|event| Derived { event, follows: None }).collect();
         Ok(self.writer.write(Write { record, derived, ..Write::default() }))
     }
 
@@ -104,33 +150,36 @@ impl Broker {
         if event.report().is_some() {
             return Ok(None);
         }
+        self.draft_about(index, subscription, Some(event), stage, detail).map(Some)
+    }
+
+    /// A gap's report has no event.
+    fn draft_about(
+        &self,
+        index: &Index,
+        subscription: &StoredSubscription,
+        event: Option<&StoredEvent>,
+        stage: Stage,
+        detail: &str,
+    ) -> Result<StoredEvent, BrokerError> {
         let StoredSubscription { name, journal, revision, .. } = subscription;
-        let damaged =
-            |cause: String| BrokerError::damaged(format_args!("the subscription {:?}", name.id), cause);
-        let definition = Subscription::from_json(revision.definition.as_bytes())
-            .map_err(|error| damaged(error.to_string()))?;
+        let topic = normalize_topic(stored_subscription(revision)?.errors().unwrap_or(ERRORS))
+            .map_err(|cause| BrokerError::damaged(format_args!("the subscription {:?}", name.id), cause))?;
+        let topic = if self.access.may(&name.owner, Action::Publish, &topic) { topic } else { ERRORS.into() };
+        let about = event.map_or(&topic, |event| &event.topic).clone();
         let publication = Publication {
-            topic: normalize_topic(definition.errors().unwrap_or(ERRORS)).map_err(damaged)?,
+            topic,
             content_type: Some("application/json".into()),
-            hops: event.hops.saturating_add(1),
+            hops: event.map_or(0, |event| event.hops).saturating_add(1),
             cause: Some(Box::new(Cause {
-                uid: event.uid,
-                position: event.position,
+                uid: event.map_or(Uid([0; Uid::BYTES]), |event| event.uid),
+                position: event.map_or(0, |event| event.position),
                 journal: *journal,
-                report: Some(ReportSubject { owner: name.owner.clone(), topic: event.topic.clone() }),
+                report: Some(ReportSubject { owner: name.owner.clone(), topic: about }),
             })),
             ..Publication::default()
         };
-        let original = Original {
-            id: &event.id,
-            uid: event.uid,
-            topic: &event.topic,
-            time: clock::format(event.time),
-            headers: header_object(&event.headers),
-            content_type: &event.content_type,
-            content: (event.body.len() <= ORIGINAL_BYTES && !event.is_transient)
-                .then(|| Content::of(&event.body)),
-        };
+        let original = event.map(Original::of);
         let owner = Some(name.owner.as_str()).filter(|owner| !owner.is_empty());
         let body =
             serde_json::to_vec(&Body { stage, subscription: &name.id, owner, detail, event: original })
@@ -151,6 +200,6 @@ impl Broker {
             drafted.map_err(|error| BrokerError::Lift { place: "an error report: ".into(), error })?.event;
         report.matches =
             Arc::new(report.matches.iter().filter(|number| number & !CANDIDATE != revision.id).collect());
-        Ok(Some(report))
+        Ok(report)
     }
 }

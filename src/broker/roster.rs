@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use parking_lot::RwLock;
 
 use super::access::{ANONYMOUS, Access};
+use super::due::Due;
 use super::reports::{is_under_errors, names_error_topics};
 use crate::pattern::Pattern;
 use crate::store::{MatchSet, RevisionId, StoredEvent};
@@ -13,11 +14,12 @@ use crate::store::{MatchSet, RevisionId, StoredEvent};
 #[derive(Clone, Copy)]
 pub(super) struct Role {
     sees_errors: bool,
+    is_sent: bool,
 }
 
 impl Role {
     pub(super) fn of(pattern: &Pattern) -> Self {
-        Self { sees_errors: pattern.topic().is_some_and(names_error_topics) }
+        Self { sees_errors: pattern.topic().is_some_and(names_error_topics), is_sent: pattern.is_sent() }
     }
 
     /// Whether it may be given an event that its pattern matches.
@@ -31,7 +33,10 @@ fn is_error(event: &StoredEvent) -> bool {
 }
 
 #[derive(Default)]
-pub(super) struct Roster(RwLock<Members>);
+pub(super) struct Roster {
+    members: RwLock<Members>,
+    pub(super) due: Arc<Due>,
+}
 
 /// By the numbers in the matcher.
 #[derive(Default)]
@@ -45,7 +50,8 @@ struct Members {
 impl Roster {
     /// Before the number goes into the matcher.
     pub(super) fn enrol(&self, number: RevisionId, owner: &str, role: Role) {
-        let Members { owners, counts, seeing_errors } = &mut *self.0.write();
+        self.due.enrol(number, role.is_sent);
+        let Members { owners, counts, seeing_errors } = &mut *self.members.write();
         let owner = counts.get_key_value(owner).map_or_else(|| owner.into(), |(known, _)| known.clone());
         if &*owner != ANONYMOUS {
             owners.insert(number, owner.clone());
@@ -58,7 +64,8 @@ impl Roster {
 
     /// After the number has left the matcher.
     pub(super) fn strike(&self, number: RevisionId) {
-        let Members { owners, counts, seeing_errors } = &mut *self.0.write();
+        self.due.strike(number);
+        let Members { owners, counts, seeing_errors } = &mut *self.members.write();
         let owner = owners.remove(&number);
         let owner = owner.as_deref().unwrap_or(ANONYMOUS);
         match counts.get_mut(owner) {
@@ -70,18 +77,18 @@ impl Roster {
 
     /// An owner's subscriptions and live streams.
     pub(super) fn count(&self, owner: &str) -> usize {
-        self.0.read().counts.get(owner).copied().unwrap_or(0)
+        self.members.read().counts.get(owner).copied().unwrap_or(0)
     }
 
     /// Drops the numbers that may not see the event. To leave that to delivery would let a backlog's
     /// length tell what a forbidden topic holds.
     pub(super) fn screen(&self, numbers: &mut Vec<RevisionId>, event: &StoredEvent, access: &Access) {
         if is_error(event) {
-            let members = self.0.read();
+            let members = self.members.read();
             numbers.retain(|number| members.seeing_errors.contains(*number));
         }
         if !numbers.is_empty() && !access.is_open() {
-            let members = self.0.read();
+            let members = self.members.read();
             let mut verdicts = HashMap::<&str, bool>::default();
             numbers.retain(|number| {
                 let owner = members.owners.get(number).map_or(ANONYMOUS, |owner| owner);

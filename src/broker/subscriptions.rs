@@ -5,37 +5,15 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use foldhash::{HashMap, HashSet};
 
-use super::access::Action;
 use super::listeners::Listener;
-use super::reports::ERRORS;
 use super::roster::Role;
-use super::{Broker, BrokerError, clock};
-use crate::graph::topic::normalize_topic;
+use super::{Broker, BrokerError, Prepared};
 use crate::matcher::Compiled;
-use crate::pattern::{Pattern, Replay, Subscription};
+use crate::pattern::{Pattern, Subscription};
 use crate::store::{
-    CANDIDATE, Change, MatchSet, Name, NewRevision, OntologyRevision, Position, Record, RevisionId,
-    StoredSubscription, Uid,
+    CANDIDATE, Change, MatchSet, Name, NewRevision, Position, Record, Revision, RevisionId,
+    StoredSubscription,
 };
-
-/// A subscription that is checked and compiled.
-pub(crate) struct Prepared {
-    id: String,
-    definition: String,
-    compiled: Compiled,
-    compiled_for: OntologyRevision,
-    role: Role,
-    has_candidates: bool,
-    replay: Option<Replay>,
-    warnings: Vec<String>,
-}
-
-impl Prepared {
-    /// What the matcher and the match sets call this revision of it.
-    fn number(&self, revision: RevisionId) -> RevisionId {
-        if self.has_candidates { revision | CANDIDATE } else { revision }
-    }
-}
 
 /// A new subscription that is in the index already, so that no event falls between its replay and what is live.
 struct Replaying {
@@ -56,6 +34,14 @@ impl Changes {
         Some(self.0.load(Ordering::SeqCst)).filter(|count| count.is_multiple_of(2))
     }
 
+    /// The caller holds `changing`.
+    pub(super) fn during<T>(&self, write: impl FnOnce() -> T) -> T {
+        self.step();
+        let written = write();
+        self.step();
+        written
+    }
+
     fn step(&self) {
         self.0.fetch_add(1, Ordering::SeqCst);
     }
@@ -70,48 +56,17 @@ pub(crate) enum IfExists {
 #[derive(serde::Serialize)]
 pub(crate) struct Saved {
     pub(crate) id: String,
-    /// The subscription as JSON, with its id.
+    /// The subscription as JSON, with its id and without its credentials.
     #[serde(skip)]
     pub(crate) definition: String,
     pub(crate) created: bool,
+    /// A webhook's, this once: when it is made, or first given a `to`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) secret: Option<String>,
     pub(crate) warnings: Vec<String>,
 }
 
 impl Broker {
-    /// The costly half of subscribing, which takes no lock. A missing id is generated.
-    pub(crate) fn prepare(&self, owner: &str, subscription: Subscription) -> Result<Prepared, BrokerError> {
-        let id = subscription.id().map_or_else(|| Uid::generate(clock::now()).to_string(), str::to_owned);
-        let subscription = subscription.with_id(&id);
-        let pattern = self.check_pattern(&subscription)?;
-        self.access.check_filter(owner, pattern.topic())?;
-        if let Some(errors) = subscription.errors() {
-            let errors = normalize_topic(errors).map_err(BrokerError::Invalid)?;
-            if errors != ERRORS {
-                self.check_publish(owner, &errors)?;
-            }
-        }
-        let index = self.knowledge.index();
-        Ok(Prepared {
-            id,
-            definition: subscription.to_json(),
-            compiled: index.matcher.compile(&pattern),
-            compiled_for: index.ontology,
-            role: Role::of(&pattern),
-            has_candidates: false,
-            replay: subscription.replay(),
-            warnings: pattern.warnings().to_vec(),
-        })
-    }
-
-    /// Refuses a user who may not publish to the topic, or would make it and may not.
-    pub(super) fn check_publish(&self, user: &str, topic: &str) -> Result<(), BrokerError> {
-        self.access.check(user, Action::Publish, topic)?;
-        match self.access.check(user, Action::Create, topic) {
-            Err(refusal) if !self.store.has_topic(topic)? => Err(refusal),
-            _ => Ok(()),
-        }
-    }
-
     /// Saves all of the subscriptions, or none. One that is replaced keeps its journal, and replays nothing.
     pub(crate) fn subscribe(
         self: &Arc<Self>,
@@ -139,18 +94,18 @@ impl Broker {
 
         let index = self.knowledge.index();
         let (mut record, mut added, mut retired) = (Record::default(), Vec::new(), MatchSet::new());
-        let (mut saved, mut listeners) = (Vec::with_capacity(prepared.len()), Vec::new());
+        let (mut saved, mut listeners, mut concerned) =
+            (Vec::with_capacity(prepared.len()), Vec::new(), Vec::new());
         for (at, ((mut prepared, name), old)) in prepared.into_iter().zip(names).zip(existing).enumerate() {
-            let (definition, warnings) =
-                (prepared.definition.clone(), std::mem::take(&mut prepared.warnings));
-            saved.push(Saved { id: name.id.clone(), definition, created: old.is_none(), warnings });
+            saved.push(prepared.finish(old.as_ref())?);
             if old.as_ref().is_some_and(|old| old.revision.definition == prepared.definition) {
                 continue;
             }
             let replay = replaying.remove(&at);
             let id = replay.as_ref().map_or_else(|| self.new_revision(), |replay| replay.revision);
             let (number, mut since) = (prepared.number(id), None);
-            let Prepared { definition, mut compiled, compiled_for, role, has_candidates, .. } = prepared;
+            let Prepared { definition, mut compiled, compiled_for, role, has_candidates, is_sent, .. } =
+                prepared;
             if let Some(Replaying { listener, since: first, positions, .. }) = replay {
                 since = Some(first);
                 record.additions.extend(positions.into_iter().map(|position| (number, position)));
@@ -161,6 +116,11 @@ impl Broker {
                 }
                 added.push((number, role, compiled));
             }
+            // A replay's events were committed before the loop could find their subscription.
+            let had_work = old.as_ref().is_some_and(|old| self.roster.due.is_driven(old.revision.number()));
+            if had_work || ((is_sent || has_candidates) && (old.is_some() || since.is_some())) {
+                concerned.push(old.as_ref().map_or(id, |old| old.journal));
+            }
             retired.extend(old.as_ref().map(|old| old.revision.number()));
             let revision = NewRevision { id, definition, has_candidates };
             record.changes.push(match old {
@@ -170,6 +130,7 @@ impl Broker {
         }
         self.apply(owner, record, added, &retired)?;
         listeners.into_iter().for_each(Listener::keep);
+        self.roster.due.mark_changed(concerned);
         Ok(saved)
     }
 
@@ -206,13 +167,16 @@ impl Broker {
     pub(crate) fn unsubscribe(&self, owner: &str, ids: &[String]) -> Result<(), BrokerError> {
         let names = names(owner, ids.iter().map(String::as_str))?;
         let _turn = self.changing.lock();
-        let (mut record, mut retired) = (Record::default(), MatchSet::new());
+        let (mut record, mut retired, mut concerned) = (Record::default(), MatchSet::new(), Vec::new());
         for (id, found) in ids.iter().zip(self.store.subscriptions(&names.iter().collect::<Vec<_>>())?) {
             let found = found.ok_or_else(|| BrokerError::no_subscription(id))?;
             record.changes.push(Change::Delete { journal: found.journal });
             retired.insert(found.revision.number());
+            concerned.extend(self.roster.due.is_driven(found.revision.number()).then_some(found.journal));
         }
-        self.apply(owner, record, Vec::new(), &retired)
+        self.apply(owner, record, Vec::new(), &retired)?;
+        self.roster.due.mark_changed(concerned);
+        Ok(())
     }
 
     fn apply(
@@ -237,11 +201,11 @@ impl Broker {
             self.roster.strike(number);
         }
         // If this write fails, so do all after it, and the matcher's state no longer matters.
-        self.changes.step();
-        let commit = self.writer.submit(record);
-        drop(gate);
-        let written = commit.wait();
-        self.changes.step();
+        let written = self.changes.during(|| {
+            let commit = self.writer.submit(record);
+            drop(gate);
+            commit.wait()
+        });
         self.wakeups.wake([&retired.iter().map(|number| number & !CANDIDATE).collect()]);
         written
     }
@@ -269,6 +233,12 @@ fn names<'a>(owner: &str, ids: impl Iterator<Item = &'a str>) -> Result<Vec<Name
         false => Err(BrokerError::Invalid(format!("the id {id:?} is given twice"))),
     })
     .collect()
+}
+
+pub(crate) fn stored_subscription(revision: &Revision) -> Result<Subscription, BrokerError> {
+    Subscription::from_json(revision.definition.as_bytes()).map_err(|error| {
+        BrokerError::damaged(format_args!("revision {} of a subscription", revision.id), error)
+    })
 }
 
 pub(super) fn stored_pattern(revision: RevisionId, definition: &str) -> Result<Pattern, BrokerError> {

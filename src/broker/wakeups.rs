@@ -6,22 +6,31 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
+use super::due::Due;
 use crate::store::{Failure, MatchSet, RevisionId};
 
-/// Each channel holds its revision's latest failure.
 #[derive(Default)]
-pub(super) struct Wakeups(Mutex<HashMap<RevisionId, watch::Sender<Option<Failure>>>>);
+pub(super) struct Wakeups {
+    /// Each channel holds its revision's latest failure.
+    watched: Mutex<HashMap<RevisionId, watch::Sender<Option<Failure>>>>,
+    due: Arc<Due>,
+}
 
 impl Wakeups {
+    pub(super) fn new(due: Arc<Due>) -> Self {
+        Self { watched: Mutex::default(), due }
+    }
+
     pub(super) fn watch(self: &Arc<Self>, revision: RevisionId) -> Watch {
-        let receiver = self.0.lock().entry(revision).or_default().subscribe();
+        let receiver = self.watched.lock().entry(revision).or_default().subscribe();
         Watch { wakeups: self.clone(), revision, receiver }
     }
 
     pub(super) fn wake<'a>(&self, sets: impl IntoIterator<Item = &'a MatchSet>) {
         let mut woken = Vec::new();
-        let watched = self.0.lock();
+        let watched = self.watched.lock();
         for set in sets {
+            self.due.note(set);
             if set.len() < watched.len() as u64 {
                 woken.extend(set.iter().filter(|revision| watched.contains_key(revision)));
             } else {
@@ -36,7 +45,7 @@ impl Wakeups {
     }
 
     pub(super) fn report(&self, revision: RevisionId, failure: &Failure) {
-        if let Some(sender) = self.0.lock().get(&revision) {
+        if let Some(sender) = self.watched.lock().get(&revision) {
             sender.send_replace(Some(failure.clone()));
         }
     }
@@ -62,7 +71,7 @@ impl Watch {
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        let mut watched = self.wakeups.0.lock();
+        let mut watched = self.wakeups.watched.lock();
         // The receiver goes while the lock is held, so the last of two that drop together sees 0.
         self.receiver = watch::channel(None).1;
         if watched.get(&self.revision).is_some_and(|sender| sender.receiver_count() == 0) {
@@ -83,6 +92,6 @@ mod tests {
             wakeups.wake([&set]);
             assert_eq!(watches.each_ref().map(|w| w.receiver.has_changed().unwrap()), [true, true, false]);
         }
-        assert!(wakeups.0.lock().is_empty());
+        assert!(wakeups.watched.lock().is_empty());
     }
 }

@@ -123,9 +123,13 @@ fn insert(json: &str, matcher: &Matcher, number: usize) -> Result<Inserted, Subs
     let subscription = Subscription::from_json(json.as_bytes())?;
     let pattern = subscription.pattern()?;
     matcher.insert(number as u64, &pattern);
+    let mut warnings = pattern.warnings().to_vec();
+    if pattern.once().is_some() {
+        warnings.push("only a broker applies `once`, so every match is listed".into());
+    }
     Ok(Inserted {
         id: subscription.id().map(str::to_owned),
-        warnings: pattern.warnings().to_vec(),
+        warnings,
         has_topic: pattern.topic().is_some(),
         query: pattern.has_answer().then(|| Box::new(Dormant { subscription, pattern: OnceLock::new() })),
     })

@@ -4,6 +4,7 @@ mod app;
 mod body;
 mod caller;
 mod connections;
+mod delivery;
 mod events;
 mod explain;
 mod headers;
@@ -66,6 +67,9 @@ fn routes() -> Router<Arc<App>> {
         .route("/v1/subscriptions/{id}", one)
         .route("/v1/subscriptions/{id}/events", get(journal::events))
         .route("/v1/subscriptions/{id}/ack", post(journal::acknowledge))
+        .route("/v1/subscriptions/{id}/pause", post(delivery::pause))
+        .route("/v1/subscriptions/{id}/resume", post(delivery::resume))
+        .route("/v1/events/{uid}/retry", post(delivery::retry))
         .route("/v1/events/{uid}", get(events::get))
         .route("/v1/lift", post(lift::lift))
         .route("/v1/explain", post(explain::explain))

@@ -7,7 +7,7 @@ use axum::Json;
 use serde_json::{Value, json};
 use utoipa::{OpenApi, ToResponse, ToSchema};
 
-use super::{events, explain, library, lift, metrics, probes, publish, topics};
+use super::{delivery, events, explain, library, lift, metrics, probes, publish, subscriptions, topics};
 
 #[derive(OpenApi)]
 #[openapi(
@@ -15,6 +15,15 @@ use super::{events, explain, library, lift, metrics, probes, publish, topics};
     components(responses(Refusal)),
     paths(
         describe,
+        subscriptions::save,
+        subscriptions::list,
+        subscriptions::delete_many,
+        subscriptions::get,
+        subscriptions::put,
+        subscriptions::delete,
+        delivery::pause,
+        delivery::resume,
+        delivery::retry,
         probes::health,
         probes::readiness,
         metrics::metrics,

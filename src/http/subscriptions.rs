@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::journal::describe_failure;
 use super::{App, Body, Caller, Lane, Parameters, Problem, headers};
-use crate::broker::{Broker, IfExists, Prepared, Saved};
+use crate::broker::{Broker, IfExists, Prepared, Saved, stored_subscription};
 use crate::pattern::Subscription;
 use crate::store::{Name, StoredSubscription};
 
@@ -36,7 +36,19 @@ impl<S: Send + Sync> FromRequestParts<S> for Named {
     }
 }
 
-/// `POST` creates and `PUT` creates or replaces: one subscription, or one a line.
+/// Create one subscription, or one a line
+///
+/// All are saved, or none. `PUT` does the same, and replaces those that exist.
+#[utoipa::path(
+    method(post, put),
+    path = "/v1/subscriptions",
+    tag = "subscriptions",
+    request_body(content((Object = "application/json"), (String = "application/x-ndjson"))),
+    responses(
+        (status = 201, description = "The subscription with `warnings` and a webhook's `secret`, or `subscriptions`", body = Object),
+        (status = 200, description = "The same, where `PUT` replaced one or saved many", body = Object)
+    )
+)]
 pub(super) async fn save(
     State(app): State<Arc<App>>,
     Caller(owner): Caller,
@@ -65,6 +77,20 @@ pub(super) async fn save(
     .await
 }
 
+/// Create or replace a subscription
+///
+/// One that is replaced keeps its backlog and its secret.
+#[utoipa::path(
+    put,
+    path = "/v1/subscriptions/{id}",
+    tag = "subscriptions",
+    params(("id" = String, Path)),
+    request_body = Object,
+    responses(
+        (status = 201, description = "The new subscription, with `warnings` and a webhook's `secret`", body = Object),
+        (status = 200, description = "The subscription that replaced another, with `warnings`", body = Object)
+    )
+)]
 pub(super) async fn put(
     State(app): State<Arc<App>>,
     Named(name): Named,
@@ -104,10 +130,13 @@ fn save_one(
     if_exists: IfExists,
 ) -> Result<Response, Problem> {
     let prepared = broker.prepare(owner, subscription)?;
-    let Saved { id, definition, created, warnings } =
+    let Saved { id, definition, created, secret, warnings } =
         broker.subscribe(owner, vec![prepared], if_exists)?.remove(0);
     let mut answer = parse_stored(&definition)?;
     answer["warnings"] = warnings.into();
+    if let Some(secret) = secret {
+        answer["secret"] = secret.into();
+    }
     if !created {
         return Ok(Json(answer).into_response());
     }
@@ -140,6 +169,22 @@ fn parse_stored(definition: &str) -> Result<Value, Problem> {
     serde_json::from_str(definition).map(Value::Object).map_err(Problem::internal)
 }
 
+/// Without its `headers` and `secret`.
+fn show(subscription: &StoredSubscription) -> Result<Value, Problem> {
+    Ok(json!(stored_subscription(&subscription.revision)?.shown()))
+}
+
+/// List the caller's subscriptions
+#[utoipa::path(
+    get,
+    path = "/v1/subscriptions",
+    tag = "subscriptions",
+    params(
+        ("after" = Option<String>, Query, description = "The `next` of the page before"),
+        ("limit" = Option<usize>, Query)
+    ),
+    responses((status = 200, description = "`subscriptions` in the order of their ids, and `next`", body = Object))
+)]
 pub(super) async fn list(
     State(app): State<Arc<App>>,
     Caller(owner): Caller,
@@ -150,12 +195,24 @@ pub(super) async fn list(
     app.run(Lane::Read, move |broker| {
         let found = broker.subscriptions(&owner, &after, limit + 1)?;
         let next = (found.len() > limit).then(|| &found[limit - 1].name.id);
-        let page = found.iter().take(limit).map(|found| parse_stored(&found.revision.definition));
+        let page = found.iter().take(limit).map(show);
         Ok(Json(json!({"subscriptions": page.collect::<Result<Vec<_>, _>>()?, "next": next})))
     })
     .await
 }
 
+/// Show a subscription
+#[utoipa::path(
+    get,
+    path = "/v1/subscriptions/{id}",
+    tag = "subscriptions",
+    params(("id" = String, Path)),
+    responses((
+        status = 200,
+        description = "Its keys, `cursor`, `backlog`, `counts`, `last_error` and a webhook's `delivery`",
+        body = Object
+    ))
+)]
 pub(super) async fn get(
     State(app): State<Arc<App>>,
     Named(name): Named,
@@ -164,17 +221,34 @@ pub(super) async fn get(
     parameters.finish()?;
     app.run(Lane::Read, move |broker| {
         let subscription = broker.subscription(&name)?;
-        let StoredSubscription { revision, acknowledged, lost, last_error, .. } = &subscription;
-        let mut answer = parse_stored(&revision.definition)?;
+        let StoredSubscription { journal, acknowledged, lost, last_error, .. } = &subscription;
+        let mut answer = show(&subscription)?;
         answer["cursor"] = json!(broker.acknowledged(&subscription));
         answer["backlog"] = json!(broker.backlog(&subscription)?);
         answer["counts"] = json!({"acknowledged": acknowledged.count, "lost": lost.count});
+        if answer.get("to").is_some() {
+            let (delivered, failed) = broker.delivery_counts(*journal)?;
+            answer["counts"]["delivered"] = delivered.into();
+            answer["counts"]["failed"] = failed.into();
+            answer["delivery"] = json!(broker.delivery_status(&subscription)?);
+        }
+        if answer.get("once").is_some() {
+            answer["counts"]["suppressed"] = broker.suppressed_count(*journal)?.into();
+        }
         answer["last_error"] = json!(last_error.as_ref().map(describe_failure));
         Ok(Json(answer))
     })
     .await
 }
 
+/// Delete a subscription with its backlog
+#[utoipa::path(
+    delete,
+    path = "/v1/subscriptions/{id}",
+    tag = "subscriptions",
+    params(("id" = String, Path)),
+    responses((status = 204, description = "It is deleted"))
+)]
 pub(super) async fn delete(
     State(app): State<Arc<App>>,
     Named(name): Named,
@@ -185,6 +259,14 @@ pub(super) async fn delete(
     Ok(StatusCode::NO_CONTENT)
 }
 
+/// Delete several subscriptions, all or none
+#[utoipa::path(
+    delete,
+    path = "/v1/subscriptions",
+    tag = "subscriptions",
+    params(("id" = Vec<String>, Query)),
+    responses((status = 204, description = "They are deleted"))
+)]
 pub(super) async fn delete_many(
     State(app): State<Arc<App>>,
     Caller(owner): Caller,

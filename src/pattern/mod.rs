@@ -1,18 +1,22 @@
 //! Subscriptions, and the one pattern form that they compile to.
 
 mod algebra;
+mod diagnosis;
 pub(crate) mod expression;
 mod joins;
 mod limits;
 mod lower;
 mod mend;
+mod once;
 mod paths;
 pub(crate) mod regex;
 mod replay;
 mod scan;
+mod sending;
 mod sparql;
 mod subscription;
 mod survey;
+pub(crate) mod template;
 
 use std::sync::Arc;
 
@@ -20,10 +24,14 @@ use std::sync::Arc;
 pub(crate) use algebra::{Part, operands};
 pub(crate) use limits::PatternLimits;
 pub(crate) use lower::{Lowered, function};
+pub(crate) use once::Once;
 pub(crate) use paths::can_be_empty;
 pub(crate) use replay::Replay;
+#[cfg(feature = "server")]
+pub(crate) use sending::Format;
 pub(crate) use sparql::Query;
 pub use subscription::{Subscription, SubscriptionError};
+use template::Template;
 
 /// What a [`Subscription`] asks of an event, checked and parsed.
 #[derive(Clone, Debug)]
@@ -31,9 +39,17 @@ pub struct Pattern {
     topic: Option<String>,
     query: Option<Arc<Query>>,
     warnings: Vec<String>,
+    template: Option<Arc<Template>>,
+    once: Option<Arc<Once>>,
+    is_sent: bool,
 }
 
 impl Pattern {
+    fn of(query: Query) -> Self {
+        let query = Some(Arc::new(query));
+        Self { topic: None, query, warnings: Vec::new(), template: None, once: None, is_sent: false }
+    }
+
     /// What is legal in the pattern but unlikely to be meant.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
@@ -49,7 +65,7 @@ impl Pattern {
         let base_iri = self.query.as_ref().and_then(|query| query.algebra.base_iri().cloned());
         let query =
             Query::new("", spargebra::Query::Select { dataset: None, pattern, base_iri }, &mut Vec::new())?;
-        Ok(Self { topic: None, query: Some(Arc::new(query)), warnings: Vec::new() })
+        Ok(Self::of(query))
     }
 
     pub(crate) fn topic(&self) -> Option<&str> {
@@ -58,5 +74,23 @@ impl Pattern {
 
     pub(crate) fn query(&self) -> Option<&Arc<Query>> {
         self.query.as_ref()
+    }
+
+    pub(crate) fn template(&self) -> Option<&Template> {
+        self.template.as_deref()
+    }
+
+    pub(crate) fn once(&self) -> Option<&Once> {
+        self.once.as_deref()
+    }
+
+    /// Whether its subscription has a `to`.
+    pub(crate) fn is_sent(&self) -> bool {
+        self.is_sent
+    }
+
+    /// Whether a notification is more than the event as it was published.
+    pub(crate) fn shapes_notifications(&self) -> bool {
+        self.has_answer() || self.template.is_some()
     }
 }

@@ -102,6 +102,15 @@ impl Query {
         matches!(self.algebra, spargebra::Query::Ask { .. })
     }
 
+    /// The names that a `SELECT` projects. Other queries have none.
+    pub(super) fn variables(&self) -> Vec<&str> {
+        let mut names = Vec::new();
+        if let spargebra::Query::Select { pattern, .. } = &self.algebra {
+            pattern.on_in_scope_variable(|variable| names.push(variable.as_str()));
+        }
+        names
+    }
+
     pub(crate) fn pattern(&self) -> &GraphPattern {
         match &self.algebra {
             spargebra::Query::Ask { pattern, .. }

@@ -2,29 +2,16 @@
 
 use std::sync::Arc;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
+use super::diagnosis::diagnose;
+use super::once::OnceKeys;
+use super::sending::{self, Format, Headers, Hidden};
+use super::template::TransformKeys;
 use super::{Pattern, PatternLimits, Query, Replay};
 use crate::graph::topic::{normalize_filter, normalize_topic};
 
-const KEYS: [&str; 5] = ["id", "topic", "sparql", "replay", "errors"];
-/// Keys that are kept for features which this version lacks. To ignore one would match or deliver wrongly.
-const RESERVED_KEYS: [&str; 13] = [
-    "selector",
-    "pattern",
-    "xpath",
-    "namespaces",
-    "regex",
-    "to",
-    "format",
-    "headers",
-    "reply_to",
-    "transform",
-    "once",
-    "slice",
-    "slices",
-];
 const MAX_ID_LENGTH: usize = 256;
 
 /// A subscription that was refused, and why.
@@ -50,6 +37,24 @@ struct Keys {
     replay: Option<Replay>,
     #[serde(skip_serializing_if = "Option::is_none")]
     errors: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    to: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    format: Option<Format>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    headers: Option<Hidden<Headers>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    secret: Option<Hidden<String>>,
+    #[serde(default, deserialize_with = "object", skip_serializing_if = "Option::is_none")]
+    transform: Option<Box<TransformKeys>>,
+    #[serde(default, deserialize_with = "object", skip_serializing_if = "Option::is_none")]
+    once: Option<Box<OnceKeys>>,
+}
+
+/// Through a map, since serde would also read a struct from an array.
+fn object<'de, D: serde::Deserializer<'de>, T: DeserializeOwned>(from: D) -> Result<Option<T>, D::Error> {
+    let read = |object| T::deserialize(serde_json::Value::Object(object)).map_err(serde::de::Error::custom);
+    Option::deserialize(from)?.map(read).transpose()
 }
 
 impl Subscription {
@@ -78,9 +83,14 @@ impl Subscription {
         }
     }
 
-    /// The subscription as one line of JSON.
+    /// The subscription as one line of JSON, with its `headers` and `secret`.
     pub fn to_json(&self) -> String {
         serde_json::to_string(self).expect("strings can always be written as JSON")
+    }
+
+    /// Without its credentials, as a broker shows it.
+    pub(crate) fn shown(self) -> Self {
+        Self(Keys { headers: None, secret: None, ..self.0 })
     }
 
     /// The name that its owner gave it.
@@ -95,6 +105,39 @@ impl Subscription {
     /// The topic for its failures, as it was spelled.
     pub(crate) fn errors(&self) -> Option<&str> {
         self.0.errors.as_deref()
+    }
+
+    pub(crate) fn to(&self) -> Option<&str> {
+        self.0.to.as_deref()
+    }
+
+    /// A template is written for its receiver, so by default nothing is wrapped around it.
+    pub(crate) fn format(&self) -> Format {
+        self.0.format.unwrap_or(if self.0.transform.is_some() { Format::Raw } else { Format::Notification })
+    }
+
+    pub(crate) fn headers(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.0.headers.iter().flat_map(|headers| &headers.0)
+    }
+
+    pub(crate) fn secret(&self) -> Option<&str> {
+        self.0.secret.as_ref().map(|secret| secret.0.as_str())
+    }
+
+    pub(crate) fn with_secret(mut self, secret: &str) -> Self {
+        self.0.secret = Some(Hidden(secret.to_owned()));
+        self
+    }
+
+    /// Refuses the keys that only a subscription with a journal can honour.
+    pub(crate) fn check_live(&self) -> Result<(), SubscriptionError> {
+        let kept = [("to", self.0.to.is_some()), ("once", self.0.once.is_some())];
+        match kept.into_iter().find(|(_, is_given)| *is_given) {
+            Some((key, _)) => {
+                Err(SubscriptionError(format!("a live stream takes no `{key}`; a subscription does")))
+            }
+            None => Ok(()),
+        }
     }
 
     /// Names the subscription.
@@ -117,8 +160,10 @@ impl Subscription {
     }
 
     pub(crate) fn pattern_within(&self, limits: PatternLimits) -> Result<Pattern, SubscriptionError> {
+        self.check_sending().map_err(SubscriptionError)?;
         let pattern = self.parse(limits)?;
-        match pattern.query().and_then(|query| query.flaw.as_deref()) {
+        let key = pattern.once().and_then(|once| once.key.query());
+        match pattern.query().into_iter().chain(key).find_map(|query| query.flaw.as_deref()) {
             Some(flaw) => Err(SubscriptionError(flaw.into())),
             None => Ok(pattern),
         }
@@ -132,7 +177,7 @@ impl Subscription {
 
     fn parse(&self, limits: PatternLimits) -> Result<Pattern, SubscriptionError> {
         self.check_id()?;
-        let Keys { topic, sparql, .. } = &self.0;
+        let Keys { topic, sparql, to, transform, once, .. } = &self.0;
         if topic.is_none() && sparql.is_none() {
             return Err(SubscriptionError(
                 "a subscription needs a `sparql` query, a `topic`, or both".into(),
@@ -144,7 +189,26 @@ impl Subscription {
         let mut warnings = Vec::new();
         let topic = topic.as_deref().map(normalize_filter).transpose().map_err(SubscriptionError)?;
         let query = sparql.as_deref().map(|text| Query::parse(text, limits, &mut warnings)).transpose();
-        Ok(Pattern { topic, query: query.map_err(SubscriptionError)?.map(Arc::new), warnings })
+        let query = query.map_err(SubscriptionError)?.map(Arc::new);
+        let variables = || query.as_deref().map(Query::variables).unwrap_or_default();
+        let template = transform.as_ref().map(|transform| transform.parse(&variables())).transpose();
+        let template = template.map_err(|cause| SubscriptionError(format!("in `transform`: {cause}")))?;
+        let once = once.as_ref().map(|once| once.parse(query.as_deref(), limits, &mut warnings)).transpose();
+        let once = once.map_err(|cause| SubscriptionError(format!("in `once`: {cause}")))?;
+        let (template, once) = (template.map(Arc::new), once.map(Arc::new));
+        Ok(Pattern { topic, query, warnings, template, once, is_sent: to.is_some() })
+    }
+
+    fn check_sending(&self) -> Result<(), String> {
+        let Keys { to, format, headers, secret, .. } = &self.0;
+        let Some(to) = to else {
+            let given =
+                [("format", format.is_some()), ("headers", headers.is_some()), ("secret", secret.is_some())];
+            let stray = given.into_iter().find(|(_, is_given)| *is_given);
+            return stray.map_or(Ok(()), |(key, _)| Err(format!("the key `{key}` needs a URL in `to`")));
+        };
+        sending::check_to(to)?;
+        headers.as_ref().map_or(Ok(()), |headers| sending::check_headers(&headers.0))
     }
 
     fn checked(self) -> Result<Self, SubscriptionError> {
@@ -165,36 +229,6 @@ impl Subscription {
     }
 }
 
-/// Says what is wrong with an object that did not deserialize, where serde's words would not help.
-fn diagnose(json: &[u8]) -> Option<String> {
-    let object: serde_json::Map<String, Value> = match serde_json::from_slice(json) {
-        Ok(object) => object,
-        Err(error) => return Some(format!("the subscription is not valid JSON: {error}")),
-    };
-    object.iter().find_map(|(key, value)| {
-        if key == "replay" {
-            let is_read = value.is_null() || (value.is_object() && Replay::deserialize(value).is_ok());
-            return (!is_read).then(|| format!("the key `replay` must be {}", Replay::SHAPE));
-        }
-        if KEYS.contains(&key.as_str()) {
-            return (!value.is_string() && !value.is_null())
-                .then(|| format!("the key `{key}` must be a string"));
-        }
-        if RESERVED_KEYS.contains(&key.as_str()) {
-            return Some(format!("this version does not support the key `{key}`"));
-        }
-        let lower = key.to_lowercase();
-        let nearest = match lower.as_str() {
-            "query" => "sparql",
-            "name" => "id",
-            _ => {
-                KEYS.into_iter().max_by(|a, b| strsim::jaro(a, &lower).total_cmp(&strsim::jaro(b, &lower)))?
-            }
-        };
-        Some(format!("unknown key {key:?}; did you mean `{nearest}`?"))
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -209,12 +243,37 @@ mod tests {
             (r#"{"sparkl": "ASK {}"}"#, "did you mean `sparql`?"),
             (r#"{"topic": "/a", "selector": "a = 1"}"#, "does not support the key `selector`"),
             (r#"{"id": 7, "topic": "/a"}"#, "`id` must be a string"),
+            (r#"{"topic": "/a", "to": "reply"}"#, "does not support the key `to` with"),
+            (r#"{"topic": "/a", "to": "ftp://a"}"#, "http:// or https://"),
+            (r#"{"topic": "/a", "format": "raw"}"#, "`format` needs a URL"),
+            (r#"{"topic": "/a", "format": "xml"}"#, "`format` must be one of"),
+            (r#"{"topic": "/a", "transform": {"xslt": ""}}"#, "does not support `xslt`"),
+            (r#"{"topic": "/a", "transform": ["a", null]}"#, "`transform` must be an object"),
+            (r#"{"sparql": "ASK { ?s ?p ?o }", "transform": {"template": "{{o}}"}}"#, "{{o}} is no variable"),
+            (r#"{"topic": "/a", "once": {"key": "ASK {}"}}"#, "in `once`: `key` must be a SELECT"),
+            (r#"{"topic": "/a", "once": {"key": "SELECT ?o {}", "on_change": true}}"#, "compares bindings"),
             (r#"{"id": "a"}"#, "needs a `sparql` query"),
             (r#"{"topic": "/a", "topic": "/b"}"#, "duplicate field `topic`"),
             (r#"["a", "/a", null]"#, "is a JSON object"),
             ("{\n\"topic\": }", "line 2 column 10"),
         ] {
             assert!(refusal(json).contains(cause), "{json}: {}", refusal(json));
+        }
+    }
+
+    #[test]
+    fn no_refusal_repeats_a_credential() {
+        for (headers, cause) in [
+            (r#""s3cret""#, "must be an object"),
+            (r#"{"A": ["s3cret"]}"#, "must be an object"),
+            (r#"{"A: s3cret": ""}"#, "HTTP does not allow"),
+            (r#"{"A": "s3cret\r\nB: c"}"#, "printable ASCII"),
+            (r#"{"A": "s3cret", "a": "s3cret"}"#, "given twice"),
+            (r#"{"Webhook-Id": "s3cret"}"#, "set by the broker"),
+            (r#"{"HOST": "s3cret"}"#, "set by the broker"),
+        ] {
+            let refusal = refusal(&format!(r#"{{"topic": "/a", "to": "http://a", "headers": {headers}}}"#));
+            assert!(refusal.contains(cause) && !refusal.contains("s3cret"), "{refusal}");
         }
     }
 

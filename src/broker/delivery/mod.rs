@@ -1,19 +1,151 @@
 //! The one delivery loop.
+//!
+//! A subscription has a task, its courier, only while it has work. The writer marks the subscriptions
+//! that a commit concerns, and the dispatcher starts or wakes their couriers. A courier decides its
+//! subscription's candidates, and sends its journal to its destination one event at a time.
 
-use std::sync::Arc;
+mod backoff;
+mod control;
+mod courier;
+mod desk;
+mod destination;
+mod dispatch;
+mod guard;
+mod ledger;
+mod once;
+mod outbound;
+mod request;
+mod resend;
+pub(super) mod signature;
+mod slots;
+mod webhook;
 
-use tokio_util::sync::CancellationToken;
+use std::path::PathBuf;
+use std::time::Duration;
 
-use super::Broker;
+pub(crate) use dispatch::run;
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 
-#[derive(Clone, Debug, Default, serde::Deserialize)]
+use self::backoff::Backoff;
+use self::destination::Destination;
+use self::outbound::Outbound;
+use super::BrokerError;
+use super::metrics::Metrics;
+use crate::pattern::Subscription;
+use crate::store::RevisionId;
+
+const LONGEST_SETTING: Duration = Duration::from_hours(24);
+
+#[derive(Clone, Debug, serde::Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Settings {
     /// The private, loopback and link-local addresses that subscribers may send to.
     pub(crate) allow_outbound: Vec<ipnet::IpNet>,
+    /// A PEM file of authorities that HTTPS destinations may have, beside the system's.
+    pub(crate) authorities: Option<PathBuf>,
+    /// How long one try may take, in seconds.
+    pub(crate) timeout: f64,
+    /// The first wait after a failed try, in seconds. It doubles up to `max_backoff`.
+    pub(crate) min_backoff: f64,
+    pub(crate) max_backoff: f64,
+    /// How many requests may be under way.
+    pub(crate) connections: usize,
 }
 
-/// Returns once `stopping` is cancelled and the deliveries under way have ended.
-pub(crate) async fn run(_broker: &Arc<Broker>, stopping: &CancellationToken) {
-    stopping.cancelled().await;
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            allow_outbound: Vec::new(),
+            authorities: None,
+            timeout: 30.0,
+            min_backoff: 1.0,
+            max_backoff: 30.0,
+            connections: 1024,
+        }
+    }
+}
+
+/// What the loop shares with the rest of the broker.
+pub(super) struct Delivery {
+    outbound: Outbound,
+    backoff: backoff::Policy,
+    slots: slots::Slots,
+    /// By journal: those whose last try failed.
+    retrying: Mutex<HashMap<RevisionId, Backoff>>,
+    meters: Meters,
+}
+
+struct Meters {
+    delivered: Counter,
+    retries: Counter,
+    failed: Counter,
+    suppressed: Counter,
+    active: Gauge,
+    retrying: Gauge,
+    seconds: Histogram,
+}
+
+impl Delivery {
+    pub(super) fn new(settings: &Settings, metrics: &Metrics) -> Result<Self, BrokerError> {
+        let time = |key: &str, seconds: f64| {
+            let time = Duration::try_from_secs_f64(seconds).ok();
+            time.filter(|time| (Duration::from_millis(1)..=LONGEST_SETTING).contains(time)).ok_or_else(|| {
+                BrokerError::Invalid(format!(
+                    "the setting delivery.{key} must be from 0.001 to 86400 seconds"
+                ))
+            })
+        };
+        let min = time("min_backoff", settings.min_backoff)?;
+        let max = time("max_backoff", settings.max_backoff)?.max(min);
+        Ok(Self {
+            outbound: Outbound::new(settings, time("timeout", settings.timeout)?)
+                .map_err(BrokerError::Invalid)?,
+            backoff: backoff::Policy { min, max },
+            slots: slots::Slots::new(settings.connections),
+            retrying: Mutex::default(),
+            meters: Meters::register(metrics),
+        })
+    }
+
+    /// Refuses a destination that could not be sent to, and warns of one that cannot be reached now.
+    pub(super) fn check(&self, subscription: &Subscription) -> Result<Option<String>, BrokerError> {
+        let destination = Destination::of(subscription).map_err(BrokerError::Invalid)?;
+        destination
+            .map_or(Ok(None), |destination| destination.check(&self.outbound).map_err(BrokerError::Invalid))
+    }
+
+    fn set_retrying(&self, journal: RevisionId, backoff: Option<Backoff>) {
+        let mut retrying = self.retrying.lock();
+        match backoff {
+            Some(backoff) => retrying.insert(journal, backoff),
+            None => retrying.remove(&journal),
+        };
+        self.meters.retrying.set(retrying.len() as i64);
+    }
+}
+
+impl Meters {
+    fn register(metrics: &Metrics) -> Self {
+        let meters = Self {
+            delivered: Counter::default(),
+            retries: Counter::default(),
+            failed: Counter::default(),
+            suppressed: Counter::default(),
+            active: Gauge::default(),
+            retrying: Gauge::default(),
+            seconds: Histogram::new(exponential_buckets(0.001, 4.0, 9)),
+        };
+        metrics.register("deliveries", "Events that a destination took", &meters.delivered);
+        metrics.register("delivery_retries", "Failed tries that are to be repeated", &meters.retries);
+        metrics.register("delivery_failures", "Events that were not delivered, for good", &meters.failed);
+        metrics.register("once_suppressed", "Matches that `once` held back", &meters.suppressed);
+        metrics.register("delivery_active", "Subscriptions that the delivery loop works on", &meters.active);
+        metrics.register("delivery_retrying", "Subscriptions whose last try failed", &meters.retrying);
+        metrics.register("delivery_seconds", "Time of one try", &meters.seconds);
+        meters
+    }
 }

@@ -1,0 +1,166 @@
+//! The task of one subscription that has work: it waits and sends, and leaves what blocks to its desk.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::{Semaphore, watch};
+use tokio::time::{Instant, sleep, sleep_until};
+use tokio_util::sync::CancellationToken;
+
+use super::desk::{Desk, Step, Try};
+use super::slots::{Need, Slot};
+use crate::broker::{Broker, BrokerError};
+use crate::store::RevisionId;
+
+/// How long a try may go on once its subscription has changed or the broker stops. To drop one that is
+/// about to succeed would repeat its event.
+const GRACE: Duration = Duration::from_secs(2);
+
+/// Each send wakes the courier. The value counts the changes of its subscription.
+pub(super) type Bell = watch::Receiver<u64>;
+
+/// What all couriers share.
+pub(super) struct Office {
+    pub(super) broker: Arc<Broker>,
+    pub(super) stopping: CancellationToken,
+    /// Threads for reading and, so that a slow disk holds up no read, for waiting for a sync.
+    reading: Semaphore,
+    writing: Semaphore,
+}
+
+impl Office {
+    pub(super) fn new(broker: Arc<Broker>, stopping: CancellationToken) -> Self {
+        Self { broker, stopping, reading: Semaphore::new(16), writing: Semaphore::new(64) }
+    }
+}
+
+struct Courier<'a> {
+    office: &'a Office,
+    bell: &'a mut Bell,
+    /// The count of changes that the last step knew of.
+    changes: u64,
+    /// The lock only carries it to a thread and back.
+    desk: Arc<Mutex<Desk>>,
+}
+
+/// Returns once the subscription has no work left that the bell has told of, or the broker stops.
+pub(super) async fn run(office: &Office, journal: RevisionId, bell: &mut Bell) {
+    let broker = &office.broker;
+    loop {
+        let (desk, changes) = (Arc::new(Mutex::new(Desk::new(broker.clone(), journal))), *bell.borrow());
+        let mut courier = Courier { office, bell, changes, desk };
+        let worked = courier.work().await;
+        let Err(error) = worked.and(courier.write().await) else { return };
+        // With nowhere to write progress, each further delivery would be repeated after the restart.
+        if broker.check_alive().is_err() {
+            return office.stopping.cancelled().await;
+        }
+        // It starts again from what is written, so nothing is skipped.
+        tracing::error!("cannot deliver from journal {journal}: {error}");
+        if office.stopping.run_until_cancelled(sleep(broker.delivery.backoff.max)).await.is_none() {
+            return;
+        }
+    }
+}
+
+impl Courier<'_> {
+    async fn work(&mut self) -> Result<(), BrokerError> {
+        let mut slot = None;
+        while !self.office.stopping.is_cancelled() {
+            let changes = *self.bell.borrow_and_update();
+            if std::mem::replace(&mut self.changes, changes) != changes {
+                self.desk.lock().end_backoff();
+            }
+            let (held, stopping) = (slot.take(), self.office.stopping.clone());
+            let step = move |desk: &mut Desk| {
+                if stopping.is_cancelled() { Ok(Step::Again) } else { desk.step(held) }
+            };
+            match self.at_desk(&self.office.reading, step).await? {
+                Step::Again => {}
+                Step::Send(attempt) => Box::pin(self.send(*attempt)).await?,
+                Step::Queue(need) => slot = Box::pin(self.queue(need)).await?,
+                Step::Rest(until) => self.rest(until).await?,
+                Step::Idle => {
+                    // More events may come, and share the write.
+                    let Some(due) = self.desk.lock().write_due() else { return Ok(()) };
+                    tokio::select! {
+                        _ = self.bell.changed() => {}
+                        () = sleep_until(due) => return Ok(()),
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn send(&mut self, Try { destination, parcel, event, slot }: Try) -> Result<(), BrokerError> {
+        let (delivery, start) = (&self.office.broker.delivery, Instant::now());
+        let (mut sending, due) =
+            (pin!(destination.send(parcel, &delivery.outbound)), self.desk.lock().write_due());
+        let mut abandoned = pin!(self.interruption(GRACE));
+        let mut attempt = pin!(async {
+            tokio::select! {
+                outcome = &mut sending => Some(outcome),
+                () = &mut abandoned => None,
+            }
+        });
+        // Earlier events are acknowledged on time, however long this one takes.
+        let (outcome, written) = tokio::select! {
+            outcome = &mut attempt => (outcome, Ok(())),
+            () = sleep_until(due.unwrap_or(start)), if due.is_some() => tokio::join!(attempt, self.write()),
+        };
+        delivery.meters.seconds.observe(start.elapsed().as_secs_f64());
+        drop(slot);
+        written?;
+        self.desk.lock().record(event, outcome);
+        if self.desk.lock().write_due().is_some_and(|due| due <= Instant::now()) {
+            self.write().await?;
+        }
+        Ok(())
+    }
+
+    async fn queue(&self, need: Need) -> Result<Option<Slot>, BrokerError> {
+        self.write().await?;
+        Ok(tokio::select! {
+            slot = self.office.broker.delivery.slots.take(need) => Some(slot),
+            () = self.interruption(Duration::ZERO) => None,
+        })
+    }
+
+    /// New events do not end it, so they cost a dead destination nothing.
+    async fn rest(&self, until: Instant) -> Result<(), BrokerError> {
+        self.write().await?;
+        tokio::select! {
+            () = sleep_until(until) => {}
+            () = self.interruption(Duration::ZERO) => {}
+        }
+        Ok(())
+    }
+
+    /// Completes some time after the subscription changes or the broker stops.
+    async fn interruption(&self, after: Duration) {
+        let mut bell = self.bell.clone();
+        self.office.stopping.run_until_cancelled(bell.wait_for(|changes| *changes != self.changes)).await;
+        sleep(after).await;
+    }
+
+    async fn write(&self) -> Result<(), BrokerError> {
+        if self.desk.lock().write_due().is_none() {
+            return Ok(());
+        }
+        self.at_desk(&self.office.writing, Desk::write).await
+    }
+
+    async fn at_desk<T: Send + 'static>(
+        &self,
+        threads: &Semaphore,
+        work: impl FnOnce(&mut Desk) -> Result<T, BrokerError> + Send + 'static,
+    ) -> Result<T, BrokerError> {
+        let _thread = threads.acquire().await;
+        let desk = self.desk.clone();
+        let done = tokio::task::spawn_blocking(move || work(&mut desk.lock())).await;
+        done.unwrap_or_else(|error| Err(BrokerError::Unavailable(error.to_string())))
+    }
+}

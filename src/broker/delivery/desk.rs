@@ -1,0 +1,265 @@
+//! The half of a courier that blocks: it reads the journal, and says what to do next.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::backoff::Backoff;
+use super::destination::{Destination, Outcome, Parcel};
+use super::ledger::Ledger;
+use super::slots::{Need, Slot};
+use crate::broker::notification::Notification;
+use crate::broker::reports::Stage;
+use crate::broker::subscriptions::stored_subscription;
+use crate::broker::{Broker, BrokerError, Reader, clock};
+use crate::store::{Position, RevisionId, StoredEvent, StoredSubscription, Uid};
+
+/// An event is given up this long before retention could take it, so that it can still be pinned.
+const GIVE_UP_MARGIN: Duration = Duration::from_millis(250);
+
+pub(super) enum Step {
+    /// Nothing is to be done until something wakes the courier.
+    Idle,
+    Again,
+    Rest(Instant),
+    /// There is no room for the next try.
+    Queue(Need),
+    Send(Box<Try>),
+}
+
+pub(super) struct Try {
+    pub(super) destination: Arc<Destination>,
+    pub(super) parcel: Parcel,
+    pub(super) event: Arc<StoredEvent>,
+    pub(super) slot: Slot,
+}
+
+/// The subscription as it was when the count of changes stood at `changes`.
+#[derive(Clone)]
+struct Standing {
+    changes: Option<u64>,
+    subscription: Arc<StoredSubscription>,
+    /// None while it is paused, or if it is only read.
+    destination: Option<Arc<Destination>>,
+    may_have_candidates: bool,
+}
+
+pub(super) struct Desk {
+    broker: Arc<Broker>,
+    journal: RevisionId,
+    standing: Option<Standing>,
+    /// Kept only while it stands at `settled`.
+    reader: Option<Reader>,
+    /// As in the ledger, but it outlasts a write.
+    settled: Position,
+    ledger: Ledger,
+    backoff: Option<Backoff>,
+    /// Of the last try that failed.
+    last_error: Option<(Uid, String)>,
+}
+
+impl Desk {
+    pub(super) fn new(broker: Arc<Broker>, journal: RevisionId) -> Self {
+        let ledger = Ledger::default();
+        Self {
+            broker,
+            journal,
+            standing: None,
+            reader: None,
+            settled: 0,
+            ledger,
+            backoff: None,
+            last_error: None,
+        }
+    }
+
+    pub(super) fn write_due(&self) -> Option<Instant> {
+        self.ledger.due()
+    }
+
+    pub(super) fn write(&mut self) -> Result<(), BrokerError> {
+        std::mem::take(&mut self.ledger).write(&self.broker, self.journal)
+    }
+
+    /// The owner has changed something, which may be what was wrong.
+    pub(super) fn end_backoff(&mut self) {
+        if self.backoff.take().is_some() {
+            self.broker.delivery.set_retrying(self.journal, None);
+        }
+    }
+
+    /// `slot` is one that the courier has queued for. Each try reads its event anew, so that permission is
+    /// checked again and no event is held in between.
+    pub(super) fn step(&mut self, slot: Option<Slot>) -> Result<Step, BrokerError> {
+        if self.ledger.due().is_some_and(|due| due <= Instant::now()) {
+            self.write()?;
+        }
+        let Some(Standing { subscription, destination, may_have_candidates, .. }) = self.standing()? else {
+            return Ok(Step::Idle);
+        };
+        let has_candidates = may_have_candidates && self.broker.decide(self.journal)?;
+        let idle = if has_candidates { Step::Again } else { Step::Idle };
+        if destination.is_none() {
+            return Ok(idle);
+        }
+        let (reader, notification, is_full) = match self.read(&subscription) {
+            // It was deleted just now.
+            Err(BrokerError::NotFound(_)) => return Ok(Step::Idle),
+            read => read?,
+        };
+        let Some(notification) = notification else {
+            self.reader = Some(reader);
+            return Ok(if is_full { Step::Again } else { idle });
+        };
+        // An event that was published after a change was answered must meet that change.
+        let Some(destination) = self.standing()?.and_then(|standing| standing.destination) else {
+            return Ok(idle);
+        };
+        if let Some((stage, detail)) = self.hopeless(&notification)? {
+            self.reader = Some(reader);
+            self.fail(notification.event, stage, detail);
+            return Ok(Step::Again);
+        }
+        if let Some(Backoff { next_try, .. }) =
+            self.backoff.filter(|backoff| backoff.next_try > Instant::now())
+        {
+            return Ok(if has_candidates { Step::Again } else { Step::Rest(self.next_look(next_try)) });
+        }
+
+        let delivery = &self.broker.delivery;
+        let parcel = destination.pack(&notification, &delivery.outbound);
+        let need = Need::new(
+            destination.server(),
+            self.backoff.is_some(),
+            parcel.size() + notification.event.size(),
+        );
+        let Some(slot) = slot.filter(|slot| slot.covers(&need)).or_else(|| delivery.slots.try_take(&need))
+        else {
+            return Ok(Step::Queue(need));
+        };
+        self.reader = Some(reader);
+        Ok(Step::Send(Box::new(Try { destination, parcel, event: notification.event, slot })))
+    }
+
+    /// Takes note of how a try ended, if it did. This does not block.
+    pub(super) fn record(&mut self, event: Arc<StoredEvent>, outcome: Option<Outcome>) {
+        match outcome {
+            None => self.reader = None,
+            Some(Outcome::Delivered) => {
+                self.broker.delivery.meters.delivered.inc();
+                self.settled = event.position;
+                self.ledger.delivered(event.position);
+                self.end_backoff();
+            }
+            Some(Outcome::Refused(cause)) => {
+                self.fail(event, Stage::Delivery, cause);
+                self.end_backoff();
+            }
+            Some(Outcome::Gone(cause)) => {
+                self.reader = None;
+                self.ledger.error(event.uid, cause);
+                self.standing.take().into_iter().for_each(|standing| self.ledger.gone(standing.subscription));
+            }
+            Some(Outcome::Retry { cause, wait }) => {
+                let delivery = &self.broker.delivery;
+                if let (None, Some(Standing { subscription, .. })) = (self.backoff, &self.standing) {
+                    tracing::warn!(
+                        "delivery for the subscription {:?} is retrying: {cause}",
+                        subscription.name.id
+                    );
+                }
+                delivery.meters.retries.inc();
+                self.backoff = Some(delivery.backoff.after_failure(self.backoff, wait));
+                delivery.set_retrying(self.journal, self.backoff);
+                // The owner may acknowledge the event meanwhile, to skip it.
+                (self.reader, self.standing) = (None, None);
+                // The same fault again is not worth a write.
+                let error = Some((event.uid, cause.clone()));
+                if std::mem::replace(&mut self.last_error, error) != self.last_error {
+                    self.ledger.error(event.uid, cause);
+                }
+            }
+        }
+    }
+
+    fn fail(&mut self, event: Arc<StoredEvent>, stage: Stage, detail: String) {
+        self.broker.delivery.meters.failed.inc();
+        self.settled = event.position;
+        self.ledger.failed(event, stage, detail);
+    }
+
+    /// None once it is deleted.
+    fn standing(&mut self) -> Result<Option<Standing>, BrokerError> {
+        let changes = self.broker.changes.settled();
+        if changes.is_none() || self.standing.as_ref().is_none_or(|standing| standing.changes != changes) {
+            let Some(subscription) = self.broker.store.subscription_of(self.journal)? else {
+                return Ok(None);
+            };
+            let mut destination = Destination::of(&stored_subscription(&subscription.revision)?)
+                .map_err(|cause| BrokerError::damaged("a subscription's destination", cause))?;
+            if destination.is_some() && self.broker.pause_of(&subscription)?.is_some() {
+                destination = None;
+            }
+            let revisions = self.broker.revisions(&subscription, subscription.decided)?;
+            let may_have_candidates = revisions.iter().any(|revision| revision.has_candidates);
+            let (subscription, destination) = (Arc::new(subscription), destination.map(Arc::new));
+            self.standing = Some(Standing { changes, subscription, destination, may_have_candidates });
+        }
+        Ok(self.standing.clone())
+    }
+
+    /// The next notification, a reader that stands after it, and whether more may follow.
+    fn read(
+        &mut self,
+        subscription: &StoredSubscription,
+    ) -> Result<(Reader, Option<Notification>, bool), BrokerError> {
+        if subscription.acknowledged.position > self.settled {
+            (self.settled, self.reader) = (subscription.acknowledged.position, None);
+        }
+        let mut reader = match self.reader.take() {
+            Some(reader) => reader,
+            None => {
+                let cursor = self.broker.cursor(self.journal, self.settled).to_string();
+                Reader::subscription(self.broker.clone(), subscription.name.clone(), Some(&cursor))?
+            }
+        };
+        if reader.cursor().journal != self.journal {
+            return Err(BrokerError::no_subscription(&subscription.name.id));
+        }
+        let mut page = reader.next_page(1)?;
+        let notification = page.events.pop();
+        let passed = page.cursor.position - u64::from(notification.is_some());
+        match page.gap {
+            Some(gap) => self.ledger.gap(gap.reason, passed),
+            None if notification.is_none() && passed > self.settled => self.ledger.settle(passed),
+            None => return Ok((reader, notification, page.is_full)),
+        }
+        self.settled = passed;
+        Ok((reader, notification, page.is_full))
+    }
+
+    /// Why an event is not worth a try, or another one.
+    fn hopeless(&self, notification: &Notification) -> Result<Option<(Stage, String)>, BrokerError> {
+        if let Some(cause) = notification.error() {
+            return Ok(Some((Stage::Transform, cause.to_owned())));
+        }
+        let (Some(backoff), Some((_, cause))) = (self.backoff, &self.last_error) else { return Ok(None) };
+        let wait = self.next_look(backoff.next_try).saturating_duration_since(Instant::now());
+        let horizon = clock::now() + clock::millis(wait + GIVE_UP_MARGIN);
+        let is_over = self.broker.owed_until(&notification.event, self.journal, horizon)? <= horizon;
+        Ok(is_over
+            .then(|| (Stage::Delivery, format!("given up at the journal limit; the last fault: {cause}"))))
+    }
+
+    /// A long `Retry-After` is waited out in parts, since events may reach the journal limit during it.
+    fn next_look(&self, next_try: Instant) -> Instant {
+        next_try.min(Instant::now() + self.broker.delivery.backoff.max)
+    }
+}
+
+impl Drop for Desk {
+    fn drop(&mut self) {
+        self.end_backoff();
+    }
+}

@@ -1,0 +1,171 @@
+//! The way out: an HTTP client that dials only the addresses that the guard passes.
+
+use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
+use std::sync::{Arc, OnceLock, mpsc};
+use std::time::{Duration, Instant};
+
+use foldhash::HashMap;
+use ipnet::IpNet;
+use parking_lot::Mutex;
+use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use reqwest::{Certificate, Client, redirect};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
+
+use super::{Settings, guard};
+
+/// Each takes a thread, for as long as a name server likes.
+const LOOKUPS: usize = 128;
+/// How long subscribing waits for a name server.
+const LOOKUP_PATIENCE: Duration = Duration::from_secs(2);
+/// How long subscribing reuses a verdict, so that a bulk request looks each name up once.
+const VERDICT_LIFE: Duration = Duration::from_secs(10);
+const VERDICTS: usize = 1024;
+
+/// A refusal, or perhaps a warning.
+type Verdict = Result<Option<String>, String>;
+
+pub(super) struct Outbound {
+    resolver: Resolver,
+    authorities: Vec<Certificate>,
+    timeout: Duration,
+    /// Made when first needed, since that reads all of the system's authorities.
+    client: OnceLock<Result<Client, String>>,
+    verdicts: Mutex<HashMap<String, (Instant, Verdict)>>,
+}
+
+impl Outbound {
+    pub(super) fn new(settings: &Settings, timeout: Duration) -> Result<Self, String> {
+        let mut outbound = Self {
+            resolver: Resolver {
+                allowed: settings.allow_outbound.as_slice().into(),
+                lookups: Arc::new(Semaphore::new(LOOKUPS)),
+            },
+            authorities: Vec::new(),
+            timeout,
+            client: OnceLock::new(),
+            verdicts: Mutex::default(),
+        };
+        if let Some(path) = &settings.authorities {
+            let refuse = |cause: String| format!("delivery.authorities: {}: {cause}", path.display());
+            let pem = std::fs::read(path).map_err(|error| refuse(error.to_string()))?;
+            outbound.authorities =
+                Certificate::from_pem_bundle(&pem).map_err(|error| refuse(describe(error)))?;
+            if outbound.authorities.is_empty() {
+                return Err(refuse("it holds no PEM certificate".into()));
+            }
+            outbound.client().map_err(refuse)?;
+        }
+        Ok(outbound)
+    }
+
+    pub(super) fn timeout(&self) -> Duration {
+        self.timeout
+    }
+
+    /// It does not guard a host that is an address: see [`Outbound::check_literal`].
+    pub(super) fn client(&self) -> Result<&Client, String> {
+        let build = || {
+            let builder = Client::builder()
+                .no_proxy()
+                .redirect(redirect::Policy::none())
+                .dns_resolver(Arc::new(self.resolver.clone()))
+                .tls_built_in_webpki_certs(false)
+                .timeout(self.timeout)
+                .pool_idle_timeout(Duration::from_secs(4))
+                .pool_max_idle_per_host(64)
+                .user_agent(concat!("Triplewire/", env!("CARGO_PKG_VERSION")));
+            let trusted = self.authorities.iter().cloned();
+            trusted.fold(builder, |builder, one| builder.add_root_certificate(one)).build().map_err(describe)
+        };
+        self.client.get_or_init(build).as_ref().map_err(String::clone)
+    }
+
+    /// Guards a host that is an address. A name is guarded when it is looked up.
+    pub(super) fn check_literal(&self, host: &str) -> Result<(), String> {
+        literal(host).map_or(Ok(()), |address| guard::check(address, &self.resolver.allowed))
+    }
+
+    /// For subscribing, which may block. A name that does not resolve now may do so later.
+    pub(super) fn check_host(&self, host: &str) -> Verdict {
+        if literal(host).is_some() {
+            return self.check_literal(host).map(|()| None);
+        }
+        if let Some((_, verdict)) =
+            self.verdicts.lock().get(host).filter(|(at, _)| at.elapsed() < VERDICT_LIFE)
+        {
+            return verdict.clone();
+        }
+        let (answer, answered) = mpsc::channel();
+        if let Ok(permit) = self.resolver.lookups.clone().try_acquire_owned() {
+            look_up(host.to_owned(), permit, move |found| drop(answer.send(found)));
+        } else {
+            drop(answer);
+        }
+        let verdict = match answered.recv_timeout(LOOKUP_PATIENCE) {
+            Ok(Ok(found)) => self.resolver.screen(host, found).map(|_| None),
+            _ => Ok(Some(format!("the name {host} does not resolve now; events wait until it does"))),
+        };
+        let mut verdicts = self.verdicts.lock();
+        if verdicts.len() >= VERDICTS {
+            verdicts.clear();
+        }
+        verdicts.insert(host.to_owned(), (Instant::now(), verdict.clone()));
+        verdict
+    }
+}
+
+fn literal(host: &str) -> Option<IpAddr> {
+    host.trim_start_matches('[').trim_end_matches(']').parse().ok()
+}
+
+/// The innermost cause. It never holds the URL, whose path may be a credential.
+pub(super) fn describe(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |cause| cause.source());
+    causes.last().map(ToString::to_string).unwrap_or_default()
+}
+
+/// On a thread of its own, since the runtime would wait for one of its threads at shutdown.
+fn look_up(
+    host: String,
+    permit: OwnedSemaphorePermit,
+    answer: impl FnOnce(std::io::Result<Vec<SocketAddr>>) + Send + 'static,
+) {
+    // If there is no thread to be had, `answer` is dropped, which tells whoever waits.
+    let _ = std::thread::Builder::new().name("lookup".into()).spawn(move || {
+        answer((host.as_str(), 0).to_socket_addrs().map(Iterator::collect));
+        drop(permit);
+    });
+}
+
+/// The client dials what this gives it, so a name cannot change between the check and the dial.
+#[derive(Clone)]
+struct Resolver {
+    allowed: Arc<[IpNet]>,
+    lookups: Arc<Semaphore>,
+}
+
+impl Resolver {
+    /// The addresses that pass, or why none does.
+    fn screen(&self, host: &str, mut found: Vec<SocketAddr>) -> Result<Vec<SocketAddr>, String> {
+        let check = |address: &SocketAddr| guard::check(address.ip(), &self.allowed);
+        let refusal = found.iter().find_map(|address| check(address).err());
+        found.retain(|address| check(address).is_ok());
+        match refusal {
+            Some(refusal) if found.is_empty() => Err(format!("{host}: {refusal}")),
+            _ => Ok(found),
+        }
+    }
+}
+
+impl Resolve for Resolver {
+    fn resolve(&self, name: Name) -> Resolving {
+        let resolver = self.clone();
+        Box::pin(async move {
+            let (answer, answered) = oneshot::channel();
+            let permit = resolver.lookups.clone().acquire_owned().await?;
+            look_up(name.as_str().to_owned(), permit, move |found| drop(answer.send(found)));
+            Ok(Box::new(resolver.screen(name.as_str(), answered.await??)?.into_iter()) as Addrs)
+        })
+    }
+}

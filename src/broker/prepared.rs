@@ -1,0 +1,99 @@
+//! Checking and compiling a subscription, before it is saved.
+
+use super::access::Action;
+use super::delivery::signature::new_secret;
+use super::reports::ERRORS;
+use super::roster::Role;
+use super::subscriptions::stored_subscription;
+use super::{Broker, BrokerError, Saved, clock};
+use crate::graph::topic::normalize_topic;
+use crate::matcher::Compiled;
+use crate::pattern::{Replay, Subscription};
+use crate::store::{CANDIDATE, OntologyRevision, RevisionId, StoredSubscription, Uid};
+
+/// A subscription that is checked and compiled.
+pub(crate) struct Prepared {
+    pub(super) id: String,
+    pub(super) definition: String,
+    /// It has a `to`, and so its definition is not what is shown, and may lack its secret as yet.
+    pub(super) is_sent: bool,
+    pub(super) compiled: Compiled,
+    pub(super) compiled_for: OntologyRevision,
+    pub(super) role: Role,
+    pub(super) has_candidates: bool,
+    pub(super) replay: Option<Replay>,
+    warnings: Vec<String>,
+}
+
+impl Prepared {
+    /// What the matcher and the match sets call this revision of it.
+    pub(super) fn number(&self, revision: RevisionId) -> RevisionId {
+        if self.has_candidates { revision | CANDIDATE } else { revision }
+    }
+
+    /// Gives a webhook that has no secret that of the one it replaces, else a new one.
+    pub(super) fn finish(&mut self, old: Option<&StoredSubscription>) -> Result<Saved, BrokerError> {
+        let (mut definition, mut secret) = (self.definition.clone(), None);
+        if self.is_sent {
+            let new =
+                Subscription::from_json(definition.as_bytes()).expect("it was written from a subscription");
+            let old = old.map(|old| stored_subscription(&old.revision)).transpose()?;
+            let kept = old.as_ref().and_then(Subscription::secret);
+            let chosen = new.secret().or(kept).map_or_else(new_secret, str::to_owned);
+            let new = new.with_secret(&chosen);
+            (self.definition, secret) = (new.to_json(), kept.is_none().then_some(chosen));
+            definition = new.shown().to_json();
+        }
+        let warnings = std::mem::take(&mut self.warnings);
+        Ok(Saved { id: self.id.clone(), definition, created: old.is_none(), secret, warnings })
+    }
+}
+
+/// Whether saving `given` would change nothing. A secret that it leaves out is kept.
+pub(super) fn is_stored_as(stored: &StoredSubscription, given: &Subscription) -> bool {
+    stored_subscription(&stored.revision).is_ok_and(|stored| {
+        match (given.to(), given.secret(), stored.secret()) {
+            (Some(_), None, Some(secret)) => given.clone().with_secret(secret) == stored,
+            _ => *given == stored,
+        }
+    })
+}
+
+impl Broker {
+    /// The costly half of subscribing, which takes no lock. A missing id is generated.
+    pub(crate) fn prepare(&self, owner: &str, subscription: Subscription) -> Result<Prepared, BrokerError> {
+        let id = subscription.id().map_or_else(|| Uid::generate(clock::now()).to_string(), str::to_owned);
+        let subscription = subscription.with_id(&id);
+        let pattern = self.check_pattern(&subscription)?;
+        self.access.check_filter(owner, pattern.topic())?;
+        if let Some(errors) = subscription.errors() {
+            let errors = normalize_topic(errors).map_err(BrokerError::Invalid)?;
+            if errors != ERRORS {
+                self.check_publish(owner, &errors)?;
+            }
+        }
+        let mut warnings = pattern.warnings().to_vec();
+        warnings.extend(self.delivery.check(&subscription)?);
+        let index = self.knowledge.index();
+        Ok(Prepared {
+            is_sent: pattern.is_sent(),
+            id,
+            definition: subscription.to_json(),
+            compiled: index.matcher.compile(&pattern),
+            compiled_for: index.ontology,
+            role: Role::of(&pattern),
+            has_candidates: pattern.once().is_some(),
+            replay: subscription.replay(),
+            warnings,
+        })
+    }
+
+    /// Refuses a user who may not publish to the topic, or would make it and may not.
+    pub(super) fn check_publish(&self, user: &str, topic: &str) -> Result<(), BrokerError> {
+        self.access.check(user, Action::Publish, topic)?;
+        match self.access.check(user, Action::Create, topic) {
+            Err(refusal) if !self.store.has_topic(topic)? => Err(refusal),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! What is wrong with a subscription that did not deserialize, where serde's words would not help
+//! or would repeat a credential.
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::Replay;
+use super::once::OnceKeys;
+use super::sending::{Format, Headers};
+use super::template::TransformKeys;
+
+const TEXT_KEYS: [&str; 6] = ["id", "topic", "sparql", "errors", "to", "secret"];
+const OTHER_KEYS: [&str; 5] = ["replay", "format", "headers", "transform", "once"];
+/// Keys that are kept for features which this version lacks. To ignore one would match or deliver wrongly.
+const RESERVED_KEYS: [&str; 8] =
+    ["selector", "pattern", "xpath", "namespaces", "regex", "reply_to", "slice", "slices"];
+const RESERVED_TRANSFORMS: [&str; 2] = ["xslt", "replace"];
+
+pub(super) fn diagnose(json: &[u8]) -> Option<String> {
+    match serde_json::from_slice::<Map<String, Value>>(json) {
+        Ok(object) => object.iter().find_map(|(key, value)| diagnose_key(key, value)),
+        Err(error) => Some(format!("the subscription is not valid JSON: {error}")),
+    }
+}
+
+fn diagnose_key(key: &str, value: &Value) -> Option<String> {
+    if key == "transform"
+        && let Some(kind) = RESERVED_TRANSFORMS.iter().find(|kind| value.get(kind).is_some())
+    {
+        return Some(format!("this version does not support `{kind}` in the key `transform`"));
+    }
+    let (is_read, shape) = match key {
+        "replay" => (Replay::deserialize(value).is_ok(), Replay::SHAPE),
+        "format" => (Format::deserialize(value).is_ok(), Format::SHAPE),
+        "headers" => (Headers::deserialize(value).is_ok(), "an object whose values are strings"),
+        "transform" => (value.is_object() && TransformKeys::deserialize(value).is_ok(), TransformKeys::SHAPE),
+        "once" => (value.is_object() && OnceKeys::deserialize(value).is_ok(), OnceKeys::SHAPE),
+        _ if TEXT_KEYS.contains(&key) => (value.is_string(), "a string"),
+        _ if RESERVED_KEYS.contains(&key) => {
+            return Some(format!("this version does not support the key `{key}`"));
+        }
+        _ => return Some(format!("unknown key {key:?}; did you mean `{}`?", nearest(key)?)),
+    };
+    (!is_read && !value.is_null()).then(|| format!("the key `{key}` must be {shape}"))
+}
+
+fn nearest(key: &str) -> Option<&'static str> {
+    let lower = key.to_lowercase();
+    match lower.as_str() {
+        "query" => Some("sparql"),
+        "name" => Some("id"),
+        "url" | "webhook" => Some("to"),
+        "template" => Some("transform"),
+        _ => (TEXT_KEYS.into_iter().chain(OTHER_KEYS))
+            .max_by(|a, b| strsim::jaro(a, &lower).total_cmp(&strsim::jaro(b, &lower))),
+    }
+}

@@ -1,0 +1,102 @@
+//! The keys that say where a subscription's events are sent, and how.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+const MAX_URL_BYTES: usize = 8 << 10;
+const MAX_HEADER_BYTES: usize = 16 << 10;
+const MAX_HEADERS: usize = 64;
+/// The headers that frame a request or that the broker sets, in lower case.
+const OWN_HEADERS: [&str; 12] = [
+    "connection",
+    "content-encoding",
+    "content-length",
+    "content-type",
+    "event-id",
+    "expect",
+    "host",
+    "keep-alive",
+    "te",
+    "trailer",
+    "transfer-encoding",
+    "upgrade",
+];
+const OWN_PREFIXES: [&str; 4] = ["event-header-", "proxy-", "triplewire-", "webhook-"];
+
+/// The shape of a webhook's request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Format {
+    Notification,
+    Raw,
+    CloudEvents,
+    Form,
+}
+
+impl Format {
+    pub(super) const SHAPE: &str = r#"one of "notification", "raw", "cloudevents" and "form""#;
+}
+
+/// A credential, which `Debug` does not print.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub(super) struct Hidden<T>(pub(super) T);
+
+impl<T> fmt::Debug for Hidden<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("(hidden)")
+    }
+}
+
+pub(super) type Headers = BTreeMap<String, String>;
+
+/// Checks the kind of destination. The broker checks the address itself.
+pub(super) fn check_to(to: &str) -> Result<(), String> {
+    let scheme = to.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase());
+    let fault = match scheme.as_deref() {
+        _ if to == "reply" || to.starts_with('/') => {
+            r#"this version does not support the key `to` with a topic or "reply"; give an http or https URL"#
+        }
+        Some("http" | "https") if to.len() > MAX_URL_BYTES => {
+            return Err(format!("`to` is longer than the limit of {MAX_URL_BYTES} bytes"));
+        }
+        Some("http" | "https") if to.contains(|c: char| c.is_control() || c.is_whitespace()) => {
+            "`to` has a space or a control character"
+        }
+        Some("http" | "https") => return Ok(()),
+        _ => "`to` must be a URL that starts with http:// or https://",
+    };
+    Err(fault.into())
+}
+
+/// No refusal repeats a value, or a name that may be a whole header line.
+pub(super) fn check_headers(headers: &Headers) -> Result<(), String> {
+    let size: usize = headers.iter().map(|(name, value)| name.len() + value.len()).sum();
+    if size > MAX_HEADER_BYTES || headers.len() > MAX_HEADERS {
+        return Err(format!(
+            "`headers` is over the limit of {MAX_HEADERS} headers and {MAX_HEADER_BYTES} bytes"
+        ));
+    }
+    let is_token = |c: char| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c);
+    for (name, value) in headers {
+        if name.is_empty() || !name.chars().all(is_token) {
+            return Err("in `headers`: a name is empty, or has a character that HTTP does not allow".into());
+        }
+        let lower = name.to_ascii_lowercase();
+        let fault = if lower == "content-type" {
+            "is set by the broker, from `format` or the `content_type` of `transform`"
+        } else if OWN_HEADERS.contains(&&*lower) || OWN_PREFIXES.iter().any(|own| lower.starts_with(own)) {
+            "is set by the broker"
+        } else if headers.keys().filter(|other| other.eq_ignore_ascii_case(name)).count() > 1 {
+            "is given twice"
+        } else if !value.chars().all(|c| matches!(c, ' '..='~' | '\t')) {
+            "has a value with a character other than printable ASCII"
+        } else {
+            continue;
+        };
+        return Err(format!("in `headers`: {name} {fault}"));
+    }
+    Ok(())
+}
