@@ -29,6 +29,8 @@ pub use matcher::{Answer, Bindings, Engine, EvaluationError, Matcher, Matches};
 #[cfg(feature = "server")]
 mod broker;
 #[cfg(feature = "server")]
+pub use broker::access::{Authority, AuthorityError, Credentials, Identity};
+#[cfg(feature = "server")]
 mod store;
 
 #[cfg(feature = "server")]

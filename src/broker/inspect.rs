@@ -42,6 +42,7 @@ impl Broker {
         limit: usize,
         mut visit: impl FnMut(Option<usize>, &mut Event) -> Result<(), BrokerError>,
     ) -> Result<Inspected, BrokerError> {
+        self.access.check_browse(publication.user(), &publication.topic)?;
         let (topic, mappings) = (self.topics.settings(&publication.topic), self.knowledge.mappings());
         let document = publication
             .document(body, clock::now())

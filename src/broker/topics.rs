@@ -152,7 +152,7 @@ impl Broker {
         after: &str,
         limit: usize,
     ) -> Result<Description, BrokerError> {
-        if !(topic == "/" || self.may_reach(user, topic)) || !self.store.has_topic(topic)? {
+        if !(topic == "/" || self.access.may_browse(user, topic)) || !self.store.has_topic(topic)? {
             return Err(BrokerError::NotFound(format!(
                 "nothing was published to the topic {topic:?} or below it"
             )));
@@ -162,7 +162,7 @@ impl Broker {
             let read = self.store.subtopics(topic, &after, SUBTOPICS_READ)?;
             let Some(last) = read.last() else { break };
             after.clone_from(last);
-            subtopics.extend(read.into_iter().filter(|subtopic| self.may_reach(user, subtopic)));
+            subtopics.extend(read.into_iter().filter(|subtopic| self.access.may_browse(user, subtopic)));
         }
         let next = (subtopics.len() > limit).then(|| subtopics[limit - 1].clone());
         subtopics.truncate(limit);
@@ -180,11 +180,6 @@ impl Broker {
         [Action::Subscribe, Action::Publish, Action::Administer]
             .into_iter()
             .any(|action| self.access.may(user, action, topic))
-    }
-
-    /// Whether the user may use the topic, or read one below it.
-    fn may_reach(&self, user: &str, topic: &str) -> bool {
-        self.may_use(user, topic) || self.access.check_filter(user, Some(&format!("{topic}/#"))).is_ok()
     }
 
     /// Error reports stand for undelivered events, so they stay as long as those would have.

@@ -9,7 +9,7 @@ use std::process::ExitCode;
 use reqwest::{Method, StatusCode, header};
 
 use super::Failure;
-use super::client::{BrokerArgs, CallError, Client, call, send};
+use super::client::{BrokerArgs, CallError, call, send};
 use super::runtime::block_on;
 use crate::broker::library::{Kind, Listed, archive};
 
@@ -45,7 +45,7 @@ pub(super) enum LibraryCommand {
 pub(super) fn run(kind: Kind, command: LibraryCommand) -> Result<ExitCode, Failure> {
     use LibraryCommand::{Delete, Get, List, Put};
     let (Put { broker, .. } | Get { broker, .. } | List { broker } | Delete { broker, .. }) = &command;
-    let client = Client::new(&broker.url)?;
+    let client = broker.client()?;
     let one = |method, name| client.request(method, [kind.plural(), name]);
     let output = block_on(async {
         Ok(match &command {

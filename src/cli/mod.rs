@@ -2,6 +2,7 @@
 
 mod bench;
 mod client;
+mod credentials;
 mod demo;
 mod explain;
 mod failure;
@@ -19,6 +20,7 @@ mod runtime;
 mod serve;
 mod subscribe;
 mod subscriptions;
+mod users;
 
 use std::process::ExitCode;
 
@@ -51,6 +53,12 @@ enum Command {
     /// Put, get, list or delete the mappings of a running broker
     #[command(subcommand)]
     Mapping(library::LibraryCommand),
+    /// Add, change and delete a broker's users
+    #[command(subcommand)]
+    User(users::UserCommand),
+    /// Make and revoke the tokens that users sign in with
+    #[command(subcommand)]
+    Token(users::TokenCommand),
     /// Match files of events against a file of subscriptions, with no broker
     Match(matching::MatchArgs),
     /// Print the graph that patterns will see of each event
@@ -70,6 +78,8 @@ pub fn main() -> ExitCode {
         Command::Sub(args) => subscribe::run(args),
         Command::Ontology(command) => library::run(Kind::Ontology, command),
         Command::Mapping(command) => library::run(Kind::Mapping, command),
+        Command::User(command) => users::user(command),
+        Command::Token(command) => users::token(command),
         Command::Match(args) => matching::run(args),
         Command::Lift(args) => lift::run(args),
         Command::Explain(args) => explain::run(args),

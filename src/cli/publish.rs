@@ -58,7 +58,7 @@ struct Published {
 }
 
 pub(super) fn run(args: PubArgs) -> Result<ExitCode, Failure> {
-    let client = Client::new(&args.broker.url)?;
+    let client = args.broker.client()?;
     block_on(async {
         let mut status = ExitCode::SUCCESS;
         for path in &args.events {
@@ -81,7 +81,9 @@ pub(super) fn run(args: PubArgs) -> Result<ExitCode, Failure> {
                         _ => {}
                     }
                 }
-                Err(error @ CallError::Away(_)) => return Err(Failure::runtime(format!("{name}: {error}"))),
+                Err(error @ (CallError::Away(_) | CallError::Refused(401, _))) => {
+                    return Err(Failure::runtime(format!("{name}: {error}")));
+                }
                 Err(error) => {
                     diagnostic("error", format_args!("{name}: {error}"));
                     status = ExitCode::FAILURE;
@@ -112,8 +114,19 @@ async fn publish(
             request = request.header(name, value.as_bytes());
         }
     }
-    call(args.header.iter().fold(request, |request, (name, value)| request.header(name, value.as_bytes())))
-        .await
+    let request =
+        args.header.iter().fold(request, |request, (name, value)| request.header(name, value.as_bytes()));
+    while let Some(copy) = request.try_clone() {
+        match call(copy).await {
+            Err(CallError::TooFast(wait, detail)) => {
+                diagnostic("note", format_args!("{detail}; waiting {} s", wait.as_secs()));
+                tokio::time::sleep(wait).await;
+            }
+            outcome => return outcome,
+        }
+    }
+    // Only a request that is faulty cannot be copied, and sending it says how.
+    call(request).await
 }
 
 fn print(path: &Path, published: Published) -> io::Result<()> {

@@ -12,7 +12,7 @@ use super::knowledge::KnowledgeArgs;
 use super::runtime::{block_on, interruption, raise_descriptor_limit};
 use super::{Failure, logging};
 use crate::config::{Config, parse_address};
-use crate::http::{Server, may_listen};
+use crate::http::Server;
 
 const DEFAULT_DATA: &str = "triplewire-data";
 
@@ -27,7 +27,7 @@ pub(super) struct ServeArgs {
     /// The folder for events and subscriptions, made if it is missing [default: triplewire-data]
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
-    /// Allow an address other than loopback, where anyone can publish, read and delete
+    /// Let in callers with no credentials: with no users on any address, and with users as the guest
     #[arg(long)]
     allow_anonymous: bool,
     /// A private, loopback or link-local network or address that webhooks may call; may be repeated
@@ -83,14 +83,6 @@ impl ServeArgs {
 
 pub(super) fn run(args: ServeArgs) -> Result<ExitCode, Failure> {
     let config = args.into_config()?;
-    if let Some(address) =
-        config.listen.filter(|address| !may_listen(*address, config.access.allow_anonymous))
-    {
-        return Err(Failure::usage(format!(
-            "{address} is not a loopback address, and whoever can reach it could publish, read and delete; \
-             add --allow-anonymous if that is meant"
-        )));
-    }
     logging::start(&config.log)?;
     config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     if config.data.is_none() && std::env::var_os("TRIPLEWIRE_DATA").is_some() {

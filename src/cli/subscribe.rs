@@ -70,7 +70,7 @@ struct Follower<'a> {
 }
 
 pub(super) fn run(args: SubArgs) -> Result<ExitCode, Failure> {
-    let (client, left) = (Client::new(&args.broker.url)?, args.count.map_or(u64::MAX, NonZeroU64::get));
+    let (client, left) = (args.broker.client()?, args.count.map_or(u64::MAX, NonZeroU64::get));
     let mut follower = Follower {
         client,
         args: &args,
@@ -92,7 +92,7 @@ pub(super) fn run(args: SubArgs) -> Result<ExitCode, Failure> {
             has_begun |= follower.is_connected;
             match outcome {
                 Ok(()) => return Ok(ExitCode::SUCCESS),
-                Err(Stop::Call(error @ CallError::Away(_))) if has_begun => {
+                Err(Stop::Call(error @ (CallError::Away(_) | CallError::TooFast(..)))) if has_begun => {
                     if std::mem::take(&mut follower.is_connected) {
                         diagnostic("warning", format_args!("{error}; trying again"));
                     }

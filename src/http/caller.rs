@@ -1,12 +1,18 @@
 //! Whose request it is.
 
+use std::sync::Arc;
+
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 
 use super::Problem;
-use crate::broker::access::ANONYMOUS;
+use crate::broker::access::{ANONYMOUS, Session};
 
-/// A user's name, or [`ANONYMOUS`].
+/// A user's name, the guest's, or [`ANONYMOUS`].
+///
+/// A route need not watch for the end of its caller's credentials: uploads, waiting GETs, event
+/// streams and upgraded connections are ended for it. Other long work can extract the [`Session`],
+/// and await [`Session::ended`].
 #[derive(Clone)]
 pub(super) struct Caller(pub(super) String);
 
@@ -21,6 +27,19 @@ impl<S: Send + Sync> FromRequestParts<S> for Caller {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
-        Ok(parts.extensions.get().cloned().unwrap_or_else(|| Self(ANONYMOUS.into())))
+        Ok(Self(session(parts)?.user.clone()))
     }
+}
+
+impl<S: Send + Sync> FromRequestParts<S> for Session {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
+        session(parts).cloned()
+    }
+}
+
+fn session(parts: &Parts) -> Result<&Session, Problem> {
+    let found = parts.extensions.get::<Arc<Session>>().map(Arc::as_ref);
+    found.ok_or_else(|| Problem::internal("a request reached its route unidentified"))
 }

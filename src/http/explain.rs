@@ -107,6 +107,7 @@ pub(super) async fn explain(
     given: HeaderMap,
     body: Body,
 ) -> Result<Response, Problem> {
+    app.broker.access.check_browse(&caller.0, "/")?;
     let accepted = headers::accepted(&given).into_iter().find_map(|range| match &*range {
         "application/json" => Some(Format::Json),
         "text/plain" => Some(Format::Text),

@@ -15,7 +15,8 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 
-use super::{App, Lane, Problem};
+use super::{App, Caller, Lane, Problem};
+use crate::broker::access::Action;
 
 /// A client can make up others without end.
 const METHODS: [&str; 7] = ["POST", "GET", "PUT", "DELETE", "HEAD", "OPTIONS", "PATCH"];
@@ -100,7 +101,9 @@ async fn observe(State(requests): State<Arc<Requests>>, request: Request, next: 
     tag = "operation",
     responses((status = 200, description = "Prometheus's text format", body = String, content_type = "text/plain"))
 )]
-pub(super) async fn metrics(State(app): State<Arc<App>>) -> Result<Response, Problem> {
+pub(super) async fn metrics(State(app): State<Arc<App>>, Caller(user): Caller) -> Result<Response, Problem> {
+    // Named like a topic, so that a scraper needs no other right.
+    app.broker.access.check(&user, Action::Subscribe, "/metrics")?;
     let text = app.run(Lane::Read, |broker| Ok(broker.metrics_text())).await?;
     Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response())
 }

@@ -3,10 +3,10 @@
 mod app;
 mod body;
 mod caller;
-mod connections;
 mod delivery;
 mod events;
 mod explain;
+mod front;
 mod headers;
 mod journal;
 mod lane;
@@ -19,18 +19,16 @@ mod probes;
 mod problem;
 mod publish;
 mod server;
-mod socket;
 mod stream;
 mod subscriptions;
 mod topics;
+mod users;
 
 use std::sync::Arc;
 
 use axum::Router;
 use axum::http::{Method, StatusCode, Uri};
 use axum::routing::{any, get, post};
-#[cfg(feature = "cli")]
-pub(crate) use server::may_listen;
 pub use server::{Server, ServerBuilder, ServerError};
 
 use self::app::{App, Lane};
@@ -73,6 +71,7 @@ fn routes() -> Router<Arc<App>> {
         .route("/v1/events/{uid}", get(events::get))
         .route("/v1/lift", post(lift::lift))
         .route("/v1/explain", post(explain::explain))
+        .merge(users::routes())
         .route("/healthz", get(probes::health))
         .route("/readyz", get(probes::readiness))
         .merge(library::routes())

@@ -7,7 +7,9 @@ use axum::Json;
 use serde_json::{Value, json};
 use utoipa::{OpenApi, ToResponse, ToSchema};
 
-use super::{delivery, events, explain, library, lift, metrics, probes, publish, subscriptions, topics};
+use super::{
+    delivery, events, explain, library, lift, metrics, probes, publish, subscriptions, topics, users,
+};
 
 #[derive(OpenApi)]
 #[openapi(
@@ -24,6 +26,16 @@ use super::{delivery, events, explain, library, lift, metrics, probes, publish, 
         delivery::pause,
         delivery::resume,
         delivery::retry,
+        users::list,
+        users::add,
+        users::show,
+        users::change,
+        users::remove,
+        users::tokens,
+        users::add_token,
+        users::remove_token,
+        users::me,
+        users::ticket,
         probes::health,
         probes::readiness,
         metrics::metrics,

@@ -11,7 +11,7 @@ use crate::broker::BrokerError;
 use crate::lift::LiftErrorKind;
 
 #[derive(Debug, Serialize)]
-pub(super) struct Problem {
+pub(crate) struct Problem {
     r#type: &'static str,
     title: &'static str,
     status: u16,
@@ -25,7 +25,15 @@ pub(super) struct Problem {
     retry_after: Option<u64>,
 }
 
+/// On a response: the detail of a 403.
+#[derive(Clone)]
+pub(super) struct Lacking(pub(super) String);
+
 impl Problem {
+    pub(super) fn detail(&self) -> &str {
+        &self.detail
+    }
+
     pub(super) fn new(status: StatusCode, detail: impl Display) -> Self {
         Self {
             r#type: "about:blank",
@@ -101,7 +109,10 @@ impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         let retry_after = self.retry_after.or((status == StatusCode::SERVICE_UNAVAILABLE).then_some(1));
-        let mut response = (status, axum::Json(self)).into_response();
+        let mut response = (status, axum::Json(&self)).into_response();
+        if status == StatusCode::FORBIDDEN {
+            response.extensions_mut().insert(Lacking(self.detail));
+        }
         let headers = response.headers_mut();
         headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/problem+json"));
         if let Some(seconds) = retry_after {

@@ -10,7 +10,9 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
-use super::{App, connections, router};
+use super::front::Front;
+use super::{App, router};
+use crate::broker::access::{Authority, Embedded};
 use crate::broker::{Broker, BrokerError, WorkerPool, delivery, retention};
 use crate::config::Config;
 use crate::lift::Mappings;
@@ -56,6 +58,7 @@ impl ServerError {
 pub struct Server {
     broker: Arc<Broker>,
     listener: TcpListener,
+    front: Front,
     address: SocketAddr,
 }
 
@@ -89,7 +92,7 @@ impl Server {
     /// Serves until `shutdown` completes. Then it ends the streams, gives requests under way their
     /// grace (five seconds by default), and closes the store.
     pub async fn run(self, shutdown: impl Future<Output = ()>) -> Result<(), ServerError> {
-        let Self { broker, listener, .. } = self;
+        let Self { broker, listener, front, .. } = self;
         let stopping = CancellationToken::new();
         // If this future is dropped, a sweep that is under way ends too.
         let guard = stopping.clone().drop_guard();
@@ -103,7 +106,7 @@ impl Server {
         };
         tokio::join!(
             signal,
-            connections::serve(listener, router(app), &broker.settings, stopping.clone()),
+            front.serve(listener, router(app), &broker, &stopping),
             retention::run(&broker, &stopping),
             delivery::run(&broker, &stopping)
         );
@@ -132,9 +135,16 @@ impl ServerBuilder {
         Self { address, ..self }
     }
 
-    /// Allows an address other than loopback. Whoever can reach it can publish, read and delete.
+    /// With no users, allows an address other than loopback, where anyone can do everything. With users,
+    /// lets callers who give no credentials do what the settings `access.guest_*` permit.
     pub fn allow_anonymous(mut self, allow_anonymous: bool) -> Self {
         self.config.access.allow_anonymous = allow_anonymous;
+        self
+    }
+
+    /// Asks this authority about callers who are none of the broker's own users.
+    pub fn authority(mut self, authority: impl Authority) -> Self {
+        self.config.access.authority = Some(Embedded::new(authority));
         self
     }
 
@@ -170,11 +180,7 @@ impl ServerBuilder {
     pub async fn bind(self) -> Result<Server, ServerError> {
         let Self { data, address, ontology, mappings, mut config } = self;
         let settings = config.settings();
-        if !may_listen(address, settings.access.allow_anonymous) {
-            return Err(ServerError::new(format!(
-                "{address} is not a loopback address, and anonymous access is not allowed"
-            )));
-        }
+        let front = Front::new(&settings.access).map_err(ServerError::in_settings)?;
         let declarations = config.declarations.take();
         let open = move || {
             let ontology = ontology.map_or_else(|| config.read_ontology().map(Arc::new), Ok);
@@ -190,6 +196,12 @@ impl ServerBuilder {
                 .map_err(ServerError::new)
         };
         let broker = Arc::new(spawn_blocking(open).await.map_err(ServerError::new)??);
+        if !broker.access.may_listen(address) {
+            return Err(ServerError::in_settings(format!(
+                "{address} is not a loopback address and there are no users, so whoever can reach it could do \
+                 everything; add one with `triplewire user add --data`, or --allow-anonymous if that is meant"
+            )));
+        }
         let (listener, address) = listen(address)
             .map_err(|error| ServerError::new(format!("cannot listen on {address}: {error}")))?;
         // Last, so that a start that fails for another cause deletes nothing.
@@ -201,12 +213,8 @@ impl ServerBuilder {
                 _ => ServerError::new(error),
             })?;
         }
-        Ok(Server { broker, listener, address })
+        Ok(Server { broker, listener, front, address })
     }
-}
-
-pub(crate) fn may_listen(address: SocketAddr, allow_anonymous: bool) -> bool {
-    allow_anonymous || address.ip().to_canonical().is_loopback()
 }
 
 fn listen(address: SocketAddr) -> std::io::Result<(TcpListener, SocketAddr)> {
@@ -230,26 +238,5 @@ impl fmt::Debug for ServerBuilder {
             .field("data", &self.data)
             .field("address", &self.address)
             .finish_non_exhaustive()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_loopback_needs_no_leave() {
-        for (address, is_loopback) in [
-            ("127.0.0.1:1", true),
-            ("127.8.0.1:1", true),
-            ("[::1]:1", true),
-            ("[::ffff:127.0.0.1]:1", true),
-            ("0.0.0.0:1", false),
-            ("[::]:1", false),
-            ("192.0.2.1:1", false),
-        ] {
-            assert_eq!(may_listen(address.parse().unwrap(), false), is_loopback, "{address}");
-            assert!(may_listen(address.parse().unwrap(), true));
-        }
     }
 }

@@ -1,98 +1,245 @@
 //! Who may do what. Users go by name, and each check reads their permissions as they are then, so a
 //! revocation applies at once.
 
-use std::num::NonZeroU64;
-use std::path::PathBuf;
+mod accounts;
+mod authority;
+mod http_check;
+mod ledger;
+mod outside;
+mod permissions;
+mod rate;
+mod secrets;
+mod session;
+mod settings;
+mod sign_in;
+mod tickets;
+mod user;
+mod users;
 
-use super::BrokerError;
-use crate::store::{Store, StoredEvent};
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
 
-/// The name of whoever has not signed in.
+pub use authority::{Authority, AuthorityError, Credentials, Identity};
+#[cfg(feature = "cli")]
+pub(crate) use ledger::Stopped;
+pub(crate) use outside::Embedded;
+use parking_lot::{Mutex, RwLock};
+pub(crate) use permissions::{Action, Permissions};
+use prometheus_client::metrics::counter::Counter;
+pub(crate) use session::{Proof, Session};
+pub(crate) use settings::Settings;
+pub(crate) use tickets::TICKET_LIFE;
+use tokio_util::sync::CancellationToken;
+pub(crate) use user::{Quotas, TokenView, UserView};
+pub(crate) use users::{NewToken, NewUser, UserChange, Users};
+
+use self::accounts::Accounts;
+use self::outside::Outside;
+use self::rate::Rate;
+use self::secrets::Hashing;
+use self::tickets::Tickets;
+use self::user::User;
+use super::reports::is_under_errors;
+use super::{Broker, BrokerError, clock};
+use crate::store::{Space, Store, StoredEvent};
+
+/// The operator, who may do everything: any caller of a broker with no users, and the configuration file.
 pub(crate) const ANONYMOUS: &str = "";
+/// Whoever gives no credentials to a broker that has users, and allows that.
+pub(crate) const GUEST: &str = "@guest";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Action {
-    Publish,
-    Subscribe,
-    /// To make a topic, by publishing to it or by giving it settings.
-    Create,
-    Administer,
+/// No check blocks: publishes and deliveries call them for every event.
+pub(crate) struct Access {
+    /// Once false, it stays so for as long as the broker runs.
+    is_open: AtomicBool,
+    open_period: CancellationToken,
+    allows_anonymous: bool,
+    default_quotas: Quotas,
+    accounts: RwLock<Accounts>,
+    /// Held by a change of users until it is synced. It comes before the broker's locks.
+    changing: Mutex<()>,
+    hashing: Hashing,
+    tickets: Mutex<Tickets>,
+    outside: Option<Outside>,
+    authority_failures: Counter,
 }
-
-#[derive(Clone, Debug, serde::Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct Settings {
-    pub(crate) allow_anonymous: bool,
-    /// PEM files.
-    pub(crate) tls_certificate: Option<PathBuf>,
-    pub(crate) tls_key: Option<PathBuf>,
-    pub(crate) client_authorities: Option<PathBuf>,
-    /// How long a peer may take none of what is written to it.
-    pub(crate) write_timeout: NonZeroU64,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            allow_anonymous: false,
-            tls_certificate: None,
-            tls_key: None,
-            client_authorities: None,
-            write_timeout: const { NonZeroU64::new(60).unwrap() },
-        }
-    }
-}
-
-/// No method blocks: publishes and deliveries call them for every event.
-pub(crate) struct Access {}
 
 impl Access {
-    pub(super) fn open(_store: &dyn Store, _settings: &Settings) -> Result<Self, BrokerError> {
-        Ok(Self {})
+    pub(super) fn open(store: &dyn Store, settings: &Settings) -> Result<Self, BrokerError> {
+        let mut accounts = Accounts::default();
+        for entry in store.entries(Space::Users, &[], usize::MAX, clock::now())? {
+            let name = String::from_utf8_lossy(&entry.key);
+            let damaged = |error| BrokerError::damaged(format_args!("the user {name:?}"), error);
+            accounts.install(serde_json::from_slice(&entry.value).map_err(damaged)?);
+        }
+        if let Some(guest) = guest(settings)? {
+            accounts.install(guest);
+        }
+        let outside = Outside::new(settings).map_err(BrokerError::Invalid)?;
+        let is_open = outside.is_none() && accounts.users().next().is_none();
+        Ok(Self {
+            is_open: is_open.into(),
+            open_period: CancellationToken::new(),
+            allows_anonymous: settings.allow_anonymous,
+            default_quotas: Quotas { event_rate: settings.event_rate, subscriptions: settings.subscriptions },
+            accounts: RwLock::new(accounts),
+            changing: Mutex::default(),
+            hashing: Hashing::new(),
+            tickets: Mutex::default(),
+            outside,
+            authority_failures: Counter::default(),
+        })
     }
 
-    /// Whether everyone may do everything, so that no match needs a check.
-    pub(super) fn is_open(&self) -> bool {
-        true
+    /// Whether there are no users and no authority, so that everyone may do everything.
+    pub(crate) fn is_open(&self) -> bool {
+        self.is_open.load(Ordering::SeqCst)
     }
 
-    pub(crate) fn may(&self, _user: &str, _action: Action, _topic: &str) -> bool {
-        self.is_open()
+    fn close(&self) {
+        self.is_open.store(false, Ordering::SeqCst);
+        self.open_period.cancel();
+    }
+
+    pub(crate) fn may_listen(&self, address: SocketAddr) -> bool {
+        !self.is_open() || self.allows_anonymous || address.ip().to_canonical().is_loopback()
+    }
+
+    fn holds(&self, user: &str, test: impl FnOnce(&User) -> bool) -> bool {
+        user == ANONYMOUS || self.accounts.read().get(user).is_some_and(|account| test(&account.user))
+    }
+
+    /// For a filter, whether one grant covers all of it.
+    pub(crate) fn may(&self, user: &str, action: Action, topic: &str) -> bool {
+        self.holds(user, |user| user.permissions.allow(action, topic))
+    }
+
+    /// Whether the user may do anything at all on the topic or below it, and so learn of it.
+    pub(crate) fn may_browse(&self, user: &str, topic: &str) -> bool {
+        let below = format!("{}/#", topic.trim_end_matches('/'));
+        let actions = [Action::Subscribe, Action::Publish, Action::Create];
+        self.holds(user, |user| actions.iter().any(|action| user.permissions.allow_some(*action, &below)))
+    }
+
+    /// For lifting and explaining, which show a topic's mapping and the ontology at work.
+    pub(crate) fn check_browse(&self, user: &str, topic: &str) -> Result<(), BrokerError> {
+        let refusal = || format!("the user {user:?} has no permission on {topic} or below it");
+        if self.may_browse(user, topic) { Ok(()) } else { Err(BrokerError::Forbidden(refusal())) }
     }
 
     pub(crate) fn check(&self, user: &str, action: Action, topic: &str) -> Result<(), BrokerError> {
-        match self.may(user, action, topic) {
-            true => Ok(()),
-            false => {
-                Err(BrokerError::Forbidden(format!("{user:?} lacks the permission {action:?} on {topic}")))
-            }
-        }
+        if self.may(user, action, topic) { Ok(()) } else { Err(refusal(user, action, action.scope(topic))) }
     }
 
     /// An error report is for its subscription's owner and for administrators, and only while they may
     /// see the event that it is about.
     pub(crate) fn may_see(&self, user: &str, event: &StoredEvent) -> bool {
-        match event.report() {
-            None => self.may(user, Action::Subscribe, &event.topic),
+        self.holds(user, |User { name, created, permissions, .. }| match event.report() {
+            None => permissions.allow(Action::Subscribe, &event.topic),
             Some(about) => {
-                (about.owner == user || self.may(user, Action::Administer, &event.topic))
-                    && self.may(user, Action::Subscribe, &about.topic)
+                // An earlier report was a namesake's.
+                let is_own = about.owner == *name && event.time >= *created;
+                (is_own || permissions.allow(Action::Administer, &event.topic))
+                    && permissions.allow(Action::Subscribe, &about.topic)
             }
-        }
+        })
     }
 
     /// Refuses a subscription, to this filter or to any topic, that could never see an event.
-    pub(super) fn check_filter(&self, user: &str, filter: Option<&str>) -> Result<(), BrokerError> {
-        self.check(user, Action::Subscribe, filter.unwrap_or("/#"))
+    pub(crate) fn check_filter(&self, user: &str, filter: Option<&str>) -> Result<(), BrokerError> {
+        let filter = filter.unwrap_or("/#");
+        let could_see =
+            |user: &User| is_under_errors(filter) || user.permissions.allow_some(Action::Subscribe, filter);
+        if self.holds(user, could_see) { Ok(()) } else { Err(refusal(user, Action::Subscribe, filter)) }
     }
 
     /// Takes events from the user's rate.
-    pub(super) fn admit_events(&self, _user: &str, _count: usize) -> Result<(), BrokerError> {
-        Ok(())
+    pub(super) fn admit_events(&self, user: &str, count: usize) -> Result<(), BrokerError> {
+        if user == ANONYMOUS {
+            return Ok(());
+        }
+        let accounts = self.accounts.read();
+        let account = accounts.get(user).ok_or_else(|| gone(user))?;
+        let Some(quota) = account.user.quotas.event_rate.or(self.default_quotas.event_rate) else {
+            return Ok(());
+        };
+        let rate = Rate { per_second: quota.get().into(), burst: quota.get().into() };
+        account.events.take(rate, count, Instant::now()).map_err(|wait| BrokerError::TooFast {
+            detail: format!("the user {user:?} is over the quota `event_rate` of {quota} events a second"),
+            wait,
+        })
     }
 
     /// Refuses to let the user have this many subscriptions and live streams.
-    pub(super) fn admit_subscriptions(&self, _user: &str, _total: usize) -> Result<(), BrokerError> {
-        Ok(())
+    pub(super) fn admit_subscriptions(&self, user: &str, total: usize) -> Result<(), BrokerError> {
+        if user == ANONYMOUS {
+            return Ok(());
+        }
+        let own = self.accounts.read().get(user).ok_or_else(|| gone(user))?.user.quotas.subscriptions;
+        match own.or(self.default_quotas.subscriptions) {
+            Some(quota) if total > quota as usize => Err(BrokerError::Forbidden(format!(
+                "the user {user:?} would have {total} subscriptions and live streams, and the quota `subscriptions` is {quota}"
+            ))),
+            _ => Ok(()),
+        }
     }
+
+    /// The permissions and the quotas in force.
+    pub(crate) fn standing(&self, user: &str) -> (Permissions, Quotas) {
+        if user == ANONYMOUS {
+            return (
+                Permissions { administer: vec!["/#".into()], ..Permissions::default() },
+                Quotas::default(),
+            );
+        }
+        let accounts = self.accounts.read();
+        let Some(User { permissions, quotas, .. }) = accounts.get(user).map(|account| &account.user) else {
+            return Default::default();
+        };
+        let event_rate = quotas.event_rate.or(self.default_quotas.event_rate);
+        let subscriptions = quotas.subscriptions.or(self.default_quotas.subscriptions);
+        (permissions.clone(), Quotas { event_rate, subscriptions })
+    }
+
+    fn outsiders(&self) -> Vec<String> {
+        self.accounts.read().users().filter(|user| user.is_outside).map(|user| user.name.clone()).collect()
+    }
+}
+
+/// There is none unless the settings permit it something.
+fn guest(settings: &Settings) -> Result<Option<User>, BrokerError> {
+    let Settings { guest_publish: publish, guest_subscribe: subscribe, guest_create: create, .. } =
+        settings.clone();
+    let permissions = Permissions { publish, subscribe, create, administer: Vec::new() }.normalized();
+    let permissions =
+        permissions.map_err(|cause| BrokerError::Invalid(format!("the guest's permission {cause}")))?;
+    match (permissions == Permissions::default(), settings.allow_anonymous) {
+        (true, _) => Ok(None),
+        (false, true) => Ok(Some(User { name: GUEST.into(), permissions, ..User::default() })),
+        (false, false) => Err(BrokerError::Invalid("access.guest_* needs --allow-anonymous".into())),
+    }
+}
+
+fn refusal(user: &str, action: Action, topic: &str) -> BrokerError {
+    BrokerError::Forbidden(format!("the user {user:?} lacks the permission `{}` on {topic}", action.name()))
+}
+
+fn gone(user: &str) -> BrokerError {
+    BrokerError::Forbidden(format!("there is no user {user:?}"))
+}
+
+/// Keeps outside users' permissions fresh until `stopping` is cancelled.
+pub(crate) async fn run(broker: &Arc<Broker>, stopping: &CancellationToken) {
+    let access = &broker.access;
+    let help = "Questions that the outside authority did not answer";
+    broker.metrics.register("authority_failures", help, &access.authority_failures);
+    if access.allows_anonymous && !access.is_open() {
+        let Permissions { publish, subscribe, .. } = access.standing(GUEST).0;
+        tracing::info!(
+            "callers with no credentials may publish to {publish:?} and subscribe to {subscribe:?}"
+        );
+    }
+    stopping.run_until_cancelled(broker.refresh_outsiders()).await;
 }

@@ -2,9 +2,12 @@
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
+use futures_util::task::AtomicWaker;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::sync::oneshot;
@@ -16,16 +19,39 @@ pub(super) struct Socket {
     write_timeout: Duration,
     /// Runs from the first write that could not go on.
     stall: Option<Pin<Box<Sleep>>>,
+    switch: Arc<Switch>,
+}
+
+/// Closes a socket that another task uses.
+#[derive(Default)]
+pub(super) struct Switch {
+    is_off: AtomicBool,
+    user: AtomicWaker,
+}
+
+impl Switch {
+    pub(super) fn turn_off(&self) {
+        self.is_off.store(true, Ordering::SeqCst);
+        self.user.wake();
+    }
 }
 
 impl Socket {
     /// The stream comes back when its last user drops it, which after an upgrade is another task.
     pub(super) fn lend(stream: TcpStream, write_timeout: Duration) -> (Self, oneshot::Receiver<TcpStream>) {
         let (back, returned) = oneshot::channel();
-        (Self { open: Some((stream, back)), write_timeout, stall: None }, returned)
+        (Self { open: Some((stream, back)), write_timeout, stall: None, switch: Arc::default() }, returned)
     }
 
-    fn stream(&mut self) -> io::Result<Pin<&mut TcpStream>> {
+    pub(super) fn switch(&self) -> Arc<Switch> {
+        self.switch.clone()
+    }
+
+    fn stream(&mut self, cx: &Context<'_>) -> io::Result<Pin<&mut TcpStream>> {
+        self.switch.user.register(cx.waker());
+        if self.switch.is_off.load(Ordering::SeqCst) {
+            self.open = None;
+        }
         self.open.as_mut().map(|(stream, _)| Pin::new(stream)).ok_or(io::ErrorKind::NotConnected.into())
     }
 
@@ -59,13 +85,13 @@ impl AsyncRead for Socket {
         cx: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        self.stream()?.poll_read(cx, buffer)
+        self.stream(cx)?.poll_read(cx, buffer)
     }
 }
 
 impl AsyncWrite for Socket {
     fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        let written = self.stream()?.poll_write(cx, bytes);
+        let written = self.stream(cx)?.poll_write(cx, bytes);
         self.timed(cx, written)
     }
 
@@ -74,7 +100,7 @@ impl AsyncWrite for Socket {
         cx: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        let written = self.stream()?.poll_write_vectored(cx, slices);
+        let written = self.stream(cx)?.poll_write_vectored(cx, slices);
         self.timed(cx, written)
     }
 
@@ -83,10 +109,10 @@ impl AsyncWrite for Socket {
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.stream()?.poll_flush(cx)
+        self.stream(cx)?.poll_flush(cx)
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.stream()?.poll_shutdown(cx)
+        self.stream(cx)?.poll_shutdown(cx)
     }
 }

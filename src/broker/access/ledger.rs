@@ -1,0 +1,74 @@
+//! Where changes to users are written: through a running broker, or straight to a stopped one's store.
+
+use super::{Access, Settings, Users};
+use crate::broker::{Broker, BrokerError};
+use crate::store::{Change, Entry, Record, Store};
+
+const PAGE: usize = 10_000;
+
+pub(super) trait Ledger {
+    fn write(&self, entry: Entry) -> Result<(), BrokerError>;
+
+    /// Deletes all of an owner's subscriptions.
+    fn purge(&self, owner: &str) -> Result<(), BrokerError>;
+}
+
+impl Broker {
+    pub(crate) fn users(&self) -> Users<'_> {
+        Users { access: &self.access, ledger: self, needs_administrator: self.access.outside.is_none() }
+    }
+}
+
+impl Ledger for Broker {
+    fn write(&self, entry: Entry) -> Result<(), BrokerError> {
+        self.writer.submit(Record { entries: vec![entry], ..Record::default() }).wait()
+    }
+
+    fn purge(&self, owner: &str) -> Result<(), BrokerError> {
+        // A change that was admitted before the user went is in the store after this.
+        drop(self.changing.lock());
+        loop {
+            let page = self.store.list_subscriptions(owner, "", PAGE)?;
+            if page.is_empty() {
+                return Ok(());
+            }
+            match self.unsubscribe(owner, &page.into_iter().map(|it| it.name.id).collect::<Vec<_>>()) {
+                Ok(()) | Err(BrokerError::NotFound(_)) => {}
+                Err(error) => return Err(error),
+            }
+        }
+    }
+}
+
+/// The users of a broker that is not running.
+pub(crate) struct Stopped {
+    store: Box<dyn Store>,
+    access: Access,
+}
+
+impl Stopped {
+    pub(crate) fn open(store: Box<dyn Store>) -> Result<Self, BrokerError> {
+        Ok(Self { access: Access::open(&*store, &Settings::default())?, store })
+    }
+
+    pub(crate) fn users(&self) -> Users<'_> {
+        Users { access: &self.access, ledger: self, needs_administrator: false }
+    }
+}
+
+impl Ledger for Stopped {
+    fn write(&self, entry: Entry) -> Result<(), BrokerError> {
+        Ok(self.store.append(&[Record { entries: vec![entry], ..Record::default() }])?)
+    }
+
+    fn purge(&self, owner: &str) -> Result<(), BrokerError> {
+        loop {
+            let page = self.store.list_subscriptions(owner, "", PAGE)?;
+            if page.is_empty() {
+                return Ok(());
+            }
+            let changes = page.iter().map(|it| Change::Delete { journal: it.journal }).collect();
+            self.store.append(&[Record { changes, ..Record::default() }])?;
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! Deciding whose request it is, before any route sees it.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::http::{Method, StatusCode};
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::{IntoResponse, Response};
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+
+use super::credentials::{take_authorization, take_query_token};
+use super::{Front, Peer, revocation};
+use crate::broker::Broker;
+use crate::broker::access::{Credentials, GUEST, Proof, Session};
+use crate::http::Problem;
+use crate::http::problem::Lacking;
+
+const PROBES: [&str; 2] = ["/healthz", "/readyz"];
+const USERS: &str = "/v1/users";
+
+struct Guard {
+    broker: Arc<Broker>,
+    front: Arc<Front>,
+    refusals: Family<[(&'static str, u16); 1], Counter>,
+}
+
+pub(super) fn protect(router: Router, broker: &Arc<Broker>, front: &Arc<Front>) -> Router {
+    let guard = Guard { broker: broker.clone(), front: front.clone(), refusals: Family::default() };
+    broker.metrics.register("access_refusals", "Requests answered with 401, 403 or 429", &guard.refusals);
+    let router = router.layer(from_fn_with_state(Arc::new(guard), pass));
+    match front.sites.cors() {
+        Some(cors) => router.layer(cors),
+        None => router,
+    }
+}
+
+async fn pass(State(guard): State<Arc<Guard>>, mut request: Request, next: Next) -> Response {
+    if PROBES.contains(&request.uri().path()) {
+        return next.run(request).await;
+    }
+    let Some(peer) = request.extensions_mut().remove::<Arc<Peer>>() else {
+        return Problem::internal("a request came by no connection").into_response();
+    };
+    let response = match guard.identify(&mut request, &peer).await {
+        Ok(session) => run(Arc::new(session), request, next).await,
+        Err(problem) => {
+            tracing::debug!(peer = %peer.address, path = request.uri().path(), "refused: {}", problem.detail());
+            problem.into_response()
+        }
+    };
+    if let status @ (401 | 403 | 429) = response.status().as_u16() {
+        guard.refusals.get_or_create(&[("status", status)]).inc();
+    }
+    response
+}
+
+async fn run(session: Arc<Session>, mut request: Request, next: Next) -> Response {
+    let is_guest = session.proof == Proof::None && session.user == GUEST;
+    request.extensions_mut().insert(session.clone());
+    let mut response = revocation::run_within(session, request, next).await;
+    // Some clients send their credentials only when they are challenged.
+    match is_guest.then(|| response.extensions_mut().remove()).flatten() {
+        Some(Lacking(detail)) => {
+            Problem::new(StatusCode::UNAUTHORIZED, format_args!("{detail}; sign in")).into_response()
+        }
+        None => response,
+    }
+}
+
+impl Guard {
+    async fn identify(&self, request: &mut Request, peer: &Peer) -> Result<Session, Problem> {
+        let (access, sites) = (&self.broker.access, &self.front.sites);
+        let query_token = take_query_token(request)?;
+        let authorization = take_authorization(request.headers_mut());
+        let given = match query_token {
+            _ if access.is_open() => None,
+            Some(token) => Some(Credentials::Token { token }),
+            None => authorization?,
+        };
+        // A page can only send a token that it knows. The rest a browser may add by itself.
+        let has_token = matches!(given, Some(Credentials::Token { .. }));
+        let certificate = peer.certificate.as_ref().filter(|_| given.is_none() && !access.is_open());
+        if !has_token && (given.is_some() || certificate.is_some()) {
+            sites.check_origin(request, false)?;
+        }
+        let session = match (&given, certificate) {
+            (Some(Credentials::Token { token }), _) if let Some(session) = access.redeem_ticket(token) => {
+                // Or one ticket could buy the next for ever.
+                if request.method() != Method::GET {
+                    return Err(Problem::new(StatusCode::UNAUTHORIZED, "a ticket is good only for GET"));
+                }
+                session?
+            }
+            (Some(credentials), _) => self.broker.sign_in(credentials, None, peer.address).await?,
+            (None, Some(certificate)) => {
+                let nameless = "the client certificate's subject must have one common name";
+                let credentials = certificate.credentials.as_ref();
+                let credentials =
+                    credentials.ok_or_else(|| Problem::new(StatusCode::UNAUTHORIZED, nameless))?;
+                self.broker.sign_in(credentials, certificate.expires, peer.address).await?
+            }
+            (None, None) => access.unsigned()?,
+        };
+        if session.proof == Proof::None {
+            sites.check_host(request)?;
+            sites.check_origin(request, session.user == GUEST)?;
+        }
+        // Otherwise anyone could shut the operator out of a broker that is open to a network.
+        let adds_user = request.uri().path().starts_with(USERS) && !request.method().is_safe();
+        if adds_user && access.is_open() && !peer.address.to_canonical().is_loopback() {
+            let detail =
+                "the first user can be added only over loopback, or with `triplewire user add --data`";
+            return Err(Problem::new(StatusCode::FORBIDDEN, detail));
+        }
+        match request.headers().get("act-as") {
+            Some(owner) => Ok(access.act_as(session, &String::from_utf8_lossy(owner.as_bytes()))?),
+            None => Ok(session),
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! What a request passes on its way to a route: the connection, TLS, and the checks of who sends it.
+
+mod connections;
+mod credentials;
+mod guard;
+mod revocation;
+mod sites;
+mod socket;
+mod tls;
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use self::sites::Sites;
+use self::tls::{ClientCertificate, Tls};
+use crate::broker::Broker;
+use crate::broker::access::{self, Settings};
+
+pub(super) struct Front {
+    tls: Option<Tls>,
+    sites: Sites,
+    write_timeout: Duration,
+}
+
+/// The far end of a request's connection.
+struct Peer {
+    address: IpAddr,
+    certificate: Option<ClientCertificate>,
+}
+
+impl Front {
+    /// Reads the files that the settings name.
+    pub(super) fn new(settings: &Settings) -> Result<Self, String> {
+        Ok(Self {
+            tls: Tls::new(settings)?,
+            sites: Sites::new(settings)?,
+            write_timeout: Duration::from_secs(settings.write_timeout.get()),
+        })
+    }
+
+    /// Returns once `stopping` is cancelled and every connection is closed.
+    pub(super) async fn serve(
+        self,
+        listener: TcpListener,
+        router: Router,
+        broker: &Arc<Broker>,
+        stopping: &CancellationToken,
+    ) {
+        let front = Arc::new(self);
+        let router = guard::protect(router, broker, &front);
+        let renewals = async {
+            if let Some(tls) = &front.tls {
+                stopping.run_until_cancelled(tls.follow_files()).await;
+            }
+        };
+        tokio::join!(
+            connections::serve(listener, router, &front, broker.settings.shutdown_grace, stopping),
+            renewals,
+            access::run(broker, stopping)
+        );
+    }
+}
