@@ -63,7 +63,9 @@ impl Broker {
 
     /// How many entries are not acknowledged.
     pub(crate) fn backlog(&self, subscription: &StoredSubscription) -> Result<u64, BrokerError> {
-        self.unacknowledged(subscription, self.store.head())
+        let after = subscription.acknowledged.position.max(self.store.floor()?);
+        let ahead = self.acknowledged_ahead(subscription.journal, after)?;
+        Ok(self.unacknowledged(subscription, self.store.head())?.saturating_sub(ahead))
     }
 
     pub(super) fn unacknowledged(

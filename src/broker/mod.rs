@@ -12,11 +12,13 @@ mod due;
 mod duplicates;
 mod error;
 mod events;
+mod feed;
 mod gate;
 mod idempotency;
 mod inspect;
 mod journal;
 mod knowledge;
+mod leases;
 pub(crate) mod library;
 mod limits;
 mod listeners;
@@ -46,14 +48,17 @@ use std::time::Duration;
 
 pub(crate) use cursor::Cursor;
 pub(crate) use error::BrokerError;
+pub(crate) use feed::{Feed, Item};
+pub(crate) use leases::{Consumer, Terms};
 use notification::Notification;
 use parking_lot::{Mutex, RwLock};
 pub(crate) use prepared::Prepared;
 pub(crate) use publish::{Publication, Published};
-pub(crate) use reader::{Page, Reader};
+pub(crate) use reader::{Gap, Page, Reader};
 pub(crate) use subscriptions::{IfExists, Saved, stored_subscription};
 pub(crate) use topics::TopicSettings;
 pub(crate) use workers::WorkerPool;
+pub(crate) use writer::Commit;
 
 use self::access::Access;
 use self::delivery::Delivery;
@@ -124,6 +129,8 @@ pub(crate) struct Broker {
     roster: Roster,
     listeners: Listeners,
     topics: Topics,
+    retention: retention::Retention,
+    pools: leases::Pools,
     last_revision: AtomicU64,
     is_leaving: AtomicBool,
     /// Read by whoever is about to put old events into a journal or pin them. Retention writes it
@@ -159,6 +166,8 @@ impl Broker {
             roster,
             listeners: Listeners::default(),
             topics: Topics::load(&*store)?,
+            retention: retention::Retention::new(),
+            pools: leases::Pools::default(),
             last_revision: AtomicU64::new(store.last_revision()?),
             is_leaving: AtomicBool::new(false),
             keeping: RwLock::default(),

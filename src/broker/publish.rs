@@ -204,6 +204,9 @@ impl Broker {
         event: &mut Event,
         matches: &mut Matches,
     ) -> Result<Draft, LiftError> {
+        if publication.expires.is_some() {
+            self.retention.expect_expiry(uid.time());
+        }
         let has_own_id = event.id().is_some();
         let id = event.id().map_or_else(|| uid.to_hex(), str::to_owned);
         if !has_own_id {

@@ -4,12 +4,14 @@
 //! reader, so a slow one holds no memory: it only falls behind in the log.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::Serialize;
 
 use super::cursor::LIVE;
 use super::journal::span;
 use super::listeners::Listener;
+use super::retention::StreamLosses;
 use super::roster::Role;
 use super::subscriptions::stored_pattern;
 use super::wakeups::Watch;
@@ -19,6 +21,10 @@ use crate::store::{Failure, Name, Position, Revision, RevisionId, StoredSubscrip
 
 /// A page takes no further notification once it is this large.
 const PAGE_BYTES: usize = 4 << 20;
+/// A stalled stream holds one page, and there may be thousands.
+const STREAM_PAGE_BYTES: usize = 64 << 10;
+/// A decision that lets nothing in wakes nobody, so a reader that waits for one looks again this often.
+const UNDECIDED_PAUSE: Duration = Duration::from_millis(50);
 
 /// Why a reader may have missed events.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -28,7 +34,7 @@ pub(crate) struct Gap {
 }
 
 impl Gap {
-    const GONE: Self =
+    pub(super) const GONE: Self =
         Self { reason: "gone", detail: "events after the cursor have expired or are no longer kept" };
     const FORBIDDEN: Self = Self {
         reason: "forbidden",
@@ -45,8 +51,8 @@ impl Gap {
 }
 
 #[derive(Debug, Serialize)]
-pub(crate) struct Page {
-    pub(crate) events: Vec<Notification>,
+pub(crate) struct Page<E = Notification> {
+    pub(crate) events: Vec<E>,
     /// Covers the page's events and its gap.
     pub(crate) cursor: Cursor,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -62,6 +68,27 @@ pub(crate) struct Page {
     pub(crate) is_undecided: bool,
 }
 
+impl<E> Page<E> {
+    pub(super) fn map<T>(self, convert: impl FnMut(E) -> T) -> Page<T> {
+        let Self { events, cursor, gap, failure, is_full, is_undecided } = self;
+        Page {
+            events: events.into_iter().map(convert).collect(),
+            cursor,
+            gap,
+            failure,
+            is_full,
+            is_undecided,
+        }
+    }
+}
+
+/// What a reader gets of one entry.
+pub(super) enum Fetched {
+    Event(Box<Notification>),
+    /// With no gap, the subscription caused the event itself.
+    Passed(Option<Gap>),
+}
+
 enum Source {
     Subscription {
         name: Name,
@@ -74,6 +101,7 @@ enum Source {
         /// The positions of its replay, which all come before the revision is in force.
         replayed: Vec<Position>,
         _listener: Listener,
+        losses: StreamLosses,
     },
 }
 
@@ -88,19 +116,21 @@ pub(crate) struct Reader {
     gap: Option<Gap>,
     watch: Watch,
     reported: Option<Failure>,
+    is_undecided: bool,
+    page_bytes: usize,
     /// The last revision that was needed, and its pattern if a match has rows or a graph to show.
     pattern: Option<(RevisionId, Option<Pattern>)>,
 }
 
 /// The entries that a page is made from.
-struct Entries {
-    revisions: Vec<Revision>,
+pub(super) struct Entries {
+    pub(super) revisions: Vec<Revision>,
     /// Positions, each with the index of its revision.
-    found: Vec<(Position, usize)>,
+    pub(super) found: Vec<(Position, usize)>,
     /// The floor, if entries that this reader has not seen went under it.
-    skipped_to: Option<Position>,
-    head: Position,
-    is_undecided: bool,
+    pub(super) skipped_to: Option<Position>,
+    pub(super) head: Position,
+    pub(super) is_undecided: bool,
 }
 
 impl Reader {
@@ -137,11 +167,13 @@ impl Reader {
         broker.access.admit_subscriptions(owner, broker.roster.count(owner) + 1)?;
         let (id, role, mut cursor) =
             (broker.new_revision(), Role::of(&pattern), broker.cursor(LIVE, broker.store.head()));
+        let losses = broker.retention.streams.follow(id);
         let listener = Listener::start(&broker, id, owner, &pattern, role);
         let resumed = after.and_then(|after| cursor.resolve(after));
         let gap = (after.is_some() && resumed != Some(broker.store.head())).then_some(Gap::AWAY);
         let (mut in_force, mut replayed) = (0..Position::MAX, Vec::new());
         if let Some(replay) = subscription.replay() {
+            let _keeping = broker.keeping.read();
             let boundary = listener.boundary()?;
             replayed = broker.replayed(owner, &pattern, role, replay, boundary)?;
             replayed.retain(|position| resumed.is_none_or(|resumed| *position > resumed));
@@ -149,7 +181,8 @@ impl Reader {
             cursor.position = replayed.first().map_or(boundary, |first| first - 1);
         }
         let revision = Revision { id, in_force, definition: subscription.to_json(), has_candidates: false };
-        let source = Source::Live { owner: owner.to_owned(), revision, replayed, _listener: listener };
+        let source =
+            Source::Live { owner: owner.to_owned(), revision, replayed, _listener: listener, losses };
         Ok(Self::new(broker, source, id, cursor, gap))
     }
 
@@ -162,70 +195,110 @@ impl Reader {
     ) -> Self {
         let mut watch = broker.wakeups.watch(revision);
         let reported = watch.reset();
-        Self { broker, source, cursor, scanned: cursor.position, gap, watch, reported, pattern: None }
+        let (scanned, page_bytes) = (cursor.position, PAGE_BYTES);
+        Self {
+            broker,
+            source,
+            cursor,
+            scanned,
+            gap,
+            watch,
+            reported,
+            is_undecided: false,
+            page_bytes,
+            pattern: None,
+        }
+    }
+
+    /// Makes its pages small.
+    pub(crate) fn for_stream(self) -> Self {
+        Self { page_bytes: STREAM_PAGE_BYTES, ..self }
+    }
+
+    pub(super) fn page_bytes(&self) -> usize {
+        self.page_bytes
     }
 
     pub(crate) fn cursor(&self) -> Cursor {
         self.cursor
     }
 
+    pub(super) fn seek(&mut self, after: Position) {
+        (self.cursor.position, self.scanned) = (after, after);
+    }
+
     /// Returns when there may be something after the last page.
     pub(crate) async fn woken(&mut self) {
-        self.watch.woken().await;
+        if self.is_undecided {
+            let _ = tokio::time::timeout(UNDECIDED_PAUSE, self.watch.woken()).await;
+        } else {
+            self.watch.woken().await;
+        }
+    }
+
+    /// Forgets the wake-ups so far, and gives the latest failure if it is new.
+    pub(super) fn rearm(&mut self) -> Option<Failure> {
+        let failure = self.watch.reset().filter(|failure| self.reported.as_ref() != Some(failure))?;
+        Some(self.reported.insert(failure).clone())
     }
 
     pub(crate) fn next_page(&mut self, limit: usize) -> Result<Page, BrokerError> {
-        let failure = self.watch.reset().filter(|failure| self.reported.as_ref() != Some(failure));
-        if failure.is_some() {
-            self.reported.clone_from(&failure);
-        }
+        let failure = self.rearm();
         let Entries { revisions, found, skipped_to, head, is_undecided } = self.entries(limit)?;
         let mut gap = self.gap.take();
         if let Some(floor) = skipped_to {
             self.cursor.position = floor;
             gap.get_or_insert(Gap::GONE);
         }
-        let (mut events, mut size, now) = (Vec::new(), 0, clock::now());
+        let (mut events, mut size) = (Vec::new(), 0);
         let mut is_full = found.len() == limit;
         for (position, revision) in found {
-            if size >= PAGE_BYTES {
+            if size >= self.page_bytes {
                 is_full = true;
                 break;
             }
             self.cursor.position = position;
-            let Some(event) = self.broker.store.event(position)?.filter(|event| !event.has_expired(now))
-            else {
-                gap.get_or_insert(Gap::GONE);
-                continue;
-            };
-            let (owner, subscription) = match &self.source {
-                Source::Subscription { name, .. } => (&name.owner, Some(name.id.as_str())),
-                Source::Live { owner, .. } => (owner, None),
-            };
-            if !self.broker.access.may_see(owner, &event) {
-                gap.get_or_insert(Gap::FORBIDDEN);
-                continue;
+            match self.fetch(position, &revisions[revision])? {
+                Fetched::Event(notification) => {
+                    size += notification.size();
+                    events.push(*notification);
+                }
+                Fetched::Passed(reason) => gap = gap.or(reason),
             }
-            if event.cause.as_ref().is_some_and(|cause| cause.journal == self.cursor.journal) {
-                continue;
-            }
-            let Revision { id, definition, .. } = &revisions[revision];
-            if self.pattern.as_ref().is_none_or(|(parsed, _)| parsed != id) {
-                self.pattern =
-                    Some((*id, Some(stored_pattern(*id, definition)?).filter(Pattern::shapes_notifications)));
-            }
-            let pattern = self.pattern.as_ref().and_then(|(_, pattern)| pattern.as_ref());
-            let notification = self.broker.notification(self.cursor, subscription, pattern, event)?;
-            size += notification.size();
-            events.push(notification);
         }
         self.scanned = if is_full { self.cursor.position } else { self.scanned.max(head) };
         Ok(Page { events, cursor: self.cursor, gap, failure, is_full, is_undecided })
     }
 
+    /// The owner's permissions count as they are now, not as they were when the event matched.
+    pub(super) fn fetch(&mut self, position: Position, revision: &Revision) -> Result<Fetched, BrokerError> {
+        let Some(event) = self.broker.store.event(position)?.filter(|event| !event.has_expired(clock::now()))
+        else {
+            return Ok(Fetched::Passed(Some(Gap::GONE)));
+        };
+        let (owner, subscription) = match &self.source {
+            Source::Subscription { name, .. } => (&name.owner, Some(name.id.as_str())),
+            Source::Live { owner, .. } => (owner, None),
+        };
+        if !self.broker.access.may_see(owner, &event) {
+            return Ok(Fetched::Passed(Some(Gap::FORBIDDEN)));
+        }
+        if event.cause.as_ref().is_some_and(|cause| cause.journal == self.cursor.journal) {
+            return Ok(Fetched::Passed(None));
+        }
+        let Revision { id, definition, .. } = revision;
+        if self.pattern.as_ref().is_none_or(|(parsed, _)| parsed != id) {
+            self.pattern =
+                Some((*id, Some(stored_pattern(*id, definition)?).filter(Pattern::shapes_notifications)));
+        }
+        let pattern = self.pattern.as_ref().and_then(|(_, pattern)| pattern.as_ref());
+        let cursor = Cursor { position, ..self.cursor };
+        Ok(Fetched::Event(Box::new(self.broker.notification(cursor, subscription, pattern, event)?)))
+    }
+
     /// The order of the reads matters. The subscription is read after the head and the floor, so it
     /// knows every revision up to the one and every loss under the other.
-    fn entries(&mut self, limit: usize) -> Result<Entries, BrokerError> {
+    pub(super) fn entries(&mut self, limit: usize) -> Result<Entries, BrokerError> {
         let (broker, scanned) = (&self.broker, self.scanned);
         loop {
             let floor = broker.store.floor()?;
@@ -233,10 +306,11 @@ impl Reader {
             let after = floor.max(scanned);
             let (mut found, mut is_undecided) = (Vec::new(), false);
             let (revisions, may_be_lost) = match &mut self.source {
-                Source::Live { revision, replayed, .. } => {
-                    let unread = &replayed[replayed.partition_point(|position| *position <= after)..];
+                Source::Live { revision, replayed, losses, .. } => {
+                    let (passed, unread) =
+                        replayed.split_at(replayed.partition_point(|position| *position <= after));
                     found.extend(unread.iter().take(limit).map(|position| (*position, 0)));
-                    (vec![revision.clone()], floor)
+                    (vec![revision.clone()], losses.last().max(passed.last().copied().unwrap_or(0)))
                 }
                 Source::Subscription { name, known } => {
                     let changes = broker.changes.settled();
@@ -285,6 +359,7 @@ impl Reader {
             // If the floor has risen past the start, the journal may have forgotten entries meanwhile.
             if broker.store.floor()? <= after {
                 let skipped_to = (scanned < floor.min(may_be_lost)).then_some(floor);
+                self.is_undecided = is_undecided;
                 return Ok(Entries { revisions, found, skipped_to, head, is_undecided });
             }
         }

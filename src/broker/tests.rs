@@ -10,47 +10,47 @@ use super::*;
 use crate::pattern::Subscription;
 use crate::store::{Name, SqliteStore, Timestamp};
 
-const HOUR: Timestamp = 3600 * 1000;
+pub(super) const HOUR: Timestamp = 3600 * 1000;
 
-fn open(folder: &Path) -> Arc<Broker> {
+pub(super) fn open(folder: &Path) -> Arc<Broker> {
     let store = Arc::new(SqliteStore::open(folder).unwrap());
     Arc::new(Broker::open(store, Arc::default(), Mappings::default(), Settings::default()).unwrap())
 }
 
-fn name(id: &str) -> Name {
+pub(super) fn name(id: &str) -> Name {
     Name { owner: String::new(), id: id.into() }
 }
 
-fn subscribe(broker: &Arc<Broker>, owner: &str, subscription: Subscription) {
+pub(super) fn subscribe(broker: &Arc<Broker>, owner: &str, subscription: Subscription) {
     broker.subscribe(owner, vec![broker.prepare(owner, subscription).unwrap()], IfExists::Replace).unwrap();
 }
 
-fn publish_as(broker: &Broker, publication: Publication, body: Value) -> Published {
+pub(super) fn publish_as(broker: &Broker, publication: Publication, body: Value) -> Published {
     let publication = Publication { content_type: Some("application/json".into()), ..publication };
     let pending = broker.publish(&publication, body.to_string().as_bytes()).unwrap();
     tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(pending.synced()).unwrap()
 }
 
-fn to(topic: &str) -> Publication {
+pub(super) fn to(topic: &str) -> Publication {
     Publication { topic: topic.into(), ..Publication::default() }
 }
 
 /// Returns the event's uid.
-fn publish(broker: &Broker, topic: &str, n: u64) -> String {
+pub(super) fn publish(broker: &Broker, topic: &str, n: u64) -> String {
     publish_as(broker, to(topic), json!({ "n": n })).events[0].uid.to_string()
 }
 
-fn read(broker: &Arc<Broker>, name: Name, after: Option<&str>, limit: usize) -> Page {
+pub(super) fn read(broker: &Arc<Broker>, name: Name, after: Option<&str>, limit: usize) -> Page {
     Reader::subscription(broker.clone(), name, after).unwrap().next_page(limit).unwrap()
 }
 
-fn acknowledge(broker: &Broker, id: &str, cursor: Cursor) {
+pub(super) fn acknowledge(broker: &Broker, id: &str, cursor: Cursor) {
     if let Some(commit) = broker.acknowledge(&name(id), &cursor.to_string()).unwrap() {
         commit.wait().unwrap();
     }
 }
 
-fn numbers(page: &Page) -> Vec<u64> {
+pub(super) fn numbers(page: &Page) -> Vec<u64> {
     let number = |notification| {
         let body: Value = serde_json::from_str(json!(notification)["body"].as_str().unwrap()).unwrap();
         body["n"].as_u64().unwrap()
@@ -58,11 +58,11 @@ fn numbers(page: &Page) -> Vec<u64> {
     page.events.iter().map(number).collect()
 }
 
-fn gap(page: &Page) -> Option<&str> {
+pub(super) fn gap(page: &Page) -> Option<&str> {
     page.gap.map(|gap| gap.reason)
 }
 
-fn sweep(broker: &Broker, hours_later: i64) {
+pub(super) fn sweep(broker: &Broker, hours_later: i64) {
     broker.sweep(clock::now() + hours_later * HOUR, || true).unwrap();
 }
 

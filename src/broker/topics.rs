@@ -61,6 +61,8 @@ pub(super) struct Topics {
     own: RwLock<HashMap<String, TopicSettings>>,
     /// Held by a change until memory agrees with the store again.
     turn: Mutex<()>,
+    /// The shortest that any retention was cut to since retention last asked.
+    shortened: Mutex<Option<Duration>>,
 }
 
 impl Topics {
@@ -72,7 +74,15 @@ impl Topics {
                 Err(error) => Err(BrokerError::damaged(format_args!("the settings of {topic}"), error)),
             }
         });
-        Ok(Self { own: RwLock::new(read.collect::<Result<_, _>>()?), turn: Mutex::default() })
+        Ok(Self {
+            own: RwLock::new(read.collect::<Result<_, _>>()?),
+            turn: Mutex::default(),
+            shortened: Mutex::default(),
+        })
+    }
+
+    pub(super) fn take_shortened(&self) -> Option<Duration> {
+        self.shortened.lock().take()
     }
 
     /// A topic whose own settings name this mapping.
@@ -123,7 +133,17 @@ impl Broker {
         let value = serde_json::to_vec(&settings).expect("all keys are strings");
         let entries = vec![Entry::set(Space::Topics, topic.as_str(), value)];
         self.writer.submit(Record { entries, ..Record::default() }).wait()?;
-        self.topics.own.write().insert(topic, settings);
+        let retention = || self.topics.settings(&topic).retention.map(Duration::from_secs);
+        let before = retention();
+        self.topics.own.write().insert(topic.clone(), settings);
+        if let after = retention()
+            && after != before
+            && let after = after.unwrap_or(self.default_retention(false))
+            && after < before.unwrap_or(self.default_retention(true))
+        {
+            let mut shortened = self.topics.shortened.lock();
+            *shortened = Some(shortened.map_or(after, |earlier| earlier.min(after)));
+        }
         Ok(())
     }
 
@@ -186,6 +206,12 @@ impl Broker {
     fn default_retention(&self, is_report: bool) -> Duration {
         let Settings { retention, journal_limit, .. } = self.settings;
         if is_report { journal_limit.max(retention) } else { retention }
+    }
+
+    /// Of all topics.
+    pub(super) fn shortest_retention(&self) -> Duration {
+        let set = self.topics.own.read().values().filter_map(|settings| settings.retention).min();
+        set.map_or(Duration::MAX, Duration::from_secs).min(self.settings.retention)
     }
 
     /// When an event that no journal owes may go.

@@ -43,9 +43,6 @@ pub(super) fn accepted(headers: &HeaderMap) -> Vec<String> {
 }
 
 /// Whether a request for events asks for them as a stream.
-pub(super) fn wants_stream(headers: &HeaderMap) -> Result<bool, Problem> {
-    if headers.get(header::UPGRADE).is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket")) {
-        return Err(Problem::unsupported("WebSocket; ask for `Accept: text/event-stream`"));
-    }
-    Ok(accepted(headers).iter().any(|range| range == "text/event-stream"))
+pub(super) fn wants_stream(headers: &HeaderMap) -> bool {
+    accepted(headers).iter().any(|range| range == "text/event-stream")
 }

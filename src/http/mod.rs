@@ -6,6 +6,7 @@ mod caller;
 mod delivery;
 mod events;
 mod explain;
+mod follow;
 mod front;
 mod headers;
 mod journal;
@@ -23,6 +24,7 @@ mod stream;
 mod subscriptions;
 mod topics;
 mod users;
+mod websocket;
 
 use std::sync::Arc;
 
@@ -65,6 +67,8 @@ fn routes() -> Router<Arc<App>> {
         .route("/v1/subscriptions/{id}", one)
         .route("/v1/subscriptions/{id}/events", get(journal::events))
         .route("/v1/subscriptions/{id}/ack", post(journal::acknowledge))
+        .route("/v1/subscriptions/{id}/renew", post(journal::renew))
+        .route("/v1/ws", get(websocket::open))
         .route("/v1/subscriptions/{id}/pause", post(delivery::pause))
         .route("/v1/subscriptions/{id}/resume", post(delivery::resume))
         .route("/v1/events/{uid}/retry", post(delivery::retry))

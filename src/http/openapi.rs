@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use utoipa::{OpenApi, ToResponse, ToSchema};
 
 use super::{
-    delivery, events, explain, library, lift, metrics, probes, publish, subscriptions, topics, users,
+    delivery, events, explain, journal, library, lift, metrics, probes, publish, subscriptions, topics,
+    users, websocket,
 };
 
 #[derive(OpenApi)]
@@ -51,7 +52,12 @@ use super::{
         events::get,
         lift::lift,
         explain::explain,
+        topics::get,
         topics::put,
+        journal::events,
+        journal::acknowledge,
+        journal::renew,
+        websocket::open,
     )
 )]
 struct Routes;

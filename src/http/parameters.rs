@@ -10,8 +10,8 @@ use axum::http::request::Parts;
 
 use super::Problem;
 
-const DEFAULT_LIMIT: usize = 100;
-const MAX_LIMIT: usize = 10_000;
+pub(super) const DEFAULT_LIMIT: usize = 100;
+pub(super) const MAX_LIMIT: usize = 10_000;
 
 pub(super) struct Parameters {
     given: Vec<(String, String)>,

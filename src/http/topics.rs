@@ -10,8 +10,9 @@ use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{App, Body, Caller, Lane, Parameters, Problem, headers, stream};
-use crate::broker::{Reader, TopicSettings};
+use super::websocket::Upgrade;
+use super::{App, Body, Caller, Lane, Parameters, Problem, follow, headers, stream};
+use crate::broker::{Feed, Reader, TopicSettings};
 use crate::graph::topic::{has_wildcard, normalize_topic, segments};
 use crate::pattern::Subscription;
 
@@ -27,30 +28,58 @@ impl<S: Send + Sync> FromRequestParts<S> for TopicPath {
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
         let path = Option::<Path<String>>::from_request_parts(parts, state).await?;
         let path = format!("/{}", path.map(|path| path.0).unwrap_or_default());
-        // Clients resolve these away, so few could name such a topic again.
-        if let Some(dots) = segments(&path).find(|segment| matches!(*segment, "." | "..")) {
-            return Err(Problem::invalid(format_args!("a topic cannot have the segment {dots:?}")));
-        }
+        check_segments(&path)?;
         Ok(Self(path))
     }
 }
 
+/// Clients resolve dots away in a URL, so few could name such a topic again.
+pub(super) fn check_segments(topic: &str) -> Result<(), Problem> {
+    match segments(topic).find(|segment| matches!(*segment, "." | "..")) {
+        Some(dots) => Err(Problem::invalid(format_args!("a topic cannot have the segment {dots:?}"))),
+        None => Ok(()),
+    }
+}
+
+/// Describe a topic, or stream its events
+///
+/// A stream's path may be a filter, and it takes the pattern keys of a subscription as parameters.
+#[utoipa::path(
+    get,
+    path = "/v1/topics/{path}",
+    tag = "topics",
+    params(
+        ("path" = String, Path, description = "The topic, without its first slash"),
+        ("after" = Option<String>, Query, description = "The `next` of the page before, or a stream's last cursor"),
+        ("limit" = Option<usize>, Query, description = "The most subtopics to list"),
+        ("sparql" = Option<String>, Query, description = "For a stream: the query that events must match"),
+        ("replay" = Option<String>, Query, description = "For a stream: retained events to send first, as JSON"),
+    ),
+    responses(
+        (
+            status = 200,
+            description = "`topic`, `settings`, `own_settings`, `subtopics` and `next`; or a live stream",
+            content((Object = "application/json"), (String = "text/event-stream"))
+        ),
+        (status = 101, description = "A WebSocket, with the live stream as its stream 1"),
+    ),
+)]
 pub(super) async fn get(
     State(app): State<Arc<App>>,
     Caller(user): Caller,
     TopicPath(path): TopicPath,
+    Upgrade(upgrade): Upgrade,
     mut parameters: Parameters,
     given: HeaderMap,
 ) -> Result<Response, Problem> {
     let after = parameters.text("after")?;
-    if headers::wants_stream(&given)? {
+    if upgrade.is_some() || headers::wants_stream(&given) {
         let after = headers::single(&given, "Last-Event-ID")?.or(after);
-        let subscription = live_subscription(path, parameters)?;
-        let open = move |broker: &Arc<_>| {
-            Ok(Reader::live(Arc::clone(broker), &user, &subscription, after.as_deref())?)
-        };
-        let reader = app.run(Lane::Read, open).await?;
-        return Ok(stream::respond(app, reader));
+        let feed = open_live(&app, user.clone(), live_subscription(path, parameters)?, after).await?;
+        return Ok(match upgrade {
+            Some(upgrade) => upgrade.accept(app, Caller(user), Some(feed), None),
+            None => stream::respond(app, feed),
+        });
     }
     if has_wildcard(&path) || parameters.has("sparql") {
         return Err(Problem::invalid(
@@ -66,10 +95,29 @@ pub(super) async fn get(
     .await
 }
 
-/// Replaces a topic's own settings.
+pub(super) async fn open_live(
+    app: &App,
+    user: String,
+    subscription: Subscription,
+    after: Option<String>,
+) -> Result<Feed, Problem> {
+    if subscription.errors().is_some() {
+        return Err(Problem::invalid("a live stream takes no `errors`; its failures come on the stream"));
+    }
+    // A replay may read the whole log, which must not take the threads of other readers.
+    let lane = if subscription.replay().is_some() { Lane::Inspect } else { Lane::Read };
+    app.run(lane, move |broker| {
+        let reader = Reader::live(broker.clone(), &user, &subscription, after.as_deref())?;
+        Ok(Feed::Whole(Box::new(reader.for_stream()), follow::PAGE))
+    })
+    .await
+}
+
+/// Replace a topic's own settings
 #[utoipa::path(
     put,
     path = "/v1/topics/{path}",
+    tag = "topics",
     params(("path" = String, Path, description = "The topic, without its first slash")),
     request_body = TopicSettings,
     responses(
@@ -118,9 +166,6 @@ fn parse_settings(text: &str) -> Result<TopicSettings, Problem> {
 fn live_subscription(filter: String, parameters: Parameters) -> Result<Subscription, Problem> {
     let mut keys = Map::new();
     for (key, value) in parameters.rest() {
-        if key == "errors" {
-            return Err(Problem::invalid("a live stream takes no `errors`; its failures come on the stream"));
-        }
         if matches!(key.as_str(), "id" | "topic") {
             return Err(Problem::invalid(format_args!(
                 "a live stream takes no `{key}`; its path names the topic"

@@ -57,7 +57,7 @@ pub(crate) trait Store: Send + Sync {
     /// The last `limit` events before a position, latest first.
     fn summaries_before(&self, before: Position, limit: usize) -> Result<Vec<Summary>, StoreError>;
 
-    /// Whether a discard with these times would forget any sighting or entry.
+    /// Whether a discard with these times would forget any sighting or entry, or give back space.
     fn has_stale(&self, sightings_before: Timestamp, now: Timestamp) -> Result<bool, StoreError>;
 
     fn entry(&self, space: Space, key: &[u8], now: Timestamp) -> Result<Option<Vec<u8>>, StoreError>;

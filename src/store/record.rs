@@ -95,6 +95,8 @@ pub(crate) struct Summary {
     pub(crate) time: Timestamp,
     pub(crate) expires: Option<Timestamp>,
     pub(crate) is_report: bool,
+    /// Of its stored body and graph.
+    pub(crate) bytes: u64,
     /// With the revisions to whose journals it was added later.
     pub(crate) matches: Arc<Matched>,
 }

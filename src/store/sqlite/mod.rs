@@ -6,6 +6,7 @@ mod append;
 mod folder;
 mod journals;
 mod rows;
+mod scans;
 mod shelf;
 #[cfg(test)]
 mod tests;
@@ -25,6 +26,7 @@ use self::append::Writer;
 use self::folder::Folder;
 use self::journals::{Entry, Tail};
 use self::rows::{SELECT_SUBSCRIPTIONS, SELECT_SUMMARIES, sql_bound};
+use self::scans::{Scans, Visit};
 use self::shelf::Shelf;
 use super::{
     CANDIDATE, Name, OntologyRevision, Position, Record, Revision, RevisionId, Sighting, Space, Store,
@@ -49,6 +51,7 @@ pub(crate) struct SqliteStore {
     recent: RwLock<Shelf>,
     transient: RwLock<Shelf>,
     tail: RwLock<Tail>,
+    scans: Scans,
     idle_readers: Mutex<Vec<Connection>>,
     writer: Mutex<Writer>,
     folder: Folder,
@@ -71,6 +74,7 @@ impl SqliteStore {
             recent: RwLock::new(Shelf::new(RECENT_BYTES)),
             transient: RwLock::new(Shelf::new(TRANSIENT_BYTES)),
             tail: RwLock::new(recover_tail(&mut writer, indexed)?),
+            scans: Scans::default(),
             idle_readers: Mutex::default(),
             writer: Mutex::new(Writer::new(writer)),
             folder,
@@ -97,6 +101,17 @@ impl SqliteStore {
             summaries.sort_by_key(|summary| summary.position);
             additions::merge(connection, &mut summaries)?;
             Ok(summaries)
+        })
+    }
+
+    fn scan_stored(
+        &self,
+        revision: RevisionId,
+        range: Range<Position>,
+        visit: Visit<'_>,
+    ) -> Result<(), StoreError> {
+        self.scans.scan(revision, range, visit, |unknown, visit| {
+            self.read(|connection| journals::scan_stored(connection, revision, unknown, visit))
         })
     }
 
@@ -208,7 +223,8 @@ impl Store for SqliteStore {
     fn has_stale(&self, sightings_before: Timestamp, now: Timestamp) -> Result<bool, StoreError> {
         let sql = "SELECT 1 FROM sightings WHERE time < ?1 UNION ALL SELECT 1 FROM uids WHERE seen < ?1
                    UNION ALL SELECT 1 FROM entries WHERE expires <= ?2";
-        Ok(self.read_one(sql, [sightings_before, now], |_| Ok(()))?.is_some())
+        Ok(self.read_one(sql, [sightings_before, now], |_| Ok(()))?.is_some()
+            || self.read(|connection| Ok(write::spare_pages(connection)?))? > 0)
     }
 
     fn entry(&self, space: Space, key: &[u8], now: Timestamp) -> Result<Option<Vec<u8>>, StoreError> {
@@ -243,14 +259,10 @@ impl Store for SqliteStore {
         let added = self.additions.read().query(revision, &range, limit);
         let (stored, recent) = self.tail.read().query(revision, range, limit);
         let mut positions = Vec::new();
-        if !stored.is_empty() {
-            self.read(|connection| {
-                journals::scan_stored(connection, revision, stored, |position| {
-                    positions.push(position);
-                    if positions.len() < limit { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-                })
-            })?;
-        }
+        self.scan_stored(revision, stored, &mut |position| {
+            positions.push(position);
+            if positions.len() < limit { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        })?;
         positions.extend(recent);
         positions.extend(added);
         positions.sort_unstable();
@@ -262,14 +274,10 @@ impl Store for SqliteStore {
         let added = self.additions.read().query(revision, &range, usize::MAX);
         let (stored, recent) = self.tail.read().query(revision, range, usize::MAX);
         let mut count = (added.len() + recent.len()) as u64;
-        if !stored.is_empty() {
-            self.read(|connection| {
-                journals::scan_stored(connection, revision, stored, |_| {
-                    count += 1;
-                    ControlFlow::Continue(())
-                })
-            })?;
-        }
+        self.scan_stored(revision, stored, &mut |_| {
+            count += 1;
+            ControlFlow::Continue(())
+        })?;
         Ok(count)
     }
 

@@ -80,7 +80,8 @@ pub(super) fn event(row: &Row) -> Result<StoredEvent> {
 }
 
 /// The start of a query whose rows [`summary`] reads.
-pub(super) const SELECT_SUMMARIES: &str = "SELECT position, topic, time, expires, cause, matches FROM events";
+pub(super) const SELECT_SUMMARIES: &str =
+    "SELECT position, topic, time, expires, cause, matches, length(body) + length(graph) FROM events";
 
 pub(super) fn summary(row: &Row) -> Result<Summary> {
     Ok(Summary {
@@ -90,6 +91,7 @@ pub(super) fn summary(row: &Row) -> Result<Summary> {
         expires: row.get(3)?,
         is_report: json::<Cause>(row, 4)?.is_some_and(|cause| cause.report.is_some()),
         matches: match_set(row, 5)?,
+        bytes: row.get(6)?,
     })
 }
 

@@ -11,6 +11,7 @@ use crate::store::{
 /// Bound how long one discard holds up the writes behind it. The rest waits for the next.
 const ROWS_IN_A_DISCARD: usize = 8192;
 const PAGES_IN_A_DISCARD: u64 = 2048;
+const FEWEST_PAGES_FREED: u64 = 16;
 
 /// Writes the records after `head`, and returns the new head.
 pub(super) fn apply(connection: &Connection, records: &[Record], mut head: Position) -> Result<Position> {
@@ -203,7 +204,15 @@ fn apply_discard(connection: &Connection, discard: &Discard) -> Result<()> {
         lose.execute([lost.position, lost.count, *journal])?;
     }
     if connection.execute("UPDATE store SET floor = ?1 WHERE floor < ?1", [discard.floor])? > 0 {
-        connection.execute("DELETE FROM journals WHERE last <= ?", [discard.floor])?;
+        // Naming each block lets this use the index, and not read all of it.
+        connection.execute(
+            "WITH RECURSIVE blocks (block) AS (
+                 SELECT min(block) FROM journals
+                 UNION ALL SELECT (SELECT min(block) FROM journals WHERE block > blocks.block)
+                 FROM blocks WHERE block IS NOT NULL)
+             DELETE FROM journals WHERE block IN blocks AND last <= ?",
+            [discard.floor],
+        )?;
         connection.execute("DELETE FROM additions WHERE position <= ?", [discard.floor])?;
         connection.execute(
             "DELETE FROM revisions INDEXED BY replaced_revisions WHERE until IS NOT NULL AND until <= ? + 1",
@@ -222,10 +231,15 @@ fn apply_discard(connection: &Connection, discard: &Discard) -> Result<()> {
     shrink(connection)
 }
 
-/// Gives free pages back to the file system, but for a quarter of the file that new events will use.
-fn shrink(connection: &Connection) -> Result<()> {
+/// The free pages that are worth giving back: new events will use a quarter of the file.
+pub(super) fn spare_pages(connection: &Connection) -> Result<u64> {
     let count = |pragma| connection.pragma_query_value(None, pragma, |row| row.get::<_, u64>(0));
-    match count("freelist_count")?.saturating_sub(count("page_count")? / 4) {
+    let spare = count("freelist_count")?.saturating_sub(count("page_count")? / 4);
+    Ok(if spare >= FEWEST_PAGES_FREED && count("auto_vacuum")? > 0 { spare } else { 0 })
+}
+
+fn shrink(connection: &Connection) -> Result<()> {
+    match spare_pages(connection)? {
         0 => Ok(()),
         spare => connection.pragma(None, "incremental_vacuum", spare.min(PAGES_IN_A_DISCARD), |_| Ok(())),
     }

@@ -1,0 +1,55 @@
+//! Either way of reading, as pulls and streams use it.
+
+use serde::Serialize;
+
+use super::leases::{Consumer, Leased};
+use super::{BrokerError, Cursor, Notification, Page, Reader};
+
+pub(crate) enum Feed {
+    /// Every entry, in pages of this many at most.
+    Whole(Box<Reader>, usize),
+    Shared(Box<Consumer>),
+}
+
+#[derive(Serialize)]
+pub(crate) struct Item {
+    #[serde(flatten)]
+    notification: Notification,
+    #[serde(flatten)]
+    leased: Option<Leased>,
+}
+
+impl Item {
+    /// Where to resume after it. A consumer's entries are in no order, so they have no such place.
+    pub(crate) fn resumption(&self) -> Option<Cursor> {
+        self.leased.is_none().then_some(self.notification.cursor)
+    }
+}
+
+impl Feed {
+    pub(crate) fn cursor(&self) -> Cursor {
+        match self {
+            Self::Whole(reader, _) => reader.cursor(),
+            Self::Shared(consumer) => consumer.cursor(),
+        }
+    }
+
+    pub(crate) fn next_page(&mut self) -> Result<Page<Item>, BrokerError> {
+        Ok(match self {
+            Self::Whole(reader, limit) => {
+                reader.next_page(*limit)?.map(|notification| Item { notification, leased: None })
+            }
+            Self::Shared(consumer) => consumer
+                .next_page()?
+                .map(|(notification, leased)| Item { notification, leased: Some(leased) }),
+        })
+    }
+
+    /// Returns when there may be something after the last page.
+    pub(crate) async fn woken(&mut self) {
+        match self {
+            Self::Whole(reader, _) => reader.woken().await,
+            Self::Shared(consumer) => consumer.woken().await,
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! Deciding on a page of events, and discarding those whose time has come.
+
+use foldhash::HashMap;
+
+use super::GRACE;
+use super::agenda::{Kept, STRETCH_EVENTS};
+use crate::broker::{Broker, BrokerError, clock};
+use crate::store::{Discard, Position, Progress, RevisionId, Space, StoreError, Summary, Timestamp};
+
+/// One write discards about this much at most, so that publishes wait little behind it.
+const DISCARD_BYTES: u64 = 16 << 20;
+/// Nothing tells of a pin's removal, so a pinned event is looked at again after this long.
+const PIN_REVIEW: Timestamp = 3600 * 1000;
+
+/// It serves one pass.
+pub(super) struct Judge<'a> {
+    broker: &'a Broker,
+    now: Timestamp,
+    /// Counts the pages.
+    page: usize,
+    /// By number: its journal and how far that has got, as read for some page.
+    journals: HashMap<RevisionId, (Option<(RevisionId, Position)>, usize)>,
+}
+
+/// Events that go in one write.
+#[derive(Default)]
+struct Batch {
+    events: Vec<Position>,
+    bytes: u64,
+    losses: HashMap<RevisionId, Progress>,
+    /// The last event of each number that has no journal, which a live stream's has not.
+    streams: HashMap<RevisionId, Position>,
+}
+
+impl<'a> Judge<'a> {
+    pub(super) fn new(broker: &'a Broker, now: Timestamp) -> Self {
+        Self { broker, now, page: 0, journals: HashMap::default() }
+    }
+
+    /// The caller has held `keeping` since before it read the page.
+    pub(super) fn settle(&mut self, page: &[Summary]) -> Result<Kept, BrokerError> {
+        self.page += 1;
+        let (pins, limit) = (self.pins(page)?, clock::millis(self.broker.settings.journal_limit));
+        let (mut kept, mut batch) = (Kept::default(), Batch::default());
+        for event in page {
+            let expires = event.expires.unwrap_or(Timestamp::MAX);
+            let retained = self.broker.retained_until(event).max(event.time + GRACE);
+            let pinned = pins.get(&event.position).map(|until| (*until).min(self.now + PIN_REVIEW));
+            let due = pinned.map_or(retained, |pinned| pinned.max(retained)).min(expires);
+            let owed_until = event.time.saturating_add(limit).min(expires);
+            if due > self.now {
+                kept.add(event, due, None);
+            } else if owed_until > self.now
+                && let Some(holder) = self.holder(event)?
+            {
+                kept.add(event, owed_until, Some(holder));
+            } else {
+                self.give_up(event, &mut batch)?;
+                if batch.bytes >= DISCARD_BYTES {
+                    self.discard(std::mem::take(&mut batch))?;
+                }
+            }
+        }
+        self.discard(batch)?;
+        Ok(kept)
+    }
+
+    /// Until when each of the page's events is pinned, if it is.
+    fn pins(&self, page: &[Summary]) -> Result<HashMap<Position, Timestamp>, StoreError> {
+        let mut pins = HashMap::default();
+        let (Some(first), Some(last)) = (page.first(), page.last()) else { return Ok(pins) };
+        let (mut from, mut limit) = (first.position.to_be_bytes().to_vec(), 1);
+        loop {
+            let entries = self.broker.store.entries(Space::Pins, &from, limit, self.now)?;
+            for entry in &entries {
+                let position = entry.key.first_chunk().map(|bytes| Position::from_be_bytes(*bytes));
+                let position =
+                    position.ok_or_else(|| StoreError::Damaged("a pin has no position".to_owned()))?;
+                if position > last.position {
+                    return Ok(pins);
+                }
+                let until: &mut Timestamp = pins.entry(position).or_default();
+                *until = entry.expires.unwrap_or(Timestamp::MAX).max(*until);
+            }
+            let Some(end) = entries.get(limit - 1) else { return Ok(pins) };
+            (from, limit) = ([&end.key[..], &[0]].concat(), STRETCH_EVENTS.min(limit * 32));
+        }
+    }
+
+    /// A number whose journal owes the event, and how far that has got.
+    fn holder(&mut self, event: &Summary) -> Result<Option<(RevisionId, Position)>, StoreError> {
+        for number in event.matches.iter() {
+            if let Some((_, settled)) = self.journal(number, event.position)?
+                && settled < event.position
+            {
+                return Ok(Some((number, settled)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// A journal only goes forward, so what was read for an earlier page will do if it is past `position`.
+    fn journal(
+        &mut self,
+        number: RevisionId,
+        position: Position,
+    ) -> Result<Option<(RevisionId, Position)>, StoreError> {
+        if let Some((known, page)) = self.journals.get(&number)
+            && (*page == self.page || known.is_none_or(|(_, settled)| settled >= position))
+        {
+            return Ok(*known);
+        }
+        let journal = self.broker.store.journal_of(number)?;
+        self.journals.insert(number, (journal, self.page));
+        Ok(journal)
+    }
+
+    fn give_up(&mut self, event: &Summary, batch: &mut Batch) -> Result<(), StoreError> {
+        let position = event.position;
+        for number in event.matches.iter() {
+            match self.journal(number, position)? {
+                None => drop(batch.streams.insert(number, position)),
+                Some((journal, settled)) if settled < position => {
+                    let lost = batch.losses.entry(journal).or_default();
+                    *lost = Progress { position, count: lost.count + 1 };
+                }
+                Some(_) => {}
+            }
+        }
+        batch.events.push(position);
+        batch.bytes += event.bytes;
+        Ok(())
+    }
+
+    fn discard(&self, Batch { events, losses, streams, .. }: Batch) -> Result<(), BrokerError> {
+        if events.is_empty() {
+            return Ok(());
+        }
+        self.broker.retention.streams.note(streams);
+        self.broker.discard(Discard { events, losses: losses.into_iter().collect(), ..Discard::default() })
+    }
+}

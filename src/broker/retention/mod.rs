@@ -1,0 +1,133 @@
+//! Letting events go.
+//!
+//! An event is kept for its topic's retention, and after that while it is pinned, or a journal owes it
+//! and the journal limit is not reached. None is kept beyond its own expiry.
+//!
+//! A pass reads only what may have come due: new events once they are old enough for any topic to let
+//! them go, and the stretches of the log that the [`Agenda`] names.
+
+mod agenda;
+mod judge;
+mod streams;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use tokio::task::spawn_blocking;
+use tokio_util::sync::CancellationToken;
+
+use self::agenda::{Agenda, STRETCH_EVENTS};
+use self::judge::Judge;
+pub(super) use self::streams::StreamLosses;
+use self::streams::Streams;
+use super::{Broker, BrokerError, clock, duplicates};
+use crate::store::{Discard, Record, Timestamp};
+
+const PAUSE: Duration = Duration::from_millis(500);
+const LONGEST_PAUSE: Duration = Duration::from_mins(1);
+/// How long a pass waits for `keeping`. Others queue behind it meanwhile, and a replay may hold it for long.
+const PATIENCE: Duration = Duration::from_millis(500);
+/// Whatever its retention, an event stays long enough for a live stream to fetch it.
+const GRACE: Timestamp = 1000;
+/// How far ahead of a pass an event may be only because it was published while the pass ran.
+const CLOCK_SLACK: Timestamp = 3600 * 1000;
+/// How much later than an event's time the times of those before it in the log may be.
+const ORDER_SLACK: Timestamp = 60 * 1000;
+/// Most passes find few new events that are old enough, so they start with a small page.
+const FIRST_PAGE: usize = 16;
+
+pub(super) struct Retention {
+    agenda: Mutex<Agenda>,
+    /// Events up to this time may have an expiry, so they are read however young they are.
+    may_expire: AtomicI64,
+    pub(super) streams: Arc<Streams>,
+}
+
+impl Retention {
+    pub(super) fn new() -> Self {
+        Self { agenda: Mutex::default(), may_expire: AtomicI64::new(clock::now()), streams: Arc::default() }
+    }
+
+    /// For each event that sets its own expiry.
+    pub(super) fn expect_expiry(&self, time: Timestamp) {
+        self.may_expire.fetch_max(time + ORDER_SLACK, Ordering::Relaxed);
+    }
+}
+
+impl Broker {
+    /// Discards what is due. It ends early once `go_on` says no.
+    pub(crate) fn sweep(&self, now: Timestamp, go_on: impl Fn() -> bool) -> Result<(), BrokerError> {
+        let agenda = &mut *self.retention.agenda.lock();
+        if let Some(retention) = self.topics.take_shortened() {
+            agenda.shorten(clock::millis(retention));
+        }
+        agenda.follow_journals(&*self.store)?;
+        let turn = || go_on().then(|| self.keeping.try_write_for(PATIENCE)).flatten();
+        let mut judge = Judge::new(self, now);
+
+        for (positions, count) in agenda.due(now) {
+            let Some(_keeping) = turn() else { break };
+            let mut page = self.store.summaries(positions.start() - 1, count)?;
+            page.retain(|event| positions.contains(&event.position));
+            agenda.replace(*positions.end(), judge.settle(&page)?);
+        }
+
+        let old_enough = now.saturating_sub(clock::millis(self.shortest_retention()).max(GRACE));
+        let horizon = old_enough.max(self.retention.may_expire.load(Ordering::Relaxed));
+        let mut limit = FIRST_PAGE;
+        while let head = self.store.head()
+            && agenda.examined < head
+            && let Some(_keeping) = turn()
+        {
+            let mut page = self.store.summaries(agenda.examined, limit)?;
+            // One from before the clock was set back says nothing of those after it.
+            let young = page.iter().position(|event| event.time > horizon && event.time <= now + CLOCK_SLACK);
+            let is_last = young.is_some() || page.len() < limit;
+            let through = match (young, page.last()) {
+                (Some(young), _) => page[young].position - 1,
+                (None, Some(last)) if !is_last => last.position,
+                (None, last) => last.map_or(head, |last| last.position.max(head)),
+            };
+            page.truncate(young.unwrap_or(limit));
+            agenda.extend(through, judge.settle(&page)?);
+            if is_last {
+                break;
+            }
+            limit = STRETCH_EVENTS.min(limit * 8);
+        }
+
+        // The floor must not pass an event that readers cannot see yet.
+        let (floor, sightings_before) = (agenda.floor().min(self.store.head()), now - duplicates::WINDOW);
+        while go_on() && (floor > self.store.floor()? || self.store.has_stale(sightings_before, now)?) {
+            self.discard(Discard { floor, sightings_before, now, ..Discard::default() })?;
+        }
+        Ok(())
+    }
+
+    fn discard(&self, discard: Discard) -> Result<(), BrokerError> {
+        self.writer.submit(Record { discard: Some(discard), ..Record::default() }).wait()
+    }
+}
+
+/// Applies retention from time to time. It rests for ten times as long as a pass took, up to a minute.
+pub(crate) async fn run(broker: &Arc<Broker>, stopping: &CancellationToken) {
+    let mut pause = PAUSE;
+    while stopping.run_until_cancelled(tokio::time::sleep(pause)).await.is_some() {
+        let (broker, stopping, start) = (broker.clone(), stopping.clone(), Instant::now());
+        let pass = move || {
+            broker.pools.forget_idle();
+            broker.sweep(clock::now(), || !stopping.is_cancelled())
+        };
+        match spawn_blocking(pass).await {
+            Ok(Err(error @ BrokerError::Store(_))) => tracing::error!("cannot apply retention: {error}"),
+            // The writer has said why it takes nothing.
+            Ok(_) => {}
+            Err(error) => tracing::error!("cannot apply retention: {error}"),
+        }
+        pause = (start.elapsed() * 10).clamp(PAUSE, LONGEST_PAUSE);
+    }
+}

@@ -1,0 +1,143 @@
+//! One connection, as three loops: reading requests, waiting for their outcomes, and writing.
+//!
+//! The queues between them are bounded, so a client that takes nothing is soon no longer read from.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::ws::{CloseFrame, Message, WebSocket, close_code};
+use futures_util::stream::{SplitSink, SplitStream};
+use futures_util::{SinkExt, StreamExt};
+use serde_json::Value;
+use tokio::sync::mpsc;
+use tokio::time::sleep;
+
+use super::message;
+use super::requests::{Begun, Requests};
+use super::streams::{Batch, Streams};
+use crate::broker::Feed;
+use crate::http::follow::HEARTBEAT;
+use crate::http::{App, Caller, Problem};
+
+/// How many requests may wait for their syncs.
+const REQUESTS_AHEAD: usize = 256;
+const ANSWERS_AHEAD: usize = 16;
+const PAGES_AHEAD: usize = 2;
+/// How long the last answers get at shutdown.
+const GRACE: Duration = Duration::from_secs(5);
+
+type UnderWay = (Option<Value>, Begun);
+
+pub(super) async fn serve(
+    socket: WebSocket,
+    app: Arc<App>,
+    caller: Caller,
+    first: Option<Feed>,
+    subscription: Option<String>,
+) {
+    let (mut sink, source) = socket.split();
+    let (begun, under_way) = mpsc::channel(REQUESTS_AHEAD);
+    let (answered, answers) = mpsc::channel(ANSWERS_AHEAD);
+    let (paged, batches) = mpsc::channel(PAGES_AHEAD);
+    let mut streams = Streams::new(app.clone(), paged);
+    if let Some(feed) = first {
+        streams.start(feed);
+    }
+    let requests = Requests { app: app.clone(), caller, subscription, streams };
+    let conversation = async {
+        let reading = async { Ok(read(source, requests, begun).await) };
+        let settling = async { Ok(settle(under_way, answered).await) };
+        let (farewell, ..) = tokio::try_join!(reading, settling, write(&mut sink, answers, batches))?;
+        if let Some((code, reason)) = farewell {
+            sink.send(Message::Close(Some(CloseFrame { code, reason: reason.into() }))).await?;
+        }
+        sink.close().await
+    };
+    let overdue = async {
+        app.stopping.cancelled().await;
+        sleep(GRACE).await;
+    };
+    tokio::select! {
+        outcome = conversation => outcome.unwrap_or_else(|error| tracing::debug!("a WebSocket ended: {error}")),
+        () = overdue => {}
+    }
+}
+
+/// Gives the code and reason to close with, unless the client closed. The streams end with it.
+async fn read(
+    mut source: SplitStream<WebSocket>,
+    mut requests: Requests,
+    begun: mpsc::Sender<UnderWay>,
+) -> Option<(u16, &'static str)> {
+    let stopping = requests.app.stopping.clone();
+    let refused = |problem| (None, Begun::ended(Err(problem)));
+    loop {
+        let Some(received) = stopping.run_until_cancelled(source.next()).await else {
+            return Some((close_code::AWAY, "the broker is stopping"));
+        };
+        let next = match received? {
+            Ok(Message::Text(text)) => {
+                let (reference, request) = message::parse(&text);
+                let outcome = match request {
+                    // Boxed, so that an idle connection need not make room for it.
+                    Ok(request) => Box::pin(requests.begin(request, text.len())).await,
+                    Err(problem) => Err(problem),
+                };
+                (reference, outcome.unwrap_or_else(|problem| Begun::ended(Err(problem))))
+            }
+            Ok(Message::Binary(_)) => {
+                refused(Problem::invalid("a message must be text; publish bytes as `body_base64`"))
+            }
+            Ok(Message::Ping(_) | Message::Pong(_)) => continue,
+            Ok(Message::Close(_)) => return None,
+            Err(error) => {
+                let problem = Problem::invalid(format_args!("a message cannot be read: {error}"));
+                begun.send(refused(problem)).await.ok()?;
+                return Some((close_code::PROTOCOL, "a message cannot be read"));
+            }
+        };
+        begun.send(next).await.ok()?;
+    }
+}
+
+/// A success is told only if it has a `ref` or opened a stream.
+async fn settle(mut under_way: mpsc::Receiver<UnderWay>, answers: mpsc::Sender<Message>) {
+    while let Some((reference, Begun { outcome, stream })) = under_way.recv().await {
+        let answer = match outcome.await {
+            Ok(_) if reference.is_none() && stream.is_none() => continue,
+            Ok(fields) => message::success(reference, fields),
+            Err(problem) => message::refusal(reference, &problem),
+        };
+        if answers.send(answer).await.is_err() {
+            return;
+        }
+        drop(stream);
+    }
+}
+
+/// Ends after the last answer. Answers go before events, or a client that acknowledges each event
+/// would fall ever further behind on them.
+async fn write(
+    sink: &mut SplitSink<WebSocket, Message>,
+    mut answers: mpsc::Receiver<Message>,
+    mut batches: mpsc::Receiver<Batch>,
+) -> Result<(), axum::Error> {
+    loop {
+        tokio::select! {
+            biased;
+            answer = answers.recv() => match answer {
+                Some(answer) => sink.feed(answer).await?,
+                None => return Ok(()),
+            },
+            Some(Batch { messages, ended }) = batches.recv() => {
+                for message in messages.into_iter().take_while(|_| !ended.is_cancelled()) {
+                    sink.feed(message).await?;
+                }
+            }
+            () = sleep(HEARTBEAT) => sink.feed(Message::Ping(Default::default())).await?,
+        }
+        if answers.is_empty() {
+            sink.flush().await?;
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! The messages that a client sends, and the answers to them.
+
+use std::collections::BTreeMap;
+
+use axum::extract::ws::Message;
+use axum::http::{HeaderMap, HeaderName, HeaderValue};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use crate::broker::Publication;
+use crate::graph::topic::normalize_topic;
+use crate::http::topics::check_segments;
+use crate::http::{Caller, Problem, publish};
+
+const MAX_REFERENCE_BYTES: usize = 256;
+/// Of all of an event's headers.
+const MAX_HEADER_BYTES: usize = 64 << 10;
+
+/// What every request has.
+#[derive(Deserialize)]
+struct Head<'a> {
+    r#type: Option<String>,
+    #[serde(borrow)]
+    r#ref: Option<&'a RawValue>,
+}
+
+pub(super) enum Request {
+    Publish(Box<Publish>),
+    Subscribe(Subscribe),
+    Unsubscribe(Unsubscribe),
+    Ack(Ack),
+    Renew(Renew),
+}
+
+/// A request's own keys, beside the two of [`Head`].
+macro_rules! request {
+    ($name:ident { $($visibility:vis $key:ident: $kind:ty,)* }) => {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        pub(super) struct $name {
+            #[serde(rename = "type")]
+            _type: IgnoredAny,
+            #[serde(rename = "ref")]
+            _reference: Option<IgnoredAny>,
+            $($visibility $key: $kind,)*
+        }
+    };
+}
+
+request!(Publish {
+    topic: String,
+    body: Option<Box<RawValue>>,
+    body_base64: Option<String>,
+    content_type: Option<String>,
+    id: Option<String>,
+    expires: Option<Value>,
+    mapping: Option<String>,
+    headers: Option<BTreeMap<String, String>>,
+    idempotency_key: Option<String>,
+});
+
+request!(Subscribe {
+    pub(super) subscription: Box<RawValue>,
+    pub(super) after: Option<String>,
+    pub(super) lease: Option<f64>,
+    pub(super) limit: Option<usize>,
+});
+
+request!(Unsubscribe { pub(super) stream: u64, });
+
+request!(Ack {
+    pub(super) subscription: Option<String>,
+    pub(super) cursor: Option<String>,
+    pub(super) leases: Option<Vec<String>>,
+});
+
+request!(Renew {
+    pub(super) subscription: Option<String>,
+    pub(super) leases: Vec<String>,
+    pub(super) seconds: f64,
+});
+
+/// The `ref` to answer with, even if the rest is wrong.
+pub(super) fn parse(text: &str) -> (Option<Value>, Result<Request, Problem>) {
+    let refuse = |cause: &dyn std::fmt::Display| {
+        (
+            None,
+            Err(Problem::invalid(format_args!("a message must be one JSON object with a `type`: {cause}"))),
+        )
+    };
+    if !text.trim_start().starts_with('{') {
+        return refuse(&"it does not start with `{`");
+    }
+    let head: Head<'_> = match serde_json::from_str(text) {
+        Ok(head) => head,
+        Err(error) => return refuse(&error),
+    };
+    let reference = match head.r#ref.map(RawValue::get) {
+        Some(text) if text.len() > MAX_REFERENCE_BYTES => {
+            let detail = format_args!("`ref` is longer than the limit of {MAX_REFERENCE_BYTES} bytes");
+            return (None, Err(Problem::invalid(detail)));
+        }
+        text => text.and_then(|text| serde_json::from_str(text).ok()),
+    };
+    let kind = head.r#type.unwrap_or_default();
+    let request = match kind.as_str() {
+        "publish" => serde_json::from_str(text).map(Request::Publish),
+        "subscribe" => serde_json::from_str(text).map(Request::Subscribe),
+        "unsubscribe" => serde_json::from_str(text).map(Request::Unsubscribe),
+        "ack" => serde_json::from_str(text).map(Request::Ack),
+        "renew" => serde_json::from_str(text).map(Request::Renew),
+        _ => {
+            let known = "`type` must be `publish`, `subscribe`, `unsubscribe`, `ack` or `renew`";
+            return (reference, Err(Problem::invalid(known)));
+        }
+    };
+    (reference, request.map_err(|error| Problem::invalid(format_args!("in the message `{kind}`: {error}"))))
+}
+
+/// `fields` is an object.
+pub(super) fn success(reference: Option<Value>, mut fields: Value) -> Message {
+    (fields["type"], fields["ref"]) = ("ok".into(), reference.into());
+    Message::text(fields.to_string())
+}
+
+pub(super) fn refusal(reference: Option<Value>, problem: &Problem) -> Message {
+    Message::text(json!({"type": "error", "ref": reference, "problem": problem}).to_string())
+}
+
+impl Publish {
+    /// It goes through the headers of a `POST`, so that the two take and refuse the same.
+    pub(super) fn into_parts(self, caller: &Caller) -> Result<(Publication, Vec<u8>), Problem> {
+        let mut content_type = self.content_type;
+        let body = match (self.body, self.body_base64) {
+            (Some(text), None) if text.get().starts_with('"') => serde_json::from_str::<String>(text.get())
+                .map_err(|error| Problem::invalid(format_args!("in `body`: {error}")))?
+                .into_bytes(),
+            (Some(json), None) => {
+                content_type.get_or_insert_with(|| "application/json".into());
+                json.get().into()
+            }
+            (None, Some(text)) => BASE64_STANDARD
+                .decode(text)
+                .map_err(|error| Problem::invalid(format_args!("in `body_base64`: {error}")))?,
+            _ => return Err(Problem::invalid("a `publish` has either `body` or `body_base64`")),
+        };
+        let expires = self.expires.map(|time| time.as_str().map_or_else(|| time.to_string(), str::to_owned));
+        let mut given = HeaderMap::new();
+        for (key, header, value) in [
+            ("content_type", "content-type", content_type),
+            ("id", "event-id", self.id),
+            ("expires", "event-expires", expires),
+            ("mapping", "event-mapping", self.mapping),
+            ("idempotency_key", "idempotency-key", self.idempotency_key),
+        ] {
+            if let Some(value) = value {
+                given.insert(header, header_value(key, &value)?);
+            }
+        }
+        check_segments(&self.topic)?;
+        let topic = normalize_topic(&self.topic).map_err(Problem::invalid)?;
+        let headers: Vec<_> = self.headers.into_iter().flatten().collect();
+        let sizes = headers.iter().map(|(name, value)| name.len() + value.len());
+        if sizes.chain(given.values().map(HeaderValue::len)).sum::<usize>() > MAX_HEADER_BYTES {
+            return Err(Problem::invalid(format_args!(
+                "the event's headers are longer than the limit of {MAX_HEADER_BYTES} bytes"
+            )));
+        }
+        for (name, value) in &headers {
+            HeaderName::try_from(name)
+                .map_err(|_| Problem::invalid(format_args!("{name:?} cannot be the name of a header")))?;
+            header_value(name, value)?;
+        }
+        Ok((Publication { headers, ..publish::publication(caller, topic, &given)? }, body))
+    }
+}
+
+fn header_value(key: &str, value: &str) -> Result<HeaderValue, Problem> {
+    HeaderValue::from_bytes(value.as_bytes())
+        .map_err(|_| Problem::invalid(format_args!("the value of {key:?} has a control character")))
+}

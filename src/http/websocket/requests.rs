@@ -1,0 +1,144 @@
+//! Carrying out a connection's requests, in the order in which they came.
+//!
+//! Each is taken as far as the writer's queue before the next is read. Its sync is awaited apart from
+//! that, so a client that sends ahead gets many writes into one commit.
+
+use std::sync::Arc;
+
+use axum::http::StatusCode;
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, ready};
+use serde_json::{Value, json};
+use tokio::sync::oneshot;
+
+use super::message::{Ack, Publish, Renew, Request, Subscribe};
+use super::streams::Streams;
+use crate::broker::{Broker, Feed, IfExists};
+use crate::http::journal::{Acknowledgement, Reading, Renewal};
+use crate::http::{App, Caller, Lane, Problem, topics};
+use crate::pattern::Subscription;
+use crate::store::Name;
+
+/// A request that is under way.
+pub(super) struct Begun {
+    /// The keys of its answer.
+    pub(super) outcome: BoxFuture<'static, Result<Value, Problem>>,
+    /// Holds back the stream that it opened, which must not overtake its answer.
+    pub(super) stream: Option<oneshot::Sender<()>>,
+}
+
+impl Begun {
+    fn waiting(outcome: impl Future<Output = Result<Value, Problem>> + Send + 'static) -> Self {
+        Self { outcome: outcome.boxed(), stream: None }
+    }
+
+    pub(super) fn ended(outcome: Result<Value, Problem>) -> Self {
+        Self::waiting(ready(outcome))
+    }
+}
+
+pub(super) struct Requests {
+    pub(super) app: Arc<App>,
+    pub(super) caller: Caller,
+    /// The one in the URL.
+    pub(super) subscription: Option<String>,
+    pub(super) streams: Streams,
+}
+
+impl Requests {
+    /// `bytes` is the length of its message.
+    pub(super) async fn begin(&mut self, request: Request, bytes: usize) -> Result<Begun, Problem> {
+        match request {
+            Request::Publish(publish) => self.publish(publish, bytes).await,
+            Request::Subscribe(subscribe) => self.subscribe(subscribe).await,
+            Request::Unsubscribe(unsubscribe) => {
+                self.streams.end(unsubscribe.stream).await?;
+                Ok(Begun::ended(Ok(json!({}))))
+            }
+            Request::Ack(Ack { subscription, cursor, leases, .. }) => {
+                let (name, acknowledgement) = (self.name(subscription)?, Acknowledgement { cursor, leases });
+                let commit =
+                    self.app.run(Lane::Read, move |broker| acknowledgement.submit(broker, &name)).await?;
+                Ok(Begun::waiting(async {
+                    if let Some(commit) = commit {
+                        commit.synced().await?;
+                    }
+                    Ok(json!({}))
+                }))
+            }
+            Request::Renew(Renew { subscription, leases, seconds, .. }) => {
+                let (name, renewal) = (self.name(subscription)?, Renewal { leases, seconds });
+                Ok(Begun::ended(self.app.run(Lane::Read, move |broker| renewal.apply(broker, &name)).await))
+            }
+        }
+    }
+
+    fn name(&self, id: Option<String>) -> Result<Name, Problem> {
+        let id = id.or_else(|| self.subscription.clone());
+        let id = id.ok_or_else(|| Problem::invalid("the message needs `subscription`, an id"))?;
+        Ok(Name { owner: self.caller.0.clone(), id })
+    }
+
+    async fn publish(&self, publish: Box<Publish>, bytes: usize) -> Result<Begun, Problem> {
+        // It counts against the memory of request bodies until it is written. To wait is safe here,
+        // since nothing that holds memory waits for this.
+        let memory = self.app.memory.clone().acquire_many_owned(bytes as u32).await;
+        let memory = memory.map_err(|error| Problem::new(StatusCode::SERVICE_UNAVAILABLE, error))?;
+        let caller = self.caller.clone();
+        let queue = move |broker: &Arc<Broker>| {
+            let (publication, body) = publish.into_parts(&caller)?;
+            Ok(broker.publish(&publication, &body)?)
+        };
+        let pending = self.app.run(Lane::Publish, queue).await?;
+        // A task of its own frees the memory even while the client takes no answers.
+        let written = tokio::spawn(async move {
+            let _memory = memory;
+            pending.synced().await
+        });
+        Ok(Begun::waiting(async { Ok(json!(written.await.map_err(Problem::internal)??)) }))
+    }
+
+    async fn subscribe(&mut self, request: Subscribe) -> Result<Begun, Problem> {
+        let Subscribe { subscription, after, lease, limit, .. } = request;
+        let (reading, owner) = (Reading { after, limit, lease, is_stream: true }, self.caller.0.clone());
+        reading.check()?;
+        self.streams.check_room()?;
+        let (feed, mut answer) = if let Ok(id) = serde_json::from_str::<String>(subscription.get()) {
+            let open = move |broker: &Arc<Broker>| reading.open(broker, Name { owner, id });
+            (self.app.run(Lane::Read, open).await?, json!({}))
+        } else {
+            let parse = move |_: &Arc<Broker>| {
+                Subscription::from_json(subscription.get().as_bytes()).map_err(Problem::invalid)
+            };
+            let subscription = self.app.run(Lane::Read, parse).await?;
+            if subscription.id().is_some() {
+                self.app.run(Lane::Change, move |broker| save(broker, owner, subscription, reading)).await?
+            } else if reading.lease.is_some() {
+                return Err(Problem::invalid("a live stream has no leases; give the subscription an `id`"));
+            } else {
+                (topics::open_live(&self.app, owner, subscription, reading.after).await?, json!({}))
+            }
+        };
+        let (stream, hold) = self.streams.start(feed);
+        answer["stream"] = stream.into();
+        Ok(Begun { stream: Some(hold), ..Begun::ended(Ok(answer)) })
+    }
+}
+
+/// Creates or replaces a subscription, and opens its journal.
+fn save(
+    broker: &Arc<Broker>,
+    owner: String,
+    subscription: Subscription,
+    reading: Reading,
+) -> Result<(Feed, Value), Problem> {
+    if json!(subscription).get("to").is_some() {
+        return Err(Problem::invalid(
+            "a subscription that is read here takes no `to`; save one that has at /v1/subscriptions",
+        ));
+    }
+    let saved =
+        broker.subscribe(&owner, vec![broker.prepare(&owner, subscription)?], IfExists::Replace)?.remove(0);
+    let answer = json!({"created": saved.created, "warnings": saved.warnings});
+    Ok((reading.open(broker, Name { owner, id: saved.id })?, answer))
+}
