@@ -14,6 +14,8 @@ mod operation;
 #[cfg(feature = "cli")]
 mod program;
 #[cfg(feature = "cli")]
+mod readers;
+#[cfg(feature = "cli")]
 mod service;
 mod sparql;
 mod w3c;

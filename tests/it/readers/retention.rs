@@ -1,0 +1,48 @@
+use super::*;
+
+#[test]
+fn each_topic_has_its_own_retention_and_a_change_applies_to_what_is_there() {
+    let broker = Broker::start(&["--retention", "0"]);
+    configure(&broker, "/long", json!({"retention": u64::MAX})).json(201);
+    let (long, short) = (broker.publish("/long/a", 1), broker.publish("/short", 2));
+    eventually("the short-lived event went", || !is_kept(&broker, &short));
+    assert!(is_kept(&broker, &long));
+
+    configure(&broker, "/long/a", json!({"retention": 1})).json(200);
+    eventually("the shorter retention applied", || !is_kept(&broker, &long));
+}
+
+#[test]
+fn an_expiry_ends_what_is_owed_long_before_the_retention() {
+    let broker = Broker::start(&[]);
+    broker.subscribe(json!({"id": "s", "topic": "/t"}));
+    broker.publish("/t", 1);
+    broker.send("POST /v1/topics/t", &[JSON, ("Event-Expires", "1")], r#"{"n": 2}"#).json(200);
+    eventually("the event was discarded", || broker.get("/v1/subscriptions/s")["counts"]["lost"] == 1);
+    let page = broker.pull("s");
+    assert_eq!((numbers(&page), text(&page["gap"]["reason"])), (vec![1], "gone"));
+}
+
+#[test]
+fn the_journal_limit_ends_what_is_owed() {
+    let broker = Broker::start(&["--retention", "0", "--journal-limit", "1"]);
+    broker.subscribe(json!({"id": "s", "topic": "/t"}));
+    let event = broker.publish("/t", 1);
+    eventually("the event went", || !is_kept(&broker, &event));
+    assert_eq!(broker.pull("s")["gap"]["reason"], "gone");
+    assert_eq!(broker.get("/v1/subscriptions/s")["counts"]["lost"], 1);
+}
+
+#[test]
+fn an_idle_live_stream_has_no_gap_when_other_events_go() {
+    let broker = Broker::start(&["--retention", "0"]);
+    let mut stream = broker.stream("/v1/topics/quiet", &[]);
+    stream.frame();
+    for n in 0..2 {
+        let other = broker.publish("/other", n);
+        eventually("the other event went", || !is_kept(&broker, &other));
+    }
+    configure(&broker, "/quiet", json!({"retention": 600})).json(201);
+    broker.publish("/quiet", 7);
+    assert_eq!(number(&stream.event(None)), 7);
+}
