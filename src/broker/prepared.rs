@@ -1,6 +1,5 @@
 //! Checking and compiling a subscription, before it is saved.
 
-use super::access::Action;
 use super::delivery::signature::new_secret;
 use super::reports::ERRORS;
 use super::roster::Role;
@@ -86,14 +85,5 @@ impl Broker {
             replay: subscription.replay(),
             warnings,
         })
-    }
-
-    /// Refuses a user who may not publish to the topic, or would make it and may not.
-    pub(super) fn check_publish(&self, user: &str, topic: &str) -> Result<(), BrokerError> {
-        self.access.check(user, Action::Publish, topic)?;
-        match self.access.check(user, Action::Create, topic) {
-            Err(refusal) if !self.store.has_topic(topic)? => Err(refusal),
-            _ => Ok(()),
-        }
     }
 }

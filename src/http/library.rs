@@ -43,8 +43,12 @@ struct MappingList {
     tag = "knowledge",
     responses((status = 200, description = "In the order of their names", body = OntologyList))
 )]
-pub(super) async fn list_ontologies(State(app): State<Arc<App>>, query: Parameters) -> Answer {
-    Ok(Json(OntologyList { ontologies: list(&app, Kind::Ontology, query).await? }).into_response())
+pub(super) async fn list_ontologies(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    query: Parameters,
+) -> Answer {
+    Ok(Json(OntologyList { ontologies: list(&app, caller, Kind::Ontology, query).await? }).into_response())
 }
 
 /// Read an ontology
@@ -58,8 +62,13 @@ pub(super) async fn list_ontologies(State(app): State<Arc<App>>, query: Paramete
         (status = 404, response = Refusal),
     )
 )]
-pub(super) async fn get_ontology(State(app): State<Arc<App>>, name: Name, query: Parameters) -> Answer {
-    read(&app, Kind::Ontology, name, query).await
+pub(super) async fn get_ontology(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    name: Name,
+    query: Parameters,
+) -> Answer {
+    read(&app, caller, Kind::Ontology, name, query).await
 }
 
 /// Add or replace an ontology
@@ -118,8 +127,8 @@ pub(super) async fn delete_ontology(
     tag = "knowledge",
     responses((status = 200, description = "In the order of their names", body = MappingList))
 )]
-pub(super) async fn list_mappings(State(app): State<Arc<App>>, query: Parameters) -> Answer {
-    Ok(Json(MappingList { mappings: list(&app, Kind::Mapping, query).await? }).into_response())
+pub(super) async fn list_mappings(State(app): State<Arc<App>>, caller: Caller, query: Parameters) -> Answer {
+    Ok(Json(MappingList { mappings: list(&app, caller, Kind::Mapping, query).await? }).into_response())
 }
 
 /// Read a mapping
@@ -133,8 +142,13 @@ pub(super) async fn list_mappings(State(app): State<Arc<App>>, query: Parameters
         (status = 404, response = Refusal),
     )
 )]
-pub(super) async fn get_mapping(State(app): State<Arc<App>>, name: Name, query: Parameters) -> Answer {
-    read(&app, Kind::Mapping, name, query).await
+pub(super) async fn get_mapping(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    name: Name,
+    query: Parameters,
+) -> Answer {
+    read(&app, caller, Kind::Mapping, name, query).await
 }
 
 /// Add or replace a mapping
@@ -185,12 +199,19 @@ pub(super) async fn delete_mapping(
     delete(&app, caller, Kind::Mapping, name, query).await
 }
 
-async fn list(app: &App, kind: Kind, query: Parameters) -> Result<Vec<Listed>, Problem> {
+async fn list(
+    app: &App,
+    Caller(user): Caller,
+    kind: Kind,
+    query: Parameters,
+) -> Result<Vec<Listed>, Problem> {
+    app.broker.access.check_browse(&user, "/")?;
     query.finish()?;
     app.run(Lane::Inspect, move |broker| Ok(broker.items(kind)?)).await
 }
 
-async fn read(app: &App, kind: Kind, name: Name, query: Parameters) -> Answer {
+async fn read(app: &App, Caller(user): Caller, kind: Kind, name: Name, query: Parameters) -> Answer {
+    app.broker.access.check_browse(&user, "/")?;
     let Path(name) = name?;
     query.finish()?;
     let item = app.run(Lane::Inspect, move |broker| Ok(broker.item(kind, &name)?)).await?;

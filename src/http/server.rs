@@ -193,7 +193,10 @@ impl ServerBuilder {
                 SqliteStore::open(&data).map_err(ServerError::new)?.transient_bytes(settings.transient_bytes);
             Broker::open(Arc::new(store), ontology, mappings, settings)
                 .inspect(|broker| pool.register(broker))
-                .map_err(ServerError::new)
+                .map_err(|error| match error {
+                    BrokerError::Invalid(_) => ServerError::in_settings(error),
+                    _ => ServerError::new(error),
+                })
         };
         let broker = Arc::new(spawn_blocking(open).await.map_err(ServerError::new)??);
         if !broker.access.may_listen(address) {

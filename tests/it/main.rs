@@ -1,6 +1,8 @@
 //! All integration tests, in one binary so that they link once.
 
 #[cfg(feature = "cli")]
+mod access;
+#[cfg(feature = "cli")]
 mod bench;
 mod engines;
 #[cfg(feature = "cli")]

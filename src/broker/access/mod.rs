@@ -7,6 +7,7 @@ mod http_check;
 mod ledger;
 mod outside;
 mod permissions;
+mod publishing;
 mod rate;
 mod secrets;
 mod session;
@@ -37,13 +38,14 @@ pub(crate) use users::{NewToken, NewUser, UserChange, Users};
 
 use self::accounts::Accounts;
 use self::outside::Outside;
+use self::publishing::KnownTopics;
 use self::rate::Rate;
 use self::secrets::Hashing;
 use self::tickets::Tickets;
 use self::user::User;
 use super::reports::is_under_errors;
 use super::{Broker, BrokerError, clock};
-use crate::store::{Space, Store, StoredEvent};
+use crate::store::{Space, Store, StoredEvent, Uid};
 
 /// The operator, who may do everything: any caller of a broker with no users, and the configuration file.
 pub(crate) const ANONYMOUS: &str = "";
@@ -61,6 +63,7 @@ pub(crate) struct Access {
     /// Held by a change of users until it is synced. It comes before the broker's locks.
     changing: Mutex<()>,
     hashing: Hashing,
+    known_topics: KnownTopics,
     tickets: Mutex<Tickets>,
     outside: Option<Outside>,
     authority_failures: Counter,
@@ -87,6 +90,7 @@ impl Access {
             accounts: RwLock::new(accounts),
             changing: Mutex::default(),
             hashing: Hashing::new(),
+            known_topics: KnownTopics::default(),
             tickets: Mutex::default(),
             outside,
             authority_failures: Counter::default(),
@@ -134,15 +138,16 @@ impl Access {
     }
 
     /// An error report is for its subscription's owner and for administrators, and only while they may
-    /// see the event that it is about.
+    /// see the event that it is about, if there is one.
     pub(crate) fn may_see(&self, user: &str, event: &StoredEvent) -> bool {
         self.holds(user, |User { name, created, permissions, .. }| match event.report() {
             None => permissions.allow(Action::Subscribe, &event.topic),
             Some(about) => {
                 // An earlier report was a namesake's.
                 let is_own = about.owner == *name && event.time >= *created;
+                let is_of_gap = event.cause.as_ref().is_some_and(|cause| cause.uid == Uid([0; Uid::BYTES]));
                 (is_own || permissions.allow(Action::Administer, &event.topic))
-                    && permissions.allow(Action::Subscribe, &about.topic)
+                    && (is_of_gap || permissions.allow(Action::Subscribe, &about.topic))
             }
         })
     }
