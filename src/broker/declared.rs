@@ -63,7 +63,7 @@ impl Broker {
             self.set_topic(path, settings.clone()).map_err(at(place))?;
         }
 
-        let changed = self.prepare_changed(&declared.subscriptions)?;
+        let changed = self.prepare_changed(&declared.subscriptions, &known)?;
         known.subscriptions.extend(wanted.subscriptions.iter().cloned());
         self.remember(&known)?;
         for (owner, (place, prepared)) in changed {
@@ -101,18 +101,26 @@ impl Broker {
     fn prepare_changed<'a>(
         &self,
         declared: &'a [DeclaredSubscription],
+        known: &Remembered,
     ) -> Result<BTreeMap<&'a str, (&'a str, Vec<Prepared>)>, BrokerError> {
         let mut changed = BTreeMap::<_, (_, Vec<_>)>::new();
         for one in declared {
             let (owner, id) = one.key();
             let stored = self.store.subscriptions(&[&Name { owner, id }])?.pop().flatten();
-            if stored.is_none_or(|stored| !is_stored_as(&stored, &one.subscription)) {
-                let prepared = self.prepare(&one.owner, one.subscription.clone()).map_err(at(&one.place))?;
-                changed
-                    .entry(one.owner.as_str())
-                    .or_insert((one.place.as_str(), Vec::new()))
-                    .1
-                    .push(prepared);
+            if stored.as_ref().is_some_and(|stored| is_stored_as(stored, &one.subscription)) {
+                continue;
+            }
+            match self.prepare(&one.owner, one.subscription.clone()) {
+                // It went with its owner, which must not keep the broker from coming back after a crash.
+                Err(BrokerError::Forbidden(cause))
+                    if stored.is_none() && known.subscriptions.contains(&one.key()) =>
+                {
+                    tracing::warn!("{}: this subscription is not made again: {cause}", one.place);
+                }
+                prepared => {
+                    let (_, all) = changed.entry(&*one.owner).or_insert((&*one.place, Vec::new()));
+                    all.push(prepared.map_err(at(&one.place))?);
+                }
             }
         }
         Ok(changed)

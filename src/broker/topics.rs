@@ -119,6 +119,7 @@ impl Broker {
         if let Some(dots) = segments(&topic).find(|segment| matches!(*segment, "." | "..")) {
             return Err(BrokerError::Invalid(format!("a topic cannot have the segment {dots:?}")));
         }
+        let _mappings = settings.mapping.is_some().then(|| self.knowledge.library.hold());
         if let Some(mapping) = &settings.mapping {
             let known = self.knowledge.mappings().check_name(mapping);
             known.map_err(|error| BrokerError::Unprocessable(error.to_string()))?;

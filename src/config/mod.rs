@@ -7,6 +7,8 @@ mod error;
 mod given;
 mod layers;
 mod limits;
+#[cfg(test)]
+mod manual;
 mod tables;
 #[cfg(test)]
 mod tests;

@@ -66,7 +66,9 @@ fn files_from_windows_are_read() {
 fn variables_that_mean_something_else_are_passed_over() {
     let others =
         ["DATA", "URL", "SEEDS", "TOKEN", "CONFIG", "SUBSCRIPTIONS", "TOPIC", "PORT", "SERVICE_HOST"];
-    let read = config("", &others.map(|name| (name, "x"))).unwrap();
+    let clients = ["USER", "PASSWORD", "CA", "CERT", "KEY"];
+    let others: Vec<_> = others.into_iter().chain(clients).map(|name| (name, "x")).collect();
+    let read = config("", &others).unwrap();
     assert_eq!((read.data, read.warnings), (None, Vec::new()));
 
     let read =

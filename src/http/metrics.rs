@@ -5,10 +5,8 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::time::Instant;
 
-use axum::Router;
 use axum::extract::{MatchedPath, Request, State};
 use axum::http::header;
-use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use prometheus_client::encoding::{EncodeLabelSet, EncodeLabelValue, LabelValueEncoder};
 use prometheus_client::metrics::counter::Counter;
@@ -16,6 +14,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 
 use super::{App, Caller, Lane, Problem};
+use crate::broker::Broker;
 use crate::broker::access::Action;
 
 /// A client can make up others without end.
@@ -64,34 +63,49 @@ struct Answered {
     status: u16,
 }
 
-struct Requests {
+/// The guard reports to it. A layer of its own would cost each request several allocations.
+pub(super) struct Requests {
     counts: Family<Answered, Counter>,
     seconds: Family<Asked, Histogram>,
 }
 
-/// Counts the requests of every route that `router` has by now.
-pub(super) fn observed<S: Clone + Send + Sync + 'static>(router: Router<S>, app: &App) -> Router<S> {
-    let requests = Requests {
-        counts: Family::default(),
-        seconds: Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.000_25, 2.5, 13))),
-    };
-    let metrics = &app.broker.metrics;
-    metrics.register("http_requests", "Requests that were answered", &requests.counts);
-    metrics.register("http_request_seconds", "Time until the head of the answer", &requests.seconds);
-    router.layer(from_fn_with_state(Arc::new(requests), observe))
+/// A request that is not answered yet.
+pub(super) struct Begun {
+    asked: Asked,
+    start: Instant,
+    /// For the log. It lacks the query string, which can hold a token or a subscriber's pattern.
+    path: Option<String>,
 }
 
-async fn observe(State(requests): State<Arc<Requests>>, request: Request, next: Next) -> Response {
-    let method = METHODS.into_iter().find(|known| request.method() == *known).unwrap_or("other");
-    let (route, start) = (Route(request.extensions().get().cloned()), Instant::now());
-    // A query string can hold a token, or a subscriber's pattern.
-    let path = tracing::enabled!(tracing::Level::DEBUG).then(|| request.uri().path().to_owned());
-    let response = next.run(request).await;
-    let (status, seconds) = (response.status().as_u16(), start.elapsed().as_secs_f64());
-    tracing::debug!(method, path, status, seconds, "answered a request");
-    requests.seconds.get_or_create(&Asked { method, route: route.clone() }).observe(seconds);
-    requests.counts.get_or_create(&Answered { method, route, status }).inc();
-    response
+impl Begun {
+    pub(super) fn now(request: &Request) -> Self {
+        let method = METHODS.into_iter().find(|known| request.method() == *known).unwrap_or("other");
+        Self {
+            asked: Asked { method, route: Route(request.extensions().get().cloned()) },
+            start: Instant::now(),
+            path: tracing::enabled!(tracing::Level::DEBUG).then(|| request.uri().path().to_owned()),
+        }
+    }
+}
+
+impl Requests {
+    pub(super) fn register(broker: &Broker) -> Self {
+        let requests = Self {
+            counts: Family::default(),
+            seconds: Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.000_25, 2.5, 13))),
+        };
+        let metrics = &broker.metrics;
+        metrics.register("http_requests", "Requests that were answered", &requests.counts);
+        metrics.register("http_request_seconds", "Time until the head of the answer", &requests.seconds);
+        requests
+    }
+
+    pub(super) fn count(&self, Begun { asked, start, path }: Begun, response: &Response) {
+        let (status, seconds) = (response.status().as_u16(), start.elapsed().as_secs_f64());
+        tracing::debug!(method = asked.method, path, status, seconds, "answered a request");
+        self.seconds.get_or_create(&asked).observe(seconds);
+        self.counts.get_or_create(&Answered { method: asked.method, route: asked.route, status }).inc();
+    }
 }
 
 /// Metrics for Prometheus

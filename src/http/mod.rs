@@ -48,10 +48,6 @@ const RESERVED: &[(&[&str], &str)] = &[
     (&["/"], "a console; the routes are under /v1/topics and /v1/subscriptions"),
 ];
 
-fn router(app: Arc<App>) -> Router {
-    metrics::observed(routes(), &app).with_state(app)
-}
-
 fn routes() -> Router<Arc<App>> {
     let topic = get(topics::get).post(publish::publish).put(topics::put);
     let all = get(subscriptions::list)

@@ -11,7 +11,7 @@ use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
 use super::front::Front;
-use super::{App, router};
+use super::{App, routes};
 use crate::broker::access::{Authority, Embedded};
 use crate::broker::{Broker, BrokerError, WorkerPool, delivery, retention};
 use crate::config::Config;
@@ -106,7 +106,7 @@ impl Server {
         };
         tokio::join!(
             signal,
-            front.serve(listener, router(app), &broker, &stopping),
+            front.serve(listener, routes().with_state(app), &broker, &stopping),
             retention::run(&broker, &stopping),
             delivery::run(&broker, &stopping)
         );

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 
 use super::access::Action;
@@ -124,6 +124,11 @@ impl Library {
             items => library.mappings(&items).map_err(|error| stop(Kind::Mapping, error))?,
         };
         Ok((library, ontology, mappings))
+    }
+
+    /// No mapping is deleted while this is held.
+    pub(super) fn hold(&self) -> MutexGuard<'_, ()> {
+        self.turn.lock()
     }
 
     fn ontology(&self, items: &Items) -> Result<Arc<Ontology>, BrokerError> {

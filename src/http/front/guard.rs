@@ -15,6 +15,7 @@ use super::{Front, Peer, revocation};
 use crate::broker::Broker;
 use crate::broker::access::{Credentials, GUEST, Proof, Session};
 use crate::http::Problem;
+use crate::http::metrics::{Begun, Requests};
 use crate::http::problem::Lacking;
 
 const PROBES: [&str; 2] = ["/healthz", "/readyz"];
@@ -24,10 +25,16 @@ struct Guard {
     broker: Arc<Broker>,
     front: Arc<Front>,
     refusals: Family<[(&'static str, u16); 1], Counter>,
+    requests: Requests,
 }
 
 pub(super) fn protect(router: Router, broker: &Arc<Broker>, front: &Arc<Front>) -> Router {
-    let guard = Guard { broker: broker.clone(), front: front.clone(), refusals: Family::default() };
+    let guard = Guard {
+        broker: broker.clone(),
+        front: front.clone(),
+        refusals: Family::default(),
+        requests: Requests::register(broker),
+    };
     broker.metrics.register("access_refusals", "Requests answered with 401, 403 or 429", &guard.refusals);
     let router = router.layer(from_fn_with_state(Arc::new(guard), pass));
     match front.sites.cors() {
@@ -36,7 +43,14 @@ pub(super) fn protect(router: Router, broker: &Arc<Broker>, front: &Arc<Front>) 
     }
 }
 
-async fn pass(State(guard): State<Arc<Guard>>, mut request: Request, next: Next) -> Response {
+async fn pass(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
+    let begun = Begun::now(&request);
+    let response = answer(&guard, request, next).await;
+    guard.requests.count(begun, &response);
+    response
+}
+
+async fn answer(guard: &Guard, mut request: Request, next: Next) -> Response {
     if PROBES.contains(&request.uri().path()) {
         return next.run(request).await;
     }

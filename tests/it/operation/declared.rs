@@ -1,3 +1,6 @@
+use std::io::{BufRead, BufReader};
+use std::net::TcpListener;
+
 use serde_json::json;
 
 use super::*;
@@ -60,9 +63,61 @@ fn a_bad_declaration_stops_the_start_and_deletes_nothing() {
 }
 
 #[test]
-fn a_subscription_goes_to_its_owner() {
-    let broker = start(&(subscription("s", "/t") + "owner = 'ops'\n" + &subscription("s", "/u")));
-    assert_eq!(broker.publish("/t", 1)["matched"], 1);
-    broker.publish("/u", 2);
-    assert_eq!(numbers(&broker.pull("s")), [2]);
+fn a_subscription_goes_to_its_owner_and_with_them() {
+    let file = subscription("s", "/t") + "owner = 'ops'\n" + &subscription("s", "/u");
+    let folder = tempfile::tempdir().unwrap();
+    let admin = add_user(folder.path(), "admin", "--administer");
+    assert_refused(configured(folder.path(), &file), "t.toml:1: ");
+    let ops = add_user(folder.path(), "ops", "--subscribe");
+    let (admin, ops) = (("Authorization", admin.as_str()), ("Authorization", ops.as_str()));
+    let publish = |broker: &Client, topic: &str, n: u64| {
+        let answer = broker.send(&format!("POST /v1/topics{topic}"), &[admin], json!({"n": n}).to_string());
+        answer.json(200)["events"][0]["matched"].take()
+    };
+
+    let broker = start_in(folder, &file);
+    publish(&broker, "/t", 1);
+    publish(&broker, "/u", 2);
+    let pull = |headers| numbers(&broker.send("GET /v1/subscriptions/s/events", headers, "").json(200));
+    let (own, operators) = ([ops], [admin, ("Act-As", "@anonymous")]);
+    assert_eq!((pull(&own), pull(&operators)), (vec![1], vec![2]));
+
+    assert_eq!(broker.send("DELETE /v1/users/ops", &[admin], "").status, 204);
+    let broker = start_in(stop(broker), &file);
+    assert_eq!([publish(&broker, "/t", 3), publish(&broker, "/u", 4)], [0, 1]);
+}
+
+/// The head of the next request, which gets no answer.
+fn next_head(endpoint: &TcpListener) -> String {
+    let mut accepted = None;
+    endpoint.set_nonblocking(true).unwrap();
+    eventually("the webhook was called", || {
+        accepted = endpoint.accept().ok();
+        accepted.is_some()
+    });
+    let (socket, _) = accepted.unwrap();
+    socket.set_nonblocking(false).unwrap();
+    let lines = BufReader::new(socket).lines().map(Result::unwrap);
+    lines.take_while(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+#[test]
+fn a_webhook_takes_its_backlog_to_its_new_address() {
+    const ALLOWED: &str = "[delivery]\nallow_outbound = '127.0.0.1'\n";
+    let [old, new] = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+    let webhook = |endpoint: &TcpListener| {
+        let keys = format!("to = 'http://{}/hook'\nheaders.x-key = 'k'\n", endpoint.local_addr().unwrap());
+        subscription("s", "/t") + &keys
+    };
+    let folder = tempfile::tempdir().unwrap();
+    assert_refused(configured(folder.path(), &webhook(&old)), "--allow-outbound");
+
+    let broker = start_in(folder, &(webhook(&old) + ALLOWED));
+    let id = format!("webhook-id: {}", text(&broker.publish("/t", 1)["uid"]));
+    assert!(next_head(&old).contains(&id));
+    let _broker = start_in(stop(broker), &(webhook(&new) + ALLOWED));
+    let head = next_head(&new);
+    for part in ["POST /hook ", &id, "x-key: k", "webhook-signature: v1,"] {
+        assert!(head.contains(part), "{part} is not in {head}");
+    }
 }

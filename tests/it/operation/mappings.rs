@@ -134,3 +134,37 @@ fn the_command_sends_a_folder_and_a_topic_holds_on_to_its_mapping() {
     broker.send("PUT /v1/topics/shop", &[JSON], r#"{"mapping": "shop"}"#).json(201);
     broker.send("DELETE /v1/mappings/shop", &[], "").problem(409, "/shop");
 }
+
+#[test]
+fn one_that_is_put_is_bound_by_the_limits() {
+    let broker = start("[limits]\nevent_bytes = 100\n[workers]\nmemory_bytes = 67_108_864");
+    let doubling = "<xsl:stylesheet version='1.0' xmlns:xsl='http://www.w3.org/1999/XSL/Transform'>\
+        <xsl:template match='/' name='double'><xsl:param name='text' select='1'/>\
+        <xsl:call-template name='double'><xsl:with-param name='text' select='concat($text, $text)'/>\
+        </xsl:call-template></xsl:template></xsl:stylesheet>";
+    put(&broker, notes("", doubling)).json(201);
+    let post = |body: &str| broker.send("POST /v1/topics/t", &[], body);
+    post(&format!("<note>{}</note>", "x".repeat(100))).problem(413, "`limits.event_bytes`");
+    if cfg!(target_os = "linux") {
+        post("<note/>").problem(422, "64 MiB (`workers.memory_bytes`)");
+    }
+}
+
+#[test]
+fn stored_events_keep_the_graph_and_bindings_of_their_mapping() {
+    let broker = Broker::start(&[]);
+    broker.subscribe(serde_json::json!({"id": "s", "sparql": "SELECT ?kind { tw:this a ?kind }"}));
+    for (kind, status) in [("A", 201), ("B", 200)] {
+        put(&broker, notes("", &stylesheet(kind))).json(status);
+        assert_eq!(mapping_of(&broker, "<note/>"), "notes");
+    }
+    assert_eq!(broker.send("DELETE /v1/mappings/notes", &[], "").status, 204);
+    let broker = broker.restart(&[]);
+    let page = broker.pull("s");
+    for (at, kind) in ["urn:A", "urn:B"].into_iter().enumerate() {
+        let event = &page["events"][at];
+        assert_eq!(event["bindings"][0]["kind"]["value"], kind);
+        let request = format!("GET /v1/events/{}", text(&event["uid"]));
+        assert!(broker.send(&request, &[("Accept", "application/n-triples")], "").text().contains(kind));
+    }
+}

@@ -22,8 +22,7 @@ fn configured(folder: &Path, text: &str) -> Command {
 }
 
 fn start(text: &str) -> Broker {
-    let folder = tempfile::tempdir().unwrap();
-    Broker::launch(configured(folder.path(), text), folder)
+    start_in(tempfile::tempdir().unwrap(), text)
 }
 
 fn stop(broker: Broker) -> TempDir {
@@ -32,7 +31,7 @@ fn stop(broker: Broker) -> TempDir {
 }
 
 fn start_in(folder: TempDir, text: &str) -> Broker {
-    Broker::launch(configured(folder.path(), text), folder)
+    Broker::launch(quiet(configured(folder.path(), text)), folder)
 }
 
 #[track_caller]
@@ -45,6 +44,16 @@ fn assert_refused(mut command: Command, cause: &str) {
 
 fn run(broker: &Client, arguments: &[&str]) -> Output {
     Command::new(PROGRAM).args(arguments).args(["--url", &broker.address]).output().unwrap()
+}
+
+/// Gives a user one permission on every topic of a broker that is not running. The result authorizes them.
+fn add_user(folder: &Path, name: &str, permission: &str) -> String {
+    let run = |arguments: &[&str]| {
+        let output = Command::new(PROGRAM).args(arguments).arg("--data").arg(folder.join("data")).output();
+        String::from_utf8(output.unwrap().stdout).unwrap()
+    };
+    run(&["user", "add", name, "--no-password", permission, "/#"]);
+    format!("Bearer {}", run(&["token", "add", name, "test"]).trim())
 }
 
 /// The value of the sample that is spelled so.

@@ -112,3 +112,51 @@ fn a_request_under_way_has_the_grace_time() {
         assert!(broker.process.wait().success());
     }
 }
+
+/// A route answers an unknown parameter by listing those that it takes.
+#[test]
+fn openapi_has_the_parameters_that_each_route_takes() {
+    let broker = Broker::start(&[]);
+    broker.subscribe(json!({"id": "x", "topic": "/x"}));
+    let (document, mut compared, mut missing) = (broker.get("/openapi.json"), 0, Vec::new());
+    for (path, methods) in document["paths"].as_object().unwrap() {
+        let target: Vec<_> =
+            path.split('/').map(|part| if part.starts_with('{') { "x" } else { part }).collect();
+        for (method, operation) in methods.as_object().unwrap() {
+            let request = format!("{} {}?unheard=1", method.to_uppercase(), target.join("/"));
+            let answer = broker.send(&request, &[], "").text();
+            let Some((_, taken)) = answer.split_once("this request takes") else { continue };
+            let described = operation["parameters"].as_array().cloned().unwrap_or_default();
+            for name in taken.split('`').skip(1).step_by(2) {
+                compared += 1;
+                if !described.iter().any(|it| it["in"] == "query" && it["name"] == name) {
+                    missing.push(format!("{name} of {method} {path}"));
+                }
+            }
+        }
+    }
+    assert!(compared > 10 && missing.is_empty(), "of {compared}: {missing:#?}");
+}
+
+#[test]
+fn users_look_and_only_administrators_change() {
+    let folder = tempfile::tempdir().unwrap();
+    let admin = add_user(folder.path(), "admin", "--administer");
+    let user = add_user(folder.path(), "user", "--subscribe");
+    let broker = start_in(folder, "");
+    let status = |request: &str, token: &str| {
+        let body = if request.starts_with("PUT") { "<urn:a> <urn:b> <urn:c> ." } else { "" };
+        broker.send(request, &[("Authorization", token)], body).status
+    };
+    assert_eq!(status("PUT /v1/ontologies/o", &admin), 201);
+    for change in
+        ["PUT /v1/ontologies/o", "DELETE /v1/ontologies/o", "PUT /v1/mappings/m", "DELETE /v1/mappings/m"]
+    {
+        assert_eq!(status(change, &user), 403, "{change}");
+    }
+    for look in ["GET /v1/ontologies/o", "GET /metrics", "GET /openapi.json"] {
+        assert_eq!([status(look, &user), status(look, "Bearer none")], [200, 401], "{look}");
+    }
+    let metrics = broker.send("GET /metrics", &[("Authorization", &user)], "").text();
+    assert!(metrics.contains(r#"{method="GET",route="/metrics",status="401"} 1"#), "{metrics}");
+}

@@ -173,7 +173,8 @@ fn publishes_streams_and_subscribers_go_on_through_changes() {
         broker.acknowledge("s", &page["cursor"]);
     }
     assert_eq!(last, VERSIONS);
-    assert!(metric(client, "triplewire_ontologies_in_memory") <= 5.0);
+    // That of the start, the one in force, and the four that were last read for the backlog.
+    assert!(metric(client, "triplewire_ontologies_in_memory") <= 6.0);
     eventually("the closed streams left the index", || publish() == 2);
 }
 

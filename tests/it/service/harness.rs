@@ -63,6 +63,12 @@ pub fn serve(data: &Path, flags: &[&str]) -> Command {
     command
 }
 
+/// Keeps a broker's routine log out of the tests' output.
+pub fn quiet(mut command: Command) -> Command {
+    command.env("TRIPLEWIRE_LOG", "warn");
+    command
+}
+
 pub struct Broker {
     pub process: Process,
     pub client: Client,
@@ -72,7 +78,7 @@ pub struct Broker {
 impl Broker {
     pub fn start(flags: &[&str]) -> Self {
         let data = tempfile::tempdir().unwrap();
-        Self::launch(serve(data.path(), flags), data)
+        Self::launch(quiet(serve(data.path(), flags)), data)
     }
 
     pub fn launch(mut command: Command, data: TempDir) -> Self {
@@ -86,7 +92,7 @@ impl Broker {
     /// `kill -9`, and a new start on the same folder.
     pub fn restart(self, flags: &[&str]) -> Self {
         drop(self.process);
-        Self::launch(serve(self.data.path(), flags), self.data)
+        Self::launch(quiet(serve(self.data.path(), flags)), self.data)
     }
 }
 
