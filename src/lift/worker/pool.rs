@@ -8,8 +8,8 @@ use parking_lot::{Condvar, Mutex};
 use serde::Deserialize;
 
 use super::messages::{Reply, Request};
-use super::process::{Loss, Process};
-use crate::lift::{LiftError, LiftErrorKind};
+use super::process::{Footprint, Loss, Process};
+use crate::lift::{LiftError, LiftErrorKind, xslt};
 
 /// How long the first in the queue wait for a worker.
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
@@ -67,8 +67,8 @@ struct Worker {
     process: Process,
     /// A worker loads mappings once, so no set leaves anything behind for the next.
     mappings: Option<Digest>,
-    /// Its resident memory before its first document.
-    resting_bytes: usize,
+    /// Before its first document.
+    resting: Footprint,
 }
 
 impl Workers {
@@ -105,7 +105,7 @@ impl Workers {
         let process = Process::start(self.settings.memory_bytes)
             .map_err(|error| unavailable(format!("no worker process for XML could be started: {error}")))?;
         (self.observe)(Change::Started);
-        lease.worker = Some(Worker { resting_bytes: process.resident_bytes(), process, mappings: None });
+        lease.worker = Some(Worker { resting: process.footprint(), process, mappings: None });
         Ok(lease)
     }
 
@@ -152,7 +152,7 @@ impl Lease<'_> {
 
     pub(super) fn set_mappings(&mut self, mappings: Digest) {
         let worker = self.worker();
-        (worker.mappings, worker.resting_bytes) = (Some(mappings), worker.process.resident_bytes());
+        (worker.mappings, worker.resting) = (Some(mappings), worker.process.footprint());
     }
 
     pub(super) fn send(&mut self, request: &Request<'_>, time: Duration) -> Result<(), LiftError> {
@@ -181,7 +181,9 @@ impl Lease<'_> {
     /// Hands back a worker that has said all that it had to.
     pub(super) fn release(mut self) {
         let worker = self.worker();
-        self.is_settled = worker.process.resident_bytes() <= worker.resting_bytes + MOST_GROWTH;
+        let (now, resting) = (worker.process.footprint(), worker.resting);
+        self.is_settled = now.resident <= resting.resident + MOST_GROWTH
+            && now.addresses <= resting.addresses + xslt::STACK_BYTES + MOST_GROWTH;
         if !self.is_settled {
             (self.pool.observe)(Change::Retired);
         }

@@ -61,6 +61,14 @@ impl From<Loss> for LiftError {
     }
 }
 
+/// In bytes.
+#[derive(Clone, Copy)]
+pub(super) struct Footprint {
+    /// What the cap counts. An allocator keeps addresses whose memory it has given back.
+    pub(super) addresses: usize,
+    pub(super) resident: usize,
+}
+
 pub(super) struct Process {
     child: Child,
     /// Its standard input, which carries the frames of both ways.
@@ -88,6 +96,10 @@ impl Process {
             .envs(KEPT_VARIABLES.iter().filter_map(|name| Some((name, env::var_os(name)?))))
             // glibc sets 64 MiB of addresses aside for each thread's heap, which the cap would count.
             .env("MALLOC_ARENA_MAX", "1")
+            // And mimalloc a gibibyte before `main`, which the cap would miss. This is its least.
+            .env("MIMALLOC_ARENA_RESERVE", "32MiB")
+            // Huge pages would only round a small heap up.
+            .env("MIMALLOC_ALLOW_THP", "0")
             // Out of reach of the terminal's Ctrl-C.
             .process_group(0)
             .stdin(OwnedFd::from(stdin))
@@ -146,12 +158,12 @@ impl Process {
         matches!(self.child.try_wait(), Ok(None))
     }
 
-    pub(super) fn resident_bytes(&self) -> usize {
+    pub(super) fn footprint(&self) -> Footprint {
         let mut text = [0; 128];
         let length = self.sizes.as_ref().and_then(|file| file.read_at(&mut text, 0).ok()).unwrap_or(0);
-        let pages =
-            str::from_utf8(&text[..length]).ok().and_then(|text| text.split(' ').nth(1)?.parse().ok());
-        pages.map_or(0, |pages: usize| pages * page_bytes())
+        let mut pages = str::from_utf8(&text[..length]).unwrap_or_default().split(' ');
+        let mut next = || pages.next().and_then(|pages| pages.parse().ok()).unwrap_or(0) * page_bytes();
+        Footprint { addresses: next(), resident: next() }
     }
 }
 

@@ -70,3 +70,27 @@ fn a_worker_does_not_keep_what_a_large_document_took() {
     assert!(workers(&broker).iter().all(|worker| worker.kibibytes() < 64 << 10));
     assert_serves(&broker);
 }
+
+#[test]
+fn no_allocator_sets_addresses_aside_that_escape_the_cap() {
+    let broker = start(&[]);
+    assert_serves(&broker);
+    let worker = workers(&broker)[0];
+    let number_after = |file, name| -> u64 {
+        worker
+            .file(file)
+            .unwrap()
+            .split_once(name)
+            .unwrap()
+            .1
+            .split_whitespace()
+            .next()
+            .unwrap()
+            .parse()
+            .unwrap()
+    };
+    // Code is the one thing that it cannot write to, however large a build's is.
+    let code = (number_after("status", "VmExe:") + number_after("status", "VmLib:")) << 10;
+    let mebibytes = (number_after("limits", "Max address space") - code) >> 20;
+    assert!((512..512 + 256).contains(&mebibytes), "{mebibytes} MiB");
+}
