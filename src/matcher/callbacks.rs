@@ -7,19 +7,23 @@ use oxrdf::{Literal, NamedNode, Term};
 use oxsdatatypes::DateTime;
 use spareval::{AggregateFunctionAccumulator, QueryEvaluator};
 
-use super::dataset::{seal, spend, unseal};
-use crate::pattern::expression::{Accumulator, Aggregate, Context, Expr, Item, sort_key};
+use super::budget::{held, spend};
+use super::dataset::{bytes, seal, unseal};
+use crate::pattern::expression::{Accumulator, Aggregate, BYTES_FOR_A_STEP, Context, Expr, Item, sort_key};
 use crate::pattern::function;
 
 // `spareval` passes nothing to a function but its arguments.
 thread_local! {
-    static EXPRESSIONS: RefCell<Arc<[Expr]>> = RefCell::default();
+    static EXPRESSIONS: RefCell<Arc<[(Expr, u64)]>> = RefCell::default();
     static NOW: RefCell<Option<Term>> = const { RefCell::new(None) };
     static NUMBERS: Cell<u64> = const { Cell::new(0) };
 }
 
 /// The evaluator, with this thread set to run the query that has these expressions.
-pub(super) fn evaluator(expressions: &Arc<[Expr]>, event_time: Option<Term>) -> &'static QueryEvaluator {
+pub(super) fn evaluator(
+    expressions: &Arc<[(Expr, u64)]>,
+    event_time: Option<Term>,
+) -> &'static QueryEvaluator {
     static EVALUATOR: LazyLock<QueryEvaluator> = LazyLock::new(build);
     EXPRESSIONS.set(Arc::clone(expressions));
     NOW.set(event_time);
@@ -45,10 +49,27 @@ fn build() -> QueryEvaluator {
         evaluator = evaluator.with_custom_function(NamedNode::new_unchecked(name), move |arguments| {
             let [Term::Literal(number), inputs @ ..] = arguments else { return None };
             let row = Row(inputs.iter().map(item).collect());
-            EXPRESSIONS
-                .with_borrow(|all| finish(all.get(number.value().parse::<usize>().ok()?)?.value(&row)?))
+            EXPRESSIONS.with_borrow(|all| {
+                let (expression, steps) = all.get(number.value().parse::<usize>().ok()?)?;
+                spend(*steps);
+                let value = expression.value(&row)?;
+                spend(value.term().text.len() as u64 / 256);
+                finish(value)
+            })
         });
     }
+    let pass = |steps| {
+        spend(steps);
+        Some(Literal::from(true).into())
+    };
+    evaluator = evaluator
+        .with_custom_function(NamedNode::new_unchecked(function::PASS), move |_| pass(1))
+        .with_custom_function(NamedNode::new_unchecked(function::SCAN), move |_| pass(1 + held() / 8))
+        .with_custom_function(NamedNode::new_unchecked(function::KEEP), |arguments| {
+            let [kept, Term::Literal(more)] = arguments else { return None };
+            spend(8 + (bytes(kept.as_ref()) + more.value().parse::<u64>().ok()?) / BYTES_FOR_A_STEP);
+            Some(kept.clone())
+        });
     for (name, aggregate) in aggregates {
         evaluator = evaluator.with_custom_aggregate_function(NamedNode::new_unchecked(name), move || {
             Box::new(Group(Accumulator::new(aggregate)))
@@ -94,6 +115,7 @@ struct Group(Accumulator);
 impl AggregateFunctionAccumulator for Group {
     fn accumulate(&mut self, element: Term) {
         if let Some(item) = item(&element) {
+            spend(4 + self.0.cost(&item));
             self.0.add(item);
         }
     }

@@ -1,48 +1,29 @@
 //! An event's dataset, in the form that `spareval` reads.
 
-use std::cell::Cell;
 use std::convert::Infallible;
+use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
 use oxrdf::vocab::xsd;
 use oxrdf::{BlankNode, Literal, LiteralRef, NamedNode, NamedNodeRef, Term, TermRef};
 use spareval::{ExpressionTerm, InternalQuad, QueryableDataset};
 
+use super::budget::{Held, spend};
 use crate::graph::{Arcs, Graph, GraphName, Kind, OwnedTerm, TermId, Triple, vocab};
-use crate::pattern::expression::Item;
+use crate::pattern::expression::{Item, READ_FOR_A_STEP};
 
-/// The payload with which an evaluation unwinds when its steps run out.
-pub(super) struct OutOfSteps;
-
-/// Making a term for the evaluator allocates, and a result keeps it, so it counts for more than a read.
+/// A term in a result is allocated and kept, so it counts for more than a read.
 const STEPS_FOR_A_TERM: u64 = 8;
 
-thread_local!(static STEPS_LEFT: Cell<u64> = const { Cell::new(u64::MAX) });
-
-pub(super) fn set_steps(steps: u64) {
-    STEPS_LEFT.set(steps);
-}
-
-pub(super) fn steps_left() -> u64 {
-    STEPS_LEFT.get()
-}
-
-/// The evaluator can join rows for ever without reading the dataset, where alone it takes errors.
-/// But it copies a [`Vertex`] for every row, and unwinding from there stops it wherever it is.
-#[inline]
-pub(super) fn spend(steps: u64) {
-    match STEPS_LEFT.get().checked_sub(steps) {
-        Some(left) => STEPS_LEFT.set(left),
-        None if cfg!(panic = "unwind") => std::panic::resume_unwind(Box::new(OutOfSteps)),
-        None => {}
-    }
-}
-
-fn bytes(term: TermRef<'_>) -> u64 {
+pub(super) fn bytes(term: TermRef<'_>) -> u64 {
     let len = match term {
         TermRef::NamedNode(iri) => iri.as_str().len(),
         TermRef::BlankNode(node) => node.as_str().len(),
-        TermRef::Literal(literal) => literal.value().len() + literal.language().map_or(0, str::len),
+        TermRef::Literal(literal) => {
+            // A datatype of the usual length is part of what any term costs.
+            let datatype = literal.datatype().as_str().len().saturating_sub(64);
+            literal.value().len() + literal.language().map_or(datatype, str::len)
+        }
     };
     len as u64
 }
@@ -80,22 +61,48 @@ pub(super) fn stand_in(node: &BlankNode) -> NamedNode {
     NamedNode::new_unchecked([STAND_IN, node.as_str()].concat())
 }
 
+/// A term in one of the evaluator's rows.
+#[derive(Clone)]
+pub(super) struct Vertex {
+    form: Form,
+    _held: Held,
+}
+
 /// A term, in the first of these forms that it has, so that equal terms are equal vertices.
-#[derive(PartialEq, Eq, Hash)]
-pub(super) enum Vertex {
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Form {
     Event(TermId),
     Ontology(TermId),
     Other(Rc<Term>),
 }
 
-impl Clone for Vertex {
-    fn clone(&self) -> Self {
-        spend(1);
-        match self {
-            Self::Event(id) => Self::Event(*id),
-            Self::Ontology(id) => Self::Ontology(*id),
-            Self::Other(term) => Self::Other(Rc::clone(term)),
-        }
+impl Form {
+    fn steps_to_read(&self) -> u64 {
+        if let Self::Other(term) = self { bytes(Term::as_ref(term)) / 256 } else { 0 }
+    }
+}
+
+impl From<Form> for Vertex {
+    fn from(form: Form) -> Self {
+        Self { form, _held: Held::new() }
+    }
+}
+
+/// A search for a row that fits is paid for by those that do not.
+impl PartialEq for Vertex {
+    fn eq(&self, other: &Self) -> bool {
+        let is_equal = self.form == other.form;
+        spend(u64::from(!is_equal) + self.form.steps_to_read().min(other.form.steps_to_read()));
+        is_equal
+    }
+}
+
+impl Eq for Vertex {}
+
+impl Hash for Vertex {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        spend(self.form.steps_to_read());
+        self.form.hash(state);
     }
 }
 
@@ -124,17 +131,17 @@ impl<'a> Dataset<'a> {
     }
 
     fn term(self, vertex: &Vertex) -> Term {
-        match (vertex, self.ontology) {
-            (Vertex::Event(id), _) => self.event.terms.to_rdf(*id),
-            (Vertex::Ontology(id), Some(ontology)) if ontology.terms.kind(*id) != Kind::Blank => {
+        match (&vertex.form, self.ontology) {
+            (Form::Event(id), _) => self.event.terms.to_rdf(*id),
+            (Form::Ontology(id), Some(ontology)) if ontology.terms.kind(*id) != Kind::Blank => {
                 ontology.terms.to_rdf(*id)
             }
-            (Vertex::Ontology(id), _) => BlankNode::new_unchecked(format!("o{}", id.0)).into(),
-            (Vertex::Other(term), _) => Term::clone(term),
+            (Form::Ontology(id), _) => BlankNode::new_unchecked(format!("o{}", id.0)).into(),
+            (Form::Other(term), _) => Term::clone(term),
         }
     }
 
-    fn vertex(self, term: TermRef<'_>) -> Option<Vertex> {
+    fn form(self, term: TermRef<'_>) -> Option<Form> {
         let label = match term {
             TermRef::BlankNode(node) => Some(node.as_str()),
             TermRef::NamedNode(iri) => iri.as_str().strip_prefix(STAND_IN),
@@ -142,33 +149,33 @@ impl<'a> Dataset<'a> {
         };
         let Some(label) = label else {
             let term = OwnedTerm::from(term);
-            let in_ontology = || self.ontology?.terms.find(term.as_term()).map(Vertex::Ontology);
-            return self.event.terms.find(term.as_term()).map(Vertex::Event).or_else(in_ontology);
+            let in_ontology = || self.ontology?.terms.find(term.as_term()).map(Form::Ontology);
+            return self.event.terms.find(term.as_term()).map(Form::Event).or_else(in_ontology);
         };
         let numbered = |letter: char, graph: &Graph| {
             let id = TermId(label.strip_prefix(letter)?.parse().ok()?);
             (id.index() < graph.terms.len() && graph.terms.kind(id) == Kind::Blank).then_some(id)
         };
         numbered('n', self.event)
-            .map(Vertex::Event)
-            .or_else(|| numbered('o', self.ontology?).map(Vertex::Ontology))
+            .map(Form::Event)
+            .or_else(|| numbered('o', self.ontology?).map(Form::Ontology))
     }
 
     /// The vertex's id in the terms of a graph.
     fn id_in(self, source: Source, vertex: &Vertex) -> Option<TermId> {
-        match (source, vertex) {
-            (Source::Event(_), Vertex::Event(id)) | (Source::Ontology, Vertex::Ontology(id)) => Some(*id),
-            (Source::Ontology, Vertex::Event(id)) => find_in(self.ontology?, self.event, *id),
+        match (source, &vertex.form) {
+            (Source::Event(_), Form::Event(id)) | (Source::Ontology, Form::Ontology(id)) => Some(*id),
+            (Source::Ontology, Form::Event(id)) => find_in(self.ontology?, self.event, *id),
             _ => None,
         }
     }
 
-    fn vertex_of(self, source: Source, id: TermId) -> Vertex {
+    fn form_of(self, source: Source, id: TermId) -> Form {
         match (source, self.ontology) {
             (Source::Ontology, Some(ontology)) => {
-                find_in(self.event, ontology, id).map_or(Vertex::Ontology(id), Vertex::Event)
+                find_in(self.event, ontology, id).map_or(Form::Ontology(id), Form::Event)
             }
-            _ => Vertex::Event(id),
+            _ => Form::Event(id),
         }
     }
 
@@ -237,7 +244,7 @@ impl<'a> QueryableDataset<'a> for Dataset<'a> {
             source.and_then(|source| Some((source, dataset.triples(source, [subject, predicate, object])?)));
         triples.into_iter().flat_map(|(source, triples)| triples.map(move |triple| (source, triple))).map(
             move |(source, Triple { s, p, o })| {
-                let [subject, predicate, object] = [s, p, o].map(|id| dataset.vertex_of(source, id));
+                let [subject, predicate, object] = [s, p, o].map(|id| dataset.form_of(source, id).into());
                 Ok(InternalQuad { subject, predicate, object, graph_name: graph_name.clone() })
             },
         )
@@ -248,11 +255,9 @@ impl<'a> QueryableDataset<'a> for Dataset<'a> {
     }
 
     fn internalize_term(&self, term: Term) -> Result<Vertex, Infallible> {
-        if let Term::Literal(literal) = &term {
-            // A query can double a string at each step, so its length is paid for.
-            spend(literal.value().len() as u64 / 16);
-        }
-        Ok(self.vertex(term.as_ref()).unwrap_or_else(|| Vertex::Other(Rc::new(term))))
+        // A query can double a string at each step, so its length is paid for.
+        spend(bytes(term.as_ref()) / 16);
+        Ok(self.form(term.as_ref()).unwrap_or_else(|| Form::Other(Rc::new(term))).into())
     }
 
     fn externalize_term(&self, vertex: Vertex) -> Result<Term, Infallible> {
@@ -263,7 +268,8 @@ impl<'a> QueryableDataset<'a> for Dataset<'a> {
 
     fn externalize_expression_term(&self, vertex: Vertex) -> Result<ExpressionTerm, Infallible> {
         let term = self.term(&vertex);
-        spend(STEPS_FOR_A_TERM + bytes(term.as_ref()) / 64);
+        // What is done with it is paid for too, but for comparing, which a sort does often.
+        spend(2 + bytes(term.as_ref()) / READ_FOR_A_STEP);
         Ok(seal(term).into())
     }
 

@@ -1,26 +1,18 @@
 //! Running a whole query on one event with `spareval`: for the remainder, for bindings, and as the
 //! reference that the index is tested against.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
 use hashbrown::HashMap;
 use oxrdf::{BlankNode, NamedOrBlankNode, Term, Triple};
 use spareval::{QueryEvaluationError, QueryResults};
 use spargebra::algebra::GraphPattern;
 
 use super::answer::{Answer, Bindings};
+use super::budget::{self, Stop, steps_for};
 use super::callbacks;
-use super::dataset::{self, Dataset, OutOfSteps};
+use super::dataset::{self, Dataset};
 use crate::graph::{self, Graph, GraphName, TermId, vocab};
 use crate::ontology::Ontology;
 use crate::pattern::{Lowered, Query};
-
-/// The steps that one pattern may take on one event, unless the matcher is given another number.
-pub(crate) const DEFAULT_STEP_BUDGET: u64 = 20_000_000;
-/// Steps that are added to the budget for each triple, so that a large event alone never exhausts it.
-const STEPS_FOR_A_TRIPLE: u64 = 200;
-/// The same for each byte of its terms, so that a long text can be delivered a few times.
-const STEPS_FOR_A_BYTE: u64 = 2;
 
 /// A pattern that could not be decided on an event. It neither matched nor missed.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -28,24 +20,23 @@ const STEPS_FOR_A_BYTE: u64 = 2;
 pub struct EvaluationError(String);
 
 impl EvaluationError {
-    pub(super) fn over_budget(steps: u64) -> Self {
-        Self(format!(
-            "the pattern went over its budget of {steps} steps on this event (`limits.steps`); \
-             look for triple patterns that share no variable, a very long join, or a very large result"
-        ))
+    pub(super) fn stopped(why: Stop, steps: u64) -> Self {
+        const HINT: &str = "look for triple patterns that share no variable, a very long join, a regular \
+                            expression that can match in very many ways, or a very large result";
+        Self(match why {
+            Stop::OutOfSteps => {
+                format!(
+                    "the pattern went over its budget of {steps} steps on this event (`limits.steps`); {HINT}"
+                )
+            }
+            Stop::OutOfMemory => format!("the pattern went over its budget of memory on this event; {HINT}"),
+            Stop::Panicked => "the SPARQL evaluator failed on this pattern and event".into(),
+        })
     }
 
     pub(super) fn from_cause(cause: impl ToString) -> Self {
         Self(cause.to_string())
     }
-}
-
-/// The steps that one pattern may take on this event.
-pub(super) fn steps_for(graph: &Graph, budget: u64) -> u64 {
-    let triples: usize = GraphName::ALL.iter().map(|&name| graph.arcs(name).pushed().len()).sum();
-    budget.saturating_add(
-        triples as u64 * STEPS_FOR_A_TRIPLE + graph.terms.text_len() as u64 * STEPS_FOR_A_BYTE,
-    )
 }
 
 /// A query, ready to run on an event whose graphs were prepared for it.
@@ -61,7 +52,8 @@ impl Evaluation<'_> {
     pub(super) fn holds(&self) -> Result<bool, EvaluationError> {
         self.query.with_stack(|| {
             let lowered = self.query.lowered();
-            self.run(lowered, lowered.as_ask.as_ref().unwrap_or(&lowered.algebra), |results| match results {
+            let algebra = lowered.as_ask.as_ref().unwrap_or(&lowered.algebra);
+            self.run(lowered, algebra, &mut 0, |results| match results {
                 QueryResults::Boolean(holds) => Ok(holds),
                 QueryResults::Solutions(mut rows) => Ok(rows.next().transpose()?.is_some()),
                 QueryResults::Graph(mut triples) => Ok(triples.next().transpose()?.is_some()),
@@ -70,27 +62,32 @@ impl Evaluation<'_> {
     }
 
     pub(super) fn answer(&self) -> Result<Answer, EvaluationError> {
-        self.query.with_stack(|| self.answer_of(self.query.lowered(), is_ordered(self.query.pattern())))
+        self.counted_answer().0
     }
 
     /// The answer, and the steps that it took.
     pub(super) fn counted_answer(&self) -> (Result<Answer, EvaluationError>, u64) {
-        let steps = self.steps(self.query.reads_ontology.then(|| self.ontology.closed().ok()).flatten());
-        dataset::set_steps(steps);
-        let answer = self.answer();
-        (answer, steps - dataset::steps_left())
+        let (query, mut spent) = (self.query, 0);
+        (query.with_stack(|| self.answer_of(query.lowered(), is_ordered(query.pattern()), &mut spent)), spent)
     }
 
     fn steps(&self, ontology: Option<&Graph>) -> u64 {
         steps_for(self.event, self.budget) + ontology.map_or(0, |graph| steps_for(graph, 0))
     }
 
-    fn answer_of(&self, lowered: &Lowered, keep_order: bool) -> Result<Answer, EvaluationError> {
-        self.run(lowered, &lowered.algebra, |results| match results {
+    fn answer_of(
+        &self,
+        lowered: &Lowered,
+        keep_order: bool,
+        spent: &mut u64,
+    ) -> Result<Answer, EvaluationError> {
+        self.run(lowered, &lowered.algebra, spent, |results| match results {
             QueryResults::Boolean(holds) => Ok(Answer::Boolean(holds)),
             QueryResults::Solutions(solutions) => {
                 let variables = solutions.variables().to_vec();
+                // A row takes room even where it binds nothing.
                 let rows = solutions
+                    .inspect(|_| budget::spend(2 + 2 * variables.len() as u64))
                     .map(|row| Ok(row?.values().to_vec()))
                     .collect::<Result<_, QueryEvaluationError>>()?;
                 let mut bindings = Bindings { variables, rows };
@@ -117,24 +114,21 @@ impl Evaluation<'_> {
         &self,
         lowered: &Lowered,
         algebra: &spargebra::Query,
+        spent: &mut u64,
         read: impl FnOnce(QueryResults<'_>) -> Result<T, QueryEvaluationError>,
     ) -> Result<T, EvaluationError> {
         let ontology = self.query.reads_ontology.then(|| self.ontology.closed()).transpose();
         let dataset = Dataset { event: self.event, ontology: ontology.map_err(EvaluationError::from_cause)? };
         let steps = self.steps(dataset.ontology);
         let evaluator = callbacks::evaluator(&lowered.expressions, self.event_time());
-        dataset::set_steps(steps);
-        let outcome = catch_unwind(AssertUnwindSafe(|| {
-            dataset::spend(lowered.steps_to_plan);
+        let mut left = steps;
+        budget::expect_rows(lowered.width);
+        let outcome = budget::within(&mut left, || {
+            budget::spend(lowered.steps_to_plan);
             read(evaluator.prepare(algebra).execute(dataset)?)
-        }));
-        match outcome {
-            Ok(result) => result.map_err(EvaluationError::from_cause),
-            Err(payload) if payload.is::<OutOfSteps>() => Err(EvaluationError::over_budget(steps)),
-            Err(_) => {
-                Err(EvaluationError::from_cause("the SPARQL evaluator failed on this pattern and event"))
-            }
-        }
+        });
+        *spent = steps - left;
+        outcome.map_err(|why| EvaluationError::stopped(why, steps))?.map_err(EvaluationError::from_cause)
     }
 
     fn event_time(&self) -> Option<Term> {

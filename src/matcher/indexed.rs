@@ -1,8 +1,9 @@
 //! The engine on the index: its lock, and the remainder.
 
 use super::Matches;
+use super::budget::steps_for;
 use super::compile::Plan;
-use super::evaluate::{Evaluation, steps_for};
+use super::evaluate::Evaluation;
 use super::index::Index;
 use super::lock::Lock;
 use crate::lift::{Event, LiftError};

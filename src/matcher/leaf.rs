@@ -3,14 +3,14 @@
 use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
-use regex::Regex;
-
+use super::budget::spend;
 use super::scale::{Interval, Scale};
 use super::term_set::TermSet;
 use crate::graph::topic::topic_matches;
 use crate::graph::value::Operator;
 use crate::graph::{Kind, Term, TermId, Terms};
 use crate::pattern::expression::{self, Context, Derived, Expr, Item};
+use crate::pattern::regex;
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Test {
@@ -102,7 +102,7 @@ pub(super) enum Search {
     Regex {
         pattern: Box<str>,
         flags: Box<str>,
-        automaton: Derived<OnceLock<Option<Regex>>>,
+        automaton: Derived<regex::Lazy>,
         /// Needles of which each match has one. They are kept only once a large array has needed them.
         words: Derived<OnceLock<Option<Box<[Needle]>>>>,
     },
@@ -129,16 +129,21 @@ impl Context for Vertices<'_> {
     fn input(&self, number: usize) -> Option<Item<'_>> {
         let vertex = *self.1.get(number)?;
         let term = self.0.get(vertex);
+        spend(term.text.len() as u64 / 256);
         Some(if term.kind == Kind::Blank {
             Item::new(Kind::Blank, vertex.0.to_string())
         } else {
             term.into()
         })
     }
+
+    fn spend(&self, steps: u64) {
+        spend(steps);
+    }
 }
 
 impl Test {
-    /// `vertices` are the tree's own vertex, then those of the test's slots.
+    /// `vertices` are the tree's own vertex, then those of the test's slots. Run it within a budget.
     pub(super) fn holds(&self, terms: &Terms, vertices: &[TermId]) -> bool {
         let term = terms.get(vertices[0]);
         match self {
@@ -156,7 +161,7 @@ impl Test {
     pub(super) fn cost(&self) -> u64 {
         match self {
             Self::Topic(_) | Self::Text { .. } | Self::In(_) => 4,
-            Self::Expression(opaque) => 32 + 8 * opaque.size,
+            Self::Expression(opaque) => 32 + 6 * opaque.size,
         }
     }
 }
@@ -184,12 +189,9 @@ impl Search {
             Self::Needle(Place::Start, needle) => text.starts_with(&**needle),
             Self::Needle(Place::End, needle) => text.ends_with(&**needle),
             Self::Needle(Place::Within, needle) => text.contains(&**needle),
-            // Built when first needed: most of a million expressions never meet an event with their keys.
-            Self::Regex { pattern, flags, automaton, .. } => automaton
-                .0
-                .get_or_init(|| crate::pattern::regex::compile(pattern, flags))
-                .as_ref()?
-                .is_match(text),
+            Self::Regex { pattern, flags, automaton, .. } => {
+                automaton.0.get(pattern, flags, &spend)?.is_match(text, &spend)
+            }
         })
     }
 }

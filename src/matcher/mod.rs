@@ -1,6 +1,7 @@
 //! Matching events against many patterns at once. No I/O, and no async.
 
 mod answer;
+mod budget;
 mod callbacks;
 mod compile;
 mod dataset;
@@ -21,7 +22,7 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use answer::{Answer, Bindings};
-pub(crate) use evaluate::DEFAULT_STEP_BUDGET;
+pub(crate) use budget::DEFAULT_STEP_BUDGET;
 use evaluate::Evaluation;
 pub use evaluate::EvaluationError;
 #[cfg(feature = "server")]

@@ -12,8 +12,11 @@ use spargebra::term::{NamedNodePattern, TermPattern};
 
 use super::algebra::Part;
 use super::expression::{Expr, Input};
-use super::{joins, paths};
+use super::{joins, meter, paths};
 use crate::graph::{GraphName, vocab};
+
+/// Each key of an `ORDER BY` that is stored in the rows is a level of algebra.
+const MAX_STORED_KEYS: usize = 4;
 
 /// What a lowered query calls. A function takes the number of an expression, and then its inputs.
 pub(crate) mod function {
@@ -23,6 +26,12 @@ pub(crate) mod function {
     pub(crate) const TRUTH: &str = "urn:triplewire:function:truth";
     /// A string that sorts as its value does.
     pub(crate) const SORT_KEY: &str = "urn:triplewire:function:sortKey";
+    /// Its first argument, which an aggregate may keep with as many more bytes as the second says.
+    pub(crate) const KEEP: &str = "urn:triplewire:function:keep";
+    /// True, for a step.
+    pub(crate) const PASS: &str = "urn:triplewire:function:pass";
+    /// True, for the steps of a look at every row that is held.
+    pub(crate) const SCAN: &str = "urn:triplewire:function:scan";
     pub(crate) const SUM: &str = "urn:triplewire:function:sum";
     pub(crate) const AVERAGE: &str = "urn:triplewire:function:average";
     pub(crate) const MIN: &str = "urn:triplewire:function:min";
@@ -37,16 +46,20 @@ pub(crate) struct Lowered {
     pub(crate) algebra: spargebra::Query,
     /// For a `CONSTRUCT`, which may have a solution and still build no triple.
     pub(crate) as_ask: Option<spargebra::Query>,
-    pub(crate) expressions: std::sync::Arc<[Expr]>,
+    /// Each with the steps that it takes whatever its inputs are.
+    pub(crate) expressions: std::sync::Arc<[(Expr, u64)]>,
     /// What `spareval` takes to plan it, which it does for each event.
     pub(crate) steps_to_plan: u64,
+    /// How many places a row may have, and how many things may be done with it that cost no step.
+    pub(crate) width: u64,
 }
 
 impl Lowered {
     pub(crate) fn new(query: &spargebra::Query) -> Self {
         use spargebra::Query as Q;
         let mut algebra = query.clone();
-        let is_construct = matches!(algebra, Q::Construct { .. });
+        let template =
+            if let Q::Construct { template, .. } = query { Some(template.len() as u64) } else { None };
         let (Q::Ask { pattern, base_iri, .. }
         | Q::Select { pattern, base_iri, .. }
         | Q::Construct { pattern, base_iri, .. }
@@ -54,15 +67,22 @@ impl Lowered {
         let mut lowering = Lowering { base: base_iri.take(), ..Lowering::default() };
         lowering.pattern(pattern);
         let steps_to_plan = joins::order(pattern);
-        let as_ask = is_construct.then(|| Q::Ask { dataset: None, pattern: pattern.clone(), base_iri: None });
-        Self { algebra, as_ask, expressions: lowering.expressions.into(), steps_to_plan }
+        let measures = meter::meter(pattern, &mut || fresh(&mut lowering.variables));
+        let as_ask = template.map(|_| Q::Ask { dataset: None, pattern: pattern.clone(), base_iri: None });
+        Self {
+            algebra,
+            as_ask,
+            expressions: lowering.expressions.into(),
+            steps_to_plan: steps_to_plan + measures.steps_to_plan,
+            width: measures.width + template.unwrap_or(0) / 8,
+        }
     }
 }
 
 #[derive(Default)]
 struct Lowering {
     base: Option<Iri<String>>,
-    expressions: Vec<Expr>,
+    expressions: Vec<(Expr, u64)>,
     blank_nodes: HashMap<BlankNode, Variable>,
     variables: usize,
     /// How many `EXISTS` have been lowered.
@@ -73,6 +93,15 @@ struct Lowering {
 fn fresh(count: &mut usize) -> Variable {
     *count += 1;
     Variable::new_unchecked(format!("-{count}"))
+}
+
+pub(super) fn call_back(function: &str, arguments: Vec<Expression>) -> Expression {
+    Expression::FunctionCall(Function::Custom(NamedNode::new_unchecked(function)), arguments)
+}
+
+/// The pattern, with nothing moved into it: no filter, and no variable of a nested loop.
+pub(super) fn fenced(pattern: GraphPattern) -> GraphPattern {
+    GraphPattern::Slice { inner: Box::new(pattern), start: 0, length: Some(usize::MAX) }
 }
 
 fn or_unbound(expression: Expression) -> Expression {
@@ -118,9 +147,16 @@ impl Lowering {
             P::Filter { expr, .. } | P::LeftJoin { expression: Some(expr), .. } => self.condition(expr),
             P::Extend { expression: Expression::Variable(_), .. } => {}
             P::Extend { expression, .. } => self.call(function::VALUE, expression),
-            P::OrderBy { expression, .. } => {
-                for OrderExpression::Asc(key) | OrderExpression::Desc(key) in expression {
+            P::OrderBy { inner, expression } => {
+                for (at, OrderExpression::Asc(key) | OrderExpression::Desc(key)) in (0..).zip(expression) {
+                    let tests_before = self.tests_of_existence;
                     self.call(function::SORT_KEY, key);
+                    // `spareval` works a key out again for each comparison.
+                    if at < MAX_STORED_KEYS && self.tests_of_existence == tests_before {
+                        let variable = fresh(&mut self.variables);
+                        let expression = mem::replace(key, variable.clone().into());
+                        **inner = P::Extend { inner: mem::take(inner), variable, expression };
+                    }
                 }
             }
             P::Group { aggregates, .. } => aggregates.iter_mut().for_each(|(_, it)| self.aggregate(it)),
@@ -131,7 +167,7 @@ impl Lowering {
         if self.tests_of_existence > tests_before
             && matches!(pattern, P::Filter { .. } | P::LeftJoin { .. } | P::Extend { .. })
         {
-            *pattern = P::Slice { inner: Box::new(mem::take(pattern)), start: 0, length: Some(usize::MAX) };
+            *pattern = fenced(mem::take(pattern));
         }
     }
 
@@ -163,12 +199,16 @@ impl Lowering {
 
     fn aggregate(&mut self, aggregate: &mut AggregateExpression) {
         use AggregateFunction as A;
-        let AggregateExpression::FunctionCall { name, expr, .. } = aggregate else { return };
+        let AggregateExpression::FunctionCall { name, expr, distinct } = aggregate else { return };
         if let A::GroupConcat { .. } = name {
             *expr = Expression::FunctionCall(Function::Str, vec![expr.clone()]);
         }
         if !matches!(expr, Expression::Variable(_)) {
             self.call(function::VALUE, expr);
+        }
+        if *distinct || !matches!(name, A::Count | A::Sum | A::Avg) {
+            let more = if let A::GroupConcat { separator: Some(text) } = name { text.len() } else { 0 };
+            *expr = call_back(function::KEEP, vec![expr.clone(), Literal::from(more.to_string()).into()]);
         }
         let own = match name {
             A::Sum => function::SUM,
@@ -205,8 +245,10 @@ impl Lowering {
             }
         }
         inputs.insert(0, Literal::from(self.expressions.len().to_string()).into());
-        self.expressions.push(compiled.expect("every input has a number"));
-        *expression = Expression::FunctionCall(Function::Custom(NamedNode::new_unchecked(function)), inputs);
+        let compiled = compiled.expect("every input has a number");
+        let steps = 2 + inputs.len() as u64 + compiled.size() / 4;
+        self.expressions.push((compiled, steps));
+        *expression = call_back(function, inputs);
     }
 }
 

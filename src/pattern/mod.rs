@@ -7,6 +7,7 @@ mod joins;
 mod limits;
 mod lower;
 mod mend;
+mod meter;
 mod once;
 mod paths;
 pub(crate) mod regex;

@@ -94,7 +94,9 @@ impl Query {
         let mut survey = Survey::default();
         survey.run(pattern)?;
         warnings.append(&mut survey.warnings);
-        let Survey { graphs, reads_ontology, flaw, depth, .. } = survey;
+        let Survey { graphs, reads_ontology, flaw, depth, minuses, .. } = survey;
+        // Metering can put two levels under each `MINUS`.
+        let depth = depth + 2 * minuses.min(depth);
         Ok(Self { text: text.into(), algebra, graphs, reads_ontology, flaw, depth, lowered: OnceLock::new() })
     }
 
@@ -128,7 +130,7 @@ impl Query {
     /// Runs work that recurses over the query, on a stack that is deep enough for it.
     pub(crate) fn with_stack<T>(&self, work: impl FnOnce() -> T) -> T {
         // Lowering adds a few levels.
-        let stack = (128 << 10) + (self.depth + 4) * STACK_FOR_A_LEVEL;
+        let stack = (128 << 10) + (self.depth + 8) * STACK_FOR_A_LEVEL;
         stacker::maybe_grow(stack, 2 * stack, work)
     }
 }

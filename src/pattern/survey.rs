@@ -21,9 +21,11 @@ pub(super) struct Survey {
     pub(super) reads_ontology: bool,
     pub(super) flaw: Option<Box<str>>,
     pub(super) depth: usize,
+    pub(super) minuses: usize,
     pub(super) warnings: Vec<String>,
     bound: HashSet<Variable>,
     tested: Vec<Variable>,
+    regexes: regex::Allowance,
 }
 
 impl Survey {
@@ -77,6 +79,7 @@ impl Survey {
                 return Ok(patterns.len());
             }
             GraphPattern::Path { subject, object, .. } => self.terms([subject, object]),
+            GraphPattern::Minus { .. } => self.minuses += 1,
             GraphPattern::Extend { variable, .. } => self.bind(variable),
             GraphPattern::Values { variables, .. } => {
                 variables.iter().for_each(|variable| self.bind(variable))
@@ -169,8 +172,8 @@ impl Survey {
             }
             Expression::FunctionCall(Function::Now, _) => self.graphs[GraphName::Envelope as usize] = true,
             Expression::FunctionCall(called, arguments) if self.flaw.is_none() => {
-                self.flaw =
-                    regex::check(called, arguments).err().map(|cause| format!("in `sparql`: {cause}").into());
+                let flaw = self.regexes.check(called, arguments).err();
+                self.flaw = flaw.map(|cause| format!("in `sparql`: {cause}").into());
             }
             _ => {}
         }

@@ -3,6 +3,7 @@
 //! A block of triples, paths and filters in that graph becomes the set of its solutions, cut down to
 //! the variables that the rest of the pattern has too.
 
+use std::cell::Cell;
 use std::sync::{Arc, Weak};
 
 use hashbrown::HashMap;
@@ -15,6 +16,7 @@ use spargebra::term::TermPattern;
 use super::formula::{Formula, Var, Vars};
 use crate::graph::{Graph, GraphName, OwnedTerm, vocab};
 use crate::matcher::answer::Answer;
+use crate::matcher::budget::steps_for;
 use crate::matcher::evaluate::Evaluation;
 use crate::matcher::leaf::Test;
 use crate::matcher::term_set::TermSet;
@@ -119,8 +121,21 @@ pub(in crate::matcher) struct Background<'a> {
 }
 
 impl Background<'_> {
-    /// Replaces each block by tests of its sets.
+    /// Replaces each block by tests of its sets. Once the blocks together have taken a budget, the rest
+    /// are left to the remainder.
     pub(super) fn resolve(&self, formula: &mut Formula) {
+        let steps = self.ontology.closed().map_or(0, |graph| steps_for(graph, self.budget));
+        Resolver { background: self, steps_left: Cell::new(steps) }.resolve(formula);
+    }
+}
+
+struct Resolver<'a> {
+    background: &'a Background<'a>,
+    steps_left: Cell<u64>,
+}
+
+impl Resolver<'_> {
+    fn resolve(&self, formula: &mut Formula) {
         let mut mentions = Vec::new();
         formula.each_leaf(&mut |leaf| mentions.extend(leaf.vars()));
         mentions.sort_unstable();
@@ -156,8 +171,10 @@ impl Background<'_> {
     }
 
     fn set(&self, pattern: &GraphPattern, variables: &[Variable]) -> Option<Arc<TermSet>> {
-        let origin = blake3::hash(format!("{variables:?} {pattern:?}").as_bytes()).into();
-        if let Some(set) = self.sets.0.lock().get(&origin).and_then(Weak::upgrade) {
+        let text = format!("{variables:?} {pattern:?}");
+        self.steps_left.set(self.steps_left.get().checked_sub(text.len() as u64)?);
+        let origin = blake3::hash(text.as_bytes()).into();
+        if let Some(set) = self.background.sets.0.lock().get(&origin).and_then(Weak::upgrade) {
             return Some(set);
         }
         // No vertex of an event is one of the ontology's blank nodes.
@@ -170,7 +187,7 @@ impl Background<'_> {
             variables.len(),
             terms.map(|term| OwnedTerm::from(term.as_ref())).collect(),
         ));
-        let mut sets = self.sets.0.lock();
+        let mut sets = self.background.sets.0.lock();
         if sets.len() == sets.capacity() {
             sets.retain(|_, set| set.strong_count() > 0);
             let live = sets.len();
@@ -181,11 +198,13 @@ impl Background<'_> {
     }
 
     fn rows(&self, select: GraphPattern) -> Option<Vec<Vec<Option<oxrdf::Term>>>> {
+        let left = Some(self.steps_left.get()).filter(|&left| left > 0)?;
+        let &Background { ontology, budget, .. } = self.background;
         let (query, mut event) = (Query::select(select).ok()?, Graph::default());
         GraphName::ALL.into_iter().for_each(|name| event.arcs_mut(name).seal());
-        match (Evaluation { query: &query, event: &event, ontology: self.ontology, budget: self.budget })
-            .answer()
-        {
+        let (answer, spent) = Evaluation { query: &query, event: &event, ontology, budget }.counted_answer();
+        self.steps_left.set(left.saturating_sub(spent));
+        match answer {
             Ok(Answer::Rows(bindings)) if bindings.len() <= MAX_ROWS => Some(bindings.rows),
             _ => None,
         }

@@ -13,8 +13,9 @@ use super::names::Names;
 use crate::graph::{self, Arcs, Graph, GraphName, OwnedTerm, TermId, Terms, Triple, vocab};
 use crate::lift::Event;
 use crate::matcher::answer::Answer;
+use crate::matcher::budget::steps_for;
 use crate::matcher::dataset;
-use crate::matcher::evaluate::{Evaluation, steps_for};
+use crate::matcher::evaluate::Evaluation;
 use crate::ontology::{Inference, Ontology};
 use crate::pattern::{Part, Pattern};
 

@@ -10,6 +10,7 @@ use super::witness::{Ordered, TRIES_FOR_A_WITNESS};
 use super::words::Words;
 use crate::graph::value::{self, Operand, Operator, Value};
 use crate::graph::{Graph, Term, TermId, Triple};
+use crate::matcher::budget::{self, Stop};
 use crate::matcher::leaf::{self, Place, Search, Test};
 use crate::matcher::scale::{Interval, Position};
 use crate::matcher::tree::Slot;
@@ -22,13 +23,13 @@ const MAX_KEPT_ANSWERS: usize = 1 << 14;
 const MAX_SCANNED: usize = 12;
 /// Among more arcs than this, a tree is worked back from its constants before each is tried.
 const MAX_TRIED: usize = 24;
+/// Comparing or hashing this much of a text takes a step.
+const BYTES_FOR_A_STEP: usize = 256;
+const STEPS_FOR_A_RARE_COMPARISON: usize = 32;
 /// Searches of a text with more bytes than this share their work.
 const MAX_SHORT_TEXT: usize = 256;
 
-/// The steps ran out.
-pub(super) struct OverBudget;
-
-type Decision = Result<bool, OverBudget>;
+type Decision = Result<bool, Stop>;
 
 /// What is worked out once for an event, for all trees.
 #[derive(Default)]
@@ -77,9 +78,15 @@ impl<'a> Confirm<'a> {
     }
 
     #[inline]
-    fn spend(&mut self, steps: u64) -> Result<(), OverBudget> {
-        self.steps_left = self.steps_left.checked_sub(steps).ok_or(OverBudget)?;
+    fn spend(&mut self, steps: u64) -> Result<(), Stop> {
+        self.steps_left = self.steps_left.checked_sub(steps).ok_or(Stop::OutOfSteps)?;
         Ok(())
+    }
+
+    /// As `spend`, but it is the next step that fails.
+    #[inline]
+    fn owe(&mut self, steps: usize) {
+        self.steps_left = self.steps_left.saturating_sub(steps as u64);
     }
 
     fn holds(&mut self, id: NodeId, vertex: TermId) -> Decision {
@@ -88,7 +95,9 @@ impl<'a> Confirm<'a> {
             Node::OneOf(symbols) => Ok(self.is_one_of(vertex, symbols)),
             Node::Same(slot) => Ok(self.slot(slot) == vertex),
             Node::Compare(operator, symbol, point) => {
-                let position = point.and_then(|(scale, _)| Position::on(scale, self.graph.terms.get(vertex)));
+                let term = self.graph.terms.get(vertex);
+                self.owe(term.text.len() / BYTES_FOR_A_STEP);
+                let position = point.and_then(|(scale, _)| Position::on(scale, term));
                 let apart = position.zip(point).and_then(|(at, (_, place))| {
                     at.interval().compare(operator, Interval { low: place, high: place })
                 });
@@ -102,7 +111,8 @@ impl<'a> Confirm<'a> {
                 let vertices: SmallVec<[TermId; 4]> = std::iter::once(vertex).chain(others).collect();
                 let bytes: usize = vertices.iter().map(|&vertex| terms.get(vertex).text.len()).sum();
                 this.spend(test.cost() + bytes as u64 / 64)?;
-                Ok(match &**test {
+                let mut steps_left = this.steps_left;
+                let holds = budget::within(&mut steps_left, || match &**test {
                     Test::Text { view, search, outcome } if bytes > MAX_SHORT_TEXT => {
                         let in_text = || match search {
                             Search::Needle(Place::Within, needle) => {
@@ -113,7 +123,9 @@ impl<'a> Confirm<'a> {
                         search.in_term(*view, terms.get(vertex), in_text) == Some(*outcome)
                     }
                     _ => test.holds(terms, &vertices),
-                })
+                });
+                this.steps_left = steps_left;
+                holds
             }),
             Node::Not(inner) => Ok(!self.holds(inner, vertex)?),
             Node::All(parts) => {
@@ -133,7 +145,9 @@ impl<'a> Confirm<'a> {
                 Ok(holds)
             }),
             Node::Back(slot, inner) => self.holds(inner, self.slot(slot)),
-            Node::At(symbol, inner) => self.some(self.find(symbol).map(|vertex| (inner, vertex)).into_iter()),
+            Node::At(symbol, inner) => {
+                self.find(symbol).map_or(Ok(false), |vertex| self.holds(inner, vertex))
+            }
             // The answer is the same from every vertex, so it is remembered under one.
             Node::Anywhere(inner) => self.remembered(id, TermId::THIS, |this| {
                 let terms = &this.graph.terms;
@@ -222,8 +236,10 @@ impl<'a> Confirm<'a> {
         Texts { terms: &self.graph.terms, words: self.words, known: &mut self.memory.occurrences }
     }
 
-    pub(super) fn find(&self, symbol: Symbol) -> Option<TermId> {
-        self.graph.terms.find(self.symbols.term(symbol))
+    pub(super) fn find(&mut self, symbol: Symbol) -> Option<TermId> {
+        let term = self.symbols.term(symbol);
+        self.owe(term.text.len() / BYTES_FOR_A_STEP);
+        self.graph.terms.find(term)
     }
 
     #[inline]
@@ -240,21 +256,26 @@ impl<'a> Confirm<'a> {
     }
 
     fn compare_with(&mut self, vertex: TermId, operator: Operator, constant: Term<'_>) -> bool {
+        self.owe(constant.text.len() / BYTES_FOR_A_STEP);
         let (a, b) = (self.operand(vertex), Operand { term: constant, value: Value::of(constant) });
         value::compare(&a, operator, &b, a.term == constant).unwrap_or_else(|| {
+            self.owe(STEPS_FOR_A_RARE_COMPARISON);
             leaf::compare_rare(self.graph.terms.to_rdf(vertex), operator, constant.to_rdf())
         })
     }
 
     fn compare(&mut self, a: TermId, operator: Operator, b: TermId) -> bool {
         let terms = &self.graph.terms;
+        self.owe((terms.get(a).text.len() + terms.get(b).text.len()) / BYTES_FOR_A_STEP);
         if let [Some(a), Some(b)] = [a, b].map(|id| Position::of(terms.get(id)))
             && a.scale == b.scale
             && let Some(holds) = a.interval().compare(operator, b.interval())
         {
             return holds;
         }
-        value::compare(&self.operand(a), operator, &self.operand(b), a == b)
-            .unwrap_or_else(|| leaf::compare_rare(terms.to_rdf(a), operator, terms.to_rdf(b)))
+        value::compare(&self.operand(a), operator, &self.operand(b), a == b).unwrap_or_else(|| {
+            self.owe(STEPS_FOR_A_RARE_COMPARISON);
+            leaf::compare_rare(terms.to_rdf(a), operator, terms.to_rdf(b))
+        })
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 
 use super::catalog::KeyId;
-use super::confirm::{Confirm, Memory, OverBudget};
+use super::confirm::{Confirm, Memory};
 use super::entry::Candidate;
 use super::held::{Mark, NumberSet};
 use super::queries::QueryId;
@@ -62,8 +62,9 @@ impl Search<'_> {
             let found = &mut self.scratch.found;
             found.held.forget_since(shared);
             scan.walk(Anchor::Root, &subjects[at..=at], found);
-            // Once walking from each root apart has proved too costly, the rest pool their keys.
-            let roots = if scan.skips_repeats() { &subjects[at..] } else { &subjects[at..=at] };
+            // Once walking or selecting for each root apart has proved too costly, the rest pool their keys.
+            let is_costly = scan.skips_repeats() || self.outcome.candidates as u64 > self.budget;
+            let roots = if is_costly { &subjects[at..] } else { &subjects[at..=at] };
             if roots.len() > 1 {
                 scan.walk(Anchor::Root, &roots[1..], found);
                 found.held.pool();
@@ -163,9 +164,9 @@ impl Search<'_> {
                     .find(|holds| !matches!(holds, Ok(false)))
                 {
                     Some(Ok(_)) => {}
-                    Some(Err(OverBudget)) => {
+                    Some(Err(why)) => {
                         decided.insert(query);
-                        let error = EvaluationError::over_budget(self.budget);
+                        let error = EvaluationError::stopped(why, self.budget);
                         self.outcome
                             .failures
                             .extend(queries.numbers(query).map(|number| (number, error.clone())));

@@ -29,6 +29,12 @@ impl Accumulator {
         Self { aggregate, count: 0, value, key: String::new() }
     }
 
+    /// The steps that adding this takes.
+    pub(crate) fn cost(&self, item: &Item<'_>) -> u64 {
+        let is_sum = matches!(self.aggregate, Aggregate::Sum | Aggregate::Average);
+        self.value.as_ref().filter(|_| is_sum).map_or(0, |sum| sum.steps_to_reckon() + item.steps_to_reckon())
+    }
+
     pub(crate) fn add(&mut self, item: Item<'static>) {
         self.count += 1;
         if let Aggregate::Sum | Aggregate::Average = self.aggregate {

@@ -1,24 +1,23 @@
 //! SPARQL's functions. Most are `spareval`'s; here are those that it gets wrong, or cannot know.
 
-use std::sync::{LazyLock, OnceLock};
+use std::sync::LazyLock;
 
 use oxiri::Iri;
 use oxrdf::vocab::{rdf, xsd};
 use oxrdf::{LiteralRef, NamedNodeRef, TermRef};
-use regex::Regex;
 use spareval::QueryEvaluator;
 use spargebra::algebra::Function;
 use sparopt::algebra::Expression as Foreign;
 
 use super::item::Item;
 use super::number::{self, Binary, Numeric, Type, Unary};
-use super::{Context, Derived};
+use super::{BYTES_FOR_A_STEP, Context, Derived, READ_FOR_A_STEP};
 use crate::graph::Kind;
 use crate::graph::value::{Operator, Relation, Value};
 use crate::pattern::regex::{self as xpath, Replacement};
 
 /// The automaton of a regular expression that is a constant, built when it is first needed.
-type Automaton = Option<Derived<OnceLock<Option<Regex>>>>;
+type Automaton = Option<Derived<xpath::Lazy>>;
 
 /// A function that is an error if any of its arguments is.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -88,7 +87,23 @@ impl Call {
         matches!(self, Self::Foreign(_, Derived(Function::Concat)))
     }
 
+    /// The steps that it takes for one argument.
+    pub(super) fn cost(&self, argument: &Item<'_>) -> u64 {
+        use Function as F;
+        let text = argument.term().text;
+        let bytes = text.len() as u64;
+        1 + match self {
+            Self::Binary(_) | Self::Unary(_) | Self::Cast(_) => argument.steps_to_reckon(),
+            Self::Foreign(_, Derived(F::Concat | F::EncodeForUri)) => bytes / BYTES_FOR_A_STEP,
+            Self::Foreign(_, Derived(F::LCase | F::UCase)) if !text.is_ascii() => bytes / 16,
+            Self::Foreign(_, Derived(F::Md5 | F::Sha1 | F::Sha256 | F::Sha384 | F::Sha512)) => 8 + bytes / 16,
+            Self::Iri(base) => (bytes + base.as_ref().map_or(0, |base| base.len() as u64)) / 16,
+            _ => bytes / READ_FOR_A_STEP,
+        }
+    }
+
     pub(super) fn apply(&self, arguments: &[Item<'_>], context: &impl Context) -> Option<Item<'static>> {
+        let spend = |steps| context.spend(steps);
         match (self, arguments) {
             (Self::Compare(operator), [a, b]) => compare(a, *operator, b).map(Item::from),
             (Self::SameTerm, [a, b]) => Some((a == b).into()),
@@ -146,15 +161,15 @@ impl Call {
             )),
             (Self::Now, []) => context.now(),
             (Self::Regex(automaton), [text, pattern, flags @ ..]) => {
-                with_regex(automaton, pattern, flags, context, |regex, _| {
-                    Some(regex.is_match(text.string()?).into())
+                with_regex(automaton, pattern, flags, &spend, |regex, _| {
+                    Some(regex.is_match(text.string()?, &spend).into())
                 })
             }
             (Self::Replace(automaton), [text, pattern, replacement, flags @ ..]) => {
-                with_regex(automaton, pattern, flags, context, |regex, flags| {
+                with_regex(automaton, pattern, flags, &spend, |regex, flags| {
                     let replacement =
-                        Replacement::parse(replacement.simple()?, flags, regex.captures_len()).ok()?;
-                    let replaced = replacement.apply(regex, text.string()?, |steps| context.spend(steps))?;
+                        Replacement::parse(replacement.simple()?, flags, regex.groups()).ok()?;
+                    let replaced = replacement.apply(regex, text.string()?, &spend)?;
                     Some(text.with_string(replaced))
                 })
             }
@@ -208,16 +223,13 @@ fn with_regex(
     automaton: &Automaton,
     pattern: &Item<'_>,
     flags: &[Item<'_>],
-    context: &impl Context,
-    work: impl FnOnce(&Regex, &str) -> Option<Item<'static>>,
+    spend: &impl Fn(u64),
+    work: impl FnOnce(&xpath::Automaton, &str) -> Option<Item<'static>>,
 ) -> Option<Item<'static>> {
     let (pattern, flags) = (pattern.simple()?, flags.first().map_or(Some(""), Item::simple)?);
     match automaton {
-        Some(automaton) => work(automaton.0.get_or_init(|| xpath::compile(pattern, flags)).as_ref()?, flags),
-        None => {
-            context.spend(xpath::steps_to_compile(pattern, flags));
-            work(&xpath::compile(pattern, flags)?, flags)
-        }
+        Some(automaton) => work(automaton.0.get(pattern, flags, spend)?, flags),
+        None => work(&xpath::compile(pattern, flags, spend)?, flags),
     }
 }
 

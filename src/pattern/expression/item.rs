@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use oxrdf::vocab::xsd;
 use oxrdf::{LiteralRef, TermRef};
 
+use super::number::MAX_DIGITS;
 use crate::graph::value::{Operand, Value, integer_range};
 use crate::graph::{Kind, OwnedTerm, Term, vocab};
 
@@ -54,6 +55,12 @@ impl<'a> Item<'a> {
 
     pub(super) fn is_integer(&self) -> bool {
         self.kind == Kind::Integer || self.other_type().and_then(integer_range).is_some()
+    }
+
+    /// The steps of arithmetic on it. A number that fits a machine's words takes none.
+    pub(crate) fn steps_to_reckon(&self) -> u64 {
+        let digits = self.lexical().len();
+        (digits.min(MAX_DIGITS).saturating_sub(20) + digits / 16) as u64
     }
 
     /// The [effective boolean value](https://www.w3.org/TR/sparql11-query/#ebv).

@@ -30,6 +30,8 @@ use crate::graph::{OwnedTerm, Term};
 
 /// How much of a string that can dwarf the event one step pays for.
 pub(crate) const BYTES_FOR_A_STEP: u64 = 4;
+/// How much text one step reads.
+pub(crate) const READ_FOR_A_STEP: u64 = 64;
 /// An expression that joins up to this many strings is still small.
 const MAX_JOINED: usize = 16;
 
@@ -60,7 +62,7 @@ pub(crate) trait Context {
     fn input(&self, number: usize) -> Option<Item<'_>>;
 
     /// Counts work against the pattern's budget.
-    fn spend(&self, _steps: u64) {}
+    fn spend(&self, steps: u64);
 
     fn now(&self) -> Option<Item<'static>> {
         None
@@ -174,19 +176,20 @@ impl Expr {
             Self::Or(parts) => any(parts.iter().map(|part| part.truth(context)))?,
             Self::In(item, list) => {
                 let item = item.value(context);
-                any(list
-                    .iter()
-                    .map(|member| compare(item.as_ref()?, Operator::Equal, &member.value(context)?)))?
+                any(list.iter().map(|member| {
+                    let (item, member) = (item.as_ref()?, member.value(context)?);
+                    // Only a string is unequal to another without being read.
+                    let is_read =
+                        item.simple().is_none() || item.term().text.len() == member.term().text.len();
+                    context.spend(if is_read { item.term().text.len() as u64 / READ_FOR_A_STEP } else { 0 });
+                    compare(item, Operator::Equal, &member)
+                }))?
             }
             Self::If(parts) => return parts[if parts[0].truth(context)? { 1 } else { 2 }].value(context),
             Self::Coalesce(parts) => return parts.iter().find_map(|part| part.value(context)),
             Self::Call(call, parts) => {
                 // Each is paid for as it comes, since there can be thousands.
-                let pay = |item: &Item<'_>| {
-                    if call.is_concat() {
-                        context.spend(item.term().text.len() as u64 / BYTES_FOR_A_STEP);
-                    }
-                };
+                let pay = |item: &Item<'_>| context.spend(call.cost(item));
                 let arguments: Option<SmallVec<[_; 2]>> =
                     parts.iter().map(|part| part.value(context).inspect(pay)).collect();
                 return call.apply(&arguments?, context);

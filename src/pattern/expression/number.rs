@@ -9,7 +9,7 @@ use crate::graph::digits::Digits;
 use crate::graph::value::{Number, Value};
 
 /// An operand with more digits is taken as a double. Each product could else double the work.
-const MAX_DIGITS: usize = 400;
+pub(super) const MAX_DIGITS: usize = 400;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Binary {

@@ -1,35 +1,59 @@
 //! SPARQL's regular expressions, which are [XPath's](https://www.w3.org/TR/xpath-functions/#regex-syntax).
 
+mod automaton;
 mod dialect;
 mod replacement;
+mod syntax;
+mod threads;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod twin;
+
+use std::sync::OnceLock;
 
 use oxrdf::vocab::xsd;
-use regex::{Regex, RegexBuilder};
-use regex_syntax::ParserBuilder;
 use regex_syntax::hir::{Class, Hir, HirKind};
 use spargebra::algebra::{Expression, Function};
 
+pub(crate) use automaton::Automaton;
 pub(super) use replacement::Replacement;
 
-/// The largest automaton. A `\w` takes 50 kB of it each time that it may repeat.
-const SIZE_LIMIT: u64 = 32 << 20;
+/// What the automata of one pattern may take. A `\w` takes about 18 kB each time that it may repeat.
+const MAX_BYTES: u64 = 32 << 20;
+/// What parsing the expressions of one pattern may take.
+const MAX_STEPS_TO_PARSE: u64 = 20_000_000;
+/// How much of an automaton one step builds.
+const BYTES_FOR_A_STEP: u64 = 8;
 
 /// The expression's syntax tree, which is far cheaper than its automaton.
 pub(crate) fn parse(pattern: &str, flags: &str) -> Result<Hir, String> {
-    let mut parser = ParserBuilder::new();
-    parser.dot_matches_new_line(flags.contains('s')).multi_line(flags.contains('m'));
-    parser.case_insensitive(flags.contains('i'));
-    parser.build().parse(&dialect::translate(pattern, flags)?).map_err(|error| match error {
-        regex_syntax::Error::Parse(error) => error.kind().to_string(),
-        regex_syntax::Error::Translate(error) => error.kind().to_string(),
-        error => error.to_string(),
-    })
+    Allowance::default().parse(pattern, flags)
 }
 
-pub(crate) fn compile(pattern: &str, flags: &str) -> Option<Regex> {
-    let mut builder = RegexBuilder::new(&dialect::translate(pattern, flags).ok()?);
-    builder.dot_matches_new_line(flags.contains('s')).multi_line(flags.contains('m'));
-    builder.case_insensitive(flags.contains('i')).size_limit(SIZE_LIMIT as usize).build().ok()
+/// The automaton of an expression that is a constant. It is built when it is first needed: most of a
+/// million expressions never meet an event with their keys.
+#[derive(Debug, Default)]
+pub(crate) struct Lazy(OnceLock<Option<Box<Automaton>>>);
+
+impl Lazy {
+    pub(crate) fn get(&self, pattern: &str, flags: &str, spend: &impl Fn(u64)) -> Option<&Automaton> {
+        if let Some(built) = self.0.get() {
+            return built.as_deref();
+        }
+        let build = || Automaton::new(&parse(pattern, flags).ok()?, MAX_BYTES as usize).map(Box::new);
+        self.0.get_or_init(build).as_deref().inspect(|built| spend(built.bytes() as u64 / BYTES_FOR_A_STEP))
+    }
+}
+
+/// The automaton of an expression that is known only when matching. One that is too large to build is
+/// over every budget, since it must not pass for a miss.
+pub(super) fn compile(pattern: &str, flags: &str, spend: &impl Fn(u64)) -> Option<Automaton> {
+    let pay = |steps| {
+        spend(steps);
+        Ok(())
+    };
+    let built = Automaton::new(&syntax::parse(pattern, flags, pay).ok()?, MAX_BYTES as usize);
+    spend(built.as_ref().map_or(u64::MAX, |built| built.bytes() as u64 / BYTES_FOR_A_STEP));
+    built
 }
 
 /// The expression and the flags of a `REGEX` or a `REPLACE`, if they are constants.
@@ -50,32 +74,50 @@ pub(crate) fn string(expression: &Expression) -> Option<&str> {
     }
 }
 
-/// Says why a `REGEX` or a `REPLACE` would be an error on every text. It builds an automaton only
-/// where that is in doubt: most of a million subscriptions never need theirs.
-pub(super) fn check(function: &Function, arguments: &[Expression]) -> Result<(), String> {
-    let Some((pattern, flags)) = constant(function, arguments) else { return Ok(()) };
-    let refusal = |cause: &str| format!("the regular expression {pattern:?} cannot be used: {cause}");
-    let tree = parse(pattern, flags).map_err(|cause| refusal(&cause))?;
-    let is_replace = *function == Function::Replace;
-    if size_bound(&tree) > SIZE_LIMIT || is_replace && tree.properties().minimum_len() == Some(0) {
-        let too_large =
-            "its automaton is over the limit of 32 MiB; repeat less, or write [A-Za-z0-9_] for \\w";
-        let regex = compile(pattern, flags).ok_or_else(|| refusal(too_large))?;
-        if is_replace && regex.is_match("") {
-            return Err(refusal("it matches the empty string, which REPLACE does not allow"));
-        }
-    }
-    if let Some(replacement) = arguments.get(2).and_then(string).filter(|_| is_replace) {
-        Replacement::parse(replacement, flags, 1)
-            .map_err(|cause| format!("the replacement {replacement:?} cannot be used: {cause}"))?;
-    }
-    Ok(())
+/// What the constant expressions of one pattern have taken.
+#[derive(Default)]
+pub(super) struct Allowance {
+    steps: u64,
+    /// By those whose automata were only estimated, and by those that were built to be sure.
+    estimated_bytes: u64,
+    built_bytes: u64,
 }
 
-/// What it costs to compile an expression that is known only when matching.
-pub(super) fn steps_to_compile(pattern: &str, flags: &str) -> u64 {
-    let size = parse(pattern, flags).map_or(0, |tree| size_bound(&tree).min(8 * SIZE_LIMIT));
-    100 + pattern.len() as u64 + size / 64
+impl Allowance {
+    fn parse(&mut self, pattern: &str, flags: &str) -> Result<Hir, String> {
+        syntax::parse(pattern, flags, |steps| {
+            self.steps = self.steps.saturating_add(steps);
+            let refusal = "the pattern's regular expressions have too many large character classes";
+            if self.steps <= MAX_STEPS_TO_PARSE { Ok(()) } else { Err(refusal.into()) }
+        })
+    }
+
+    /// Says why a `REGEX` or a `REPLACE` would be an error on every text. It builds an automaton only
+    /// where that is in doubt: most of a million subscriptions never need theirs.
+    pub(super) fn check(&mut self, function: &Function, arguments: &[Expression]) -> Result<(), String> {
+        let Some((pattern, flags)) = constant(function, arguments) else { return Ok(()) };
+        let refusal = |cause: &str| format!("the regular expression {pattern:?} cannot be used: {cause}");
+        let tree = self.parse(pattern, flags).map_err(|cause| refusal(&cause))?;
+        let is_replace = *function == Function::Replace;
+        let estimated_bytes = self.estimated_bytes.saturating_add(size_bound(&tree));
+        if estimated_bytes > MAX_BYTES || is_replace && tree.properties().minimum_len() == Some(0) {
+            let too_large = "the pattern's automata are over the limit of 32 MiB; repeat less, or write \
+                             [A-Za-z0-9_] for \\w";
+            let room = MAX_BYTES.saturating_sub(self.built_bytes) as usize;
+            let built = Automaton::new(&tree, room).ok_or_else(|| refusal(too_large))?;
+            self.built_bytes += built.bytes() as u64;
+            if is_replace && built.is_match("", &|_| {}) {
+                return Err(refusal("it matches the empty string, which REPLACE does not allow"));
+            }
+        } else {
+            self.estimated_bytes = estimated_bytes;
+        }
+        if let Some(replacement) = arguments.get(2).and_then(string).filter(|_| is_replace) {
+            Replacement::parse(replacement, flags, 1)
+                .map_err(|cause| format!("the replacement {replacement:?} cannot be used: {cause}"))?;
+        }
+        Ok(())
+    }
 }
 
 /// More bytes than the automaton has.

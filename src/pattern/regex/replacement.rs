@@ -1,7 +1,6 @@
 //! The third argument of `REPLACE`, as [`fn:replace`](https://www.w3.org/TR/xpath-functions/#func-replace) reads it.
 
-use regex::Regex;
-
+use super::Automaton;
 use crate::pattern::expression::BYTES_FOR_A_STEP;
 
 enum Piece<'a> {
@@ -42,19 +41,24 @@ impl<'a> Replacement<'a> {
     }
 
     /// None if the expression matches the empty string. The result can dwarf the text, so it is paid for.
-    pub(crate) fn apply(&self, regex: &Regex, text: &str, spend: impl Fn(u64)) -> Option<String> {
-        if regex.is_match("") {
+    pub(crate) fn apply(&self, regex: &Automaton, text: &str, spend: &impl Fn(u64)) -> Option<String> {
+        if regex.is_match("", spend) {
             return None;
         }
-        let (mut out, mut done) = (String::with_capacity(text.len()), 0);
-        for groups in regex.captures_iter(text) {
-            let whole = groups.get(0)?;
-            out.push_str(&text[done..whole.start()]);
-            done = whole.end();
+        let (mut out, mut done, mut from) = (String::with_capacity(text.len()), 0, 0);
+        while let Some(whole) = regex.find(text, from, spend) {
+            // An expression such as `\b` still has empty matches. None counts at the end of another.
+            from = whole.end + usize::from(whole.is_empty());
+            if whole.is_empty() && whole.end == done && done > 0 {
+                continue;
+            }
+            out.push_str(&text[done..whole.start]);
+            done = whole.end;
             for piece in &self.0 {
-                let piece = match piece {
+                let piece = match *piece {
                     Piece::Text(text) => text,
-                    Piece::Group(number) => groups.get(*number).map_or("", |group| group.as_str()),
+                    Piece::Group(0) => &text[whole.clone()],
+                    Piece::Group(number) => &text[regex.group(text, &whole, number, spend).unwrap_or(0..0)],
                 };
                 spend(1 + piece.len() as u64 / BYTES_FOR_A_STEP);
                 out.push_str(piece);

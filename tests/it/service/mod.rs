@@ -1,5 +1,6 @@
 //! The broker as its users meet it: the real program, on real sockets.
 
+mod budgets;
 mod commands;
 mod durability;
 pub mod harness;
