@@ -40,6 +40,11 @@ mod http;
 #[cfg(feature = "server")]
 pub use http::{Server, ServerBuilder, ServerError};
 
+// For `cargo fuzz`, and in no other build of the library.
+#[cfg(all(any(test, fuzzing), feature = "server"))]
+#[doc(hidden)]
+pub mod fuzz;
+
 // For this package's benchmarks, and no part of the library's interface.
 #[cfg(feature = "workloads")]
 #[doc(hidden)]

@@ -13,6 +13,8 @@ mod duplicates;
 mod error;
 mod events;
 mod feed;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzz;
 mod gate;
 mod idempotency;
 mod inspect;
@@ -32,6 +34,7 @@ mod reader;
 mod replay;
 mod reports;
 pub(crate) mod retention;
+mod room;
 mod roster;
 mod subscriptions;
 #[cfg(test)]
@@ -140,6 +143,7 @@ pub(crate) struct Broker {
     changing: Mutex<()>,
     changes: Changes,
     gate: Gate,
+    room: room::Room,
     wakeups: Arc<Wakeups>,
     writer: Writer,
     store: Arc<dyn Store>,
@@ -174,6 +178,7 @@ impl Broker {
             changing: Mutex::default(),
             changes: Changes::default(),
             gate: Gate::default(),
+            room: room::Room::default(),
             writer: Writer::start(store.clone(), wakeups.clone(), metrics.clone()),
             metrics,
             wakeups,

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::access::ANONYMOUS;
 use super::idempotency::Claim;
 use super::knowledge::Index;
+use super::room::Share;
 use super::topics::Durability;
 use super::writer::{Commit, Derived, Draft, Outcome, Write};
 use super::{Broker, BrokerError, clock};
@@ -95,7 +96,7 @@ pub(crate) struct Receipt {
 }
 
 /// A publish that waits for its sync.
-pub(crate) struct Pending(State);
+pub(crate) struct Pending(State, Share);
 
 enum State {
     Answered(Published),
@@ -105,7 +106,8 @@ enum State {
 
 impl Pending {
     pub(crate) async fn synced(self) -> Result<Published, BrokerError> {
-        match self.0 {
+        let Self(state, _share) = self;
+        match state {
             State::Answered(published) => Ok(published),
             State::Queued(published, commit) => Ok(published.settled(&commit.settled().await?.repeats)),
             State::Claimed(claimed, commit) => match commit.settled().await? {
@@ -127,7 +129,7 @@ impl Broker {
         if let Some(claim) = &claim
             && let Some(earlier) = claim.earlier(&*self.store)?
         {
-            return Ok(Pending(State::Answered(claim.answer_from(&earlier)?)));
+            return Ok(Pending(State::Answered(claim.answer_from(&earlier)?), Share::default()));
         }
         let (topic, mappings) = (self.topics.settings(&publication.topic), self.knowledge.mappings());
         let document = publication
@@ -149,7 +151,7 @@ impl Broker {
         let (mut drafts, mut events) = (Vec::with_capacity(count), Vec::with_capacity(count));
         let (mut warnings, mut warning_count) = (batch.warnings().to_vec(), batch.warnings().len());
         let (mut size, max_size) = (0, self.settings.request_bytes.saturating_mul(MAX_GROWTH).max(64 << 20));
-        let (mut gate, mut derived) = (None, Vec::new());
+        let (mut gate, mut derived, mut share) = (None, Vec::new(), Share::default());
         for index in 0..count {
             let refuse = |error| BrokerError::Lift { place: place(&batch, index), error };
             batch.lift(index, event).map_err(refuse)?;
@@ -169,6 +171,7 @@ impl Broker {
                     "the request's events, with their graphs, take more than the limit of {max_size} bytes; publish fewer at a time"
                 )));
             }
+            self.room.grow(&mut share, size, max_size.saturating_mul(2))?;
             events.push(receipt(&draft));
             drafts.push(draft);
             warning_count += event.warnings().len();
@@ -192,7 +195,7 @@ impl Broker {
         if !is_long {
             SCRATCH.set(Some(scratch));
         }
-        Ok(Pending(state))
+        Ok(Pending(state, share))
     }
 
     /// The caller holds the gate.

@@ -45,8 +45,12 @@ impl Given {
         let bytes = std::fs::read(path).map_err(|error| {
             ConfigError::new(format_args!("cannot read the configuration: {error}")).at(path.display())
         })?;
+        Self::document(path, &bytes)
+    }
+
+    pub(super) fn document(path: &Path, bytes: &[u8]) -> Result<Self, ConfigError> {
         // This goes by a byte-order mark, and drops it.
-        let (text, encoding, is_flawed) = encoding_rs::UTF_8.decode(&bytes);
+        let (text, encoding, is_flawed) = encoding_rs::UTF_8.decode(bytes);
         let text = text.replace("\r\n", "\n");
         let (file, breaks) = (Rc::<Path>::from(path), memchr::memchr_iter(b'\n', text.as_bytes()));
         let breaks: Vec<_> = breaks.collect();

@@ -4,6 +4,8 @@
 
 mod environment;
 mod error;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzz;
 mod given;
 mod layers;
 mod limits;

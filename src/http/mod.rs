@@ -8,6 +8,8 @@ mod events;
 mod explain;
 mod follow;
 mod front;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzz;
 mod headers;
 mod journal;
 mod lane;

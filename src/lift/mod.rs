@@ -14,6 +14,8 @@ mod form;
 mod format;
 mod frozen;
 mod functions;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzz;
 mod json;
 mod limits;
 mod lines;

@@ -8,6 +8,8 @@ mod dataset;
 mod evaluate;
 #[cfg(feature = "server")]
 mod explain;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzz;
 mod index;
 mod indexed;
 mod key;

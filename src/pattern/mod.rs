@@ -3,6 +3,8 @@
 mod algebra;
 mod diagnosis;
 pub(crate) mod expression;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzz;
 mod joins;
 mod limits;
 mod lower;

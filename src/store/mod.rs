@@ -5,6 +5,8 @@
 //! an ordered, durable append.
 
 mod entry;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzz;
 mod matched;
 mod record;
 mod sqlite;

@@ -32,7 +32,7 @@ pub(crate) fn pack(files: &Files) -> Result<Vec<u8>, BrokerError> {
     Ok(builder.into_inner().expect("a Vec takes any bytes"))
 }
 
-pub(super) fn unpack(bytes: &[u8]) -> Result<Files, BrokerError> {
+pub(in crate::broker) fn unpack(bytes: &[u8]) -> Result<Files, BrokerError> {
     // The crate's own message would quote the bytes.
     let not_tar = |_: io::Error| {
         BrokerError::Invalid(

@@ -11,7 +11,7 @@ use crate::http::Problem;
 const QUERY_TOKEN: &str = "access_token";
 
 /// Removes the token from the URL, so that nothing further on can show or log it.
-pub(super) fn take_query_token(request: &mut Request) -> Result<Option<String>, Problem> {
+pub(in crate::http) fn take_query_token(request: &mut Request) -> Result<Option<String>, Problem> {
     let (mut tokens, mut kept) = (Vec::new(), Vec::new());
     for pair in request.uri().query().into_iter().flat_map(|query| query.split('&')) {
         match form_urlencoded::parse(pair.as_bytes()).next() {
@@ -34,7 +34,7 @@ pub(super) fn take_query_token(request: &mut Request) -> Result<Option<String>, 
     Ok(tokens.pop())
 }
 
-pub(super) fn take_authorization(headers: &mut HeaderMap) -> Result<Option<Credentials>, Problem> {
+pub(in crate::http) fn take_authorization(headers: &mut HeaderMap) -> Result<Option<Credentials>, Problem> {
     let refuse = |detail| Problem::new(StatusCode::UNAUTHORIZED, detail);
     if headers.get_all(header::AUTHORIZATION).iter().count() > 1 {
         return Err(Problem::invalid("the header Authorization is given twice"));

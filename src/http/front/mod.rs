@@ -1,7 +1,7 @@
 //! What a request passes on its way to a route: the connection, TLS, and the checks of who sends it.
 
 mod connections;
-mod credentials;
+pub(super) mod credentials;
 mod guard;
 mod revocation;
 mod sites;

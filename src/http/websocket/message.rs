@@ -121,6 +121,20 @@ pub(super) fn parse(text: &str) -> (Option<Value>, Result<Request, Problem>) {
     (reference, request.map_err(|error| Problem::invalid(format_args!("in the message `{kind}`: {error}"))))
 }
 
+/// Whatever comes, its answer is JSON with the `ref` that was read. Says whether it is a request.
+#[cfg(any(test, fuzzing))]
+pub(crate) fn fuzz(input: &[u8]) -> bool {
+    let Ok((reference, request)) = str::from_utf8(input).map(parse) else { return false };
+    let answer = match &request {
+        Ok(_) => success(reference.clone(), json!({})),
+        Err(problem) => refusal(reference.clone(), problem),
+    };
+    let head: Head<'_> = serde_json::from_str(answer.to_text().unwrap()).unwrap();
+    let echoed = head.r#ref.map_or("null", RawValue::get);
+    assert_eq!(echoed, reference.unwrap_or_default().to_string());
+    request.is_ok()
+}
+
 /// `fields` is an object.
 pub(super) fn success(reference: Option<Value>, mut fields: Value) -> Message {
     (fields["type"], fields["ref"]) = ("ok".into(), reference.into());

@@ -1,7 +1,7 @@
 //! WebSocket: subscribing, publishing, receiving and acknowledging on one connection.
 
 mod connection;
-mod message;
+pub(super) mod message;
 mod requests;
 mod streams;
 

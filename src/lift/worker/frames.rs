@@ -3,7 +3,7 @@
 use std::io::{self, Read, Write};
 
 /// Writes one frame that holds `head` and then `tail`.
-pub(super) fn write(out: &mut impl Write, head: &[u8], tail: &[u8]) -> io::Result<()> {
+pub(in crate::lift) fn write(out: &mut impl Write, head: &[u8], tail: &[u8]) -> io::Result<()> {
     out.write_all(&((head.len() + tail.len()) as u64).to_le_bytes())?;
     out.write_all(head)?;
     out.write_all(tail)?;
@@ -11,7 +11,7 @@ pub(super) fn write(out: &mut impl Write, head: &[u8], tail: &[u8]) -> io::Resul
 }
 
 /// Reads one frame of at most `most` bytes.
-pub(super) fn read(input: &mut impl Read, most: usize) -> io::Result<Vec<u8>> {
+pub(in crate::lift) fn read(input: &mut impl Read, most: usize) -> io::Result<Vec<u8>> {
     let mut length = [0; 8];
     input.read_exact(&mut length)?;
     let length = usize::try_from(u64::from_le_bytes(length)).ok().filter(|&length| length <= most);

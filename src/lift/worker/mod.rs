@@ -7,7 +7,7 @@
 mod client;
 #[cfg(target_os = "linux")]
 mod confine;
-mod frames;
+pub(super) mod frames;
 pub(super) mod messages;
 mod pool;
 mod process;

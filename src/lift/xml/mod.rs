@@ -13,3 +13,5 @@ mod triples;
 pub(super) use items::Items;
 pub(super) use mapping::XmlMapping;
 pub(super) use structure::structure;
+#[cfg(any(test, fuzzing))]
+pub(super) use triples::compare as compare_readers;

@@ -33,6 +33,25 @@ const SYNTAX: [&str; 12] = [
 /// Deeper results are left to the full parser, which does not recurse.
 const DEEPEST: usize = 64;
 
+/// Panics if the tree's reader takes a result that the full parser reads otherwise. Says whether it took it.
+#[cfg(any(test, fuzzing))]
+pub(in crate::lift) fn compare(text: &str) -> bool {
+    let Ok(tree) = Tree::parse(text, 2 * DEEPEST) else { return false };
+    // Blank nodes are told apart by the seeded test; canonical labels can take exponential time.
+    let lines = |fill: &dyn Fn(&mut Terms, &mut Arcs) -> Option<()>| {
+        let (mut terms, mut arcs) = (Terms::default(), Arcs::default());
+        fill(&mut terms, &mut arcs)?;
+        let term = |id| (terms.kind(id) != Kind::Blank).then(|| terms.get(id).to_owned());
+        let mut lines = Vec::from_iter(arcs.pushed().iter().map(|arc| [arc.s, arc.p, arc.o].map(term)));
+        lines.sort_unstable();
+        Some(lines)
+    };
+    let slow = lines(&|terms, arcs| read_text(&tree, terms, arcs).ok());
+    let fast = lines(&|terms, arcs| read_tree(&tree, terms, arcs));
+    assert!(fast.is_none() || fast == slow, "{text}\n{fast:?}\n{slow:?}");
+    fast.is_some()
+}
+
 /// Fills an empty graph.
 pub(super) fn read(result: &Tree, terms: &mut Terms, arcs: &mut Arcs) -> Result<(), LiftError> {
     if read_tree(result, terms, arcs).is_some() {

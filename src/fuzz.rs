@@ -1,0 +1,58 @@
+//! The entry points of `fuzz/`. The tests run each on its seeds, and on damaged copies of them.
+
+macro_rules! targets {
+    ($($layer:ident: $($name:ident)+;)+) => {
+        $($(
+            /// Panics if it finds a fault. Says whether the input was accepted.
+            pub fn $name(input: &[u8]) -> bool {
+                crate::$layer::fuzz::$name(input)
+            }
+        )+)+
+
+        #[cfg(test)]
+        mod tests {
+            $($(
+                #[test]
+                fn $name() {
+                    super::run_on_seeds(stringify!($name), super::$name);
+                }
+            )+)+
+        }
+    };
+}
+
+targets! {
+    lift: any_document csv form json mapping mapping_function nquads rdf_xml_result stored_graph worker_frame xml;
+    pattern: regex subscription template topic_filter;
+    matcher: sparql;
+    store: match_set;
+    config: config;
+    broker: cursor tar;
+    http: credentials websocket_message;
+}
+
+#[cfg(test)]
+fn run_on_seeds(name: &str, target: fn(&[u8]) -> bool) {
+    use rand::rngs::StdRng;
+    use rand::{Rng, SeedableRng};
+
+    let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("fuzz");
+    let text = |path: &str| std::fs::read_to_string(folder.join(path)).expect(path);
+    let program = format!("targets/{name}.rs");
+    assert!(text("Cargo.toml").contains(&program) && text(&program).contains(&format!("fuzz::{name}(")));
+    for entry in std::fs::read_dir(folder.join("seeds").join(name)).expect("it has seeds") {
+        let path = entry.unwrap().path();
+        let (seed, mut rng) = (std::fs::read(&path).unwrap(), StdRng::seed_from_u64(1));
+        assert!(target(&seed), "{} is refused, so it leads the fuzzer nowhere", path.display());
+        for _ in 0..40 {
+            let (mut damaged, at) = (seed.clone(), rng.random_range(0..seed.len()));
+            match rng.random_range(0..4) {
+                0 => damaged.truncate(at),
+                1 => _ = damaged.remove(at),
+                2 => damaged.insert(at, seed[rng.random_range(0..seed.len())]),
+                _ => damaged[at] ^= 1 << rng.random_range(0..8),
+            }
+            target(&damaged);
+        }
+    }
+}

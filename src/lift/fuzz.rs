@@ -1,0 +1,123 @@
+//! Entry points for fuzzing. Each says whether the input was accepted.
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use super::functions::FUNCTIONS;
+use super::worker::frames;
+use super::worker::messages::{Reply, Request};
+use super::{Document, Event, Limits, Mappings, MappingsBuilder};
+use crate::ontology::Ontology;
+
+const MOST_EVENTS: usize = 8;
+
+static BUILTIN: LazyLock<Mappings> = LazyLock::new(|| Mappings::builder().build().unwrap());
+
+/// What is lifted must come back the same from the store, and from a worker.
+fn lift(mappings: &Mappings, input: &[u8], content_type: Option<&str>) -> bool {
+    let document = Document::new(input).content_type(content_type);
+    let Ok(batch) = mappings.read(&document) else { return false };
+    let (mut event, mut copy) = (Event::default(), Event::default());
+    (0..batch.len().min(MOST_EVENTS)).all(|index| {
+        if batch.lift(index, &mut event).is_err() {
+            return false;
+        }
+        copy.thaw(&event.freeze(), &Document::new(event.body()).content_type(event.content_type())).unwrap();
+        assert_eq!(copy.fingerprint(), event.fingerprint());
+        copy.unpack(&event.pack(batch.is_split()), &document).unwrap();
+        assert_eq!(copy.fingerprint(), event.fingerprint());
+        event.prepare(&Ontology::default(), [true; 3]).is_ok()
+    })
+}
+
+pub(crate) fn json(input: &[u8]) -> bool {
+    lift(&BUILTIN, input, Some("application/json")) | lift(&BUILTIN, input, Some("application/x-ndjson"))
+}
+
+pub(crate) fn form(input: &[u8]) -> bool {
+    lift(&BUILTIN, input, Some("application/x-www-form-urlencoded"))
+}
+
+pub(crate) fn csv(input: &[u8]) -> bool {
+    lift(&BUILTIN, input, Some("text/csv"))
+}
+
+pub(crate) fn xml(input: &[u8]) -> bool {
+    lift(&BUILTIN, input, Some("application/xml"))
+}
+
+/// The first line is the media type, or empty to have the format and the encoding guessed.
+pub(crate) fn any_document(input: &[u8]) -> bool {
+    let mut parts = input.splitn(2, |byte| *byte == b'\n');
+    let label = parts.next().and_then(|line| str::from_utf8(line).ok()).filter(|line| !line.is_empty());
+    parts.next().is_some_and(|body| lift(&BUILTIN, body, label))
+}
+
+pub(crate) fn nquads(input: &[u8]) -> bool {
+    lift(&BUILTIN, input, Some("application/n-quads"))
+}
+
+pub(crate) fn rdf_xml_result(input: &[u8]) -> bool {
+    str::from_utf8(input).is_ok_and(super::xml::compare_readers)
+}
+
+/// A `mapping.toml`, a line `---`, and a document for it.
+pub(crate) fn mapping(input: &[u8]) -> bool {
+    const STYLESHEET: &str = "<stylesheet version='1.0' xmlns='http://www.w3.org/1999/XSL/Transform'>\
+                              <template match='*'><f:A xmlns:f='urn:triplewire:field:' f:text='{.}'/></template>\
+                              </stylesheet>";
+    let Some((manifest, document)) = str::from_utf8(input).ok().and_then(|text| text.split_once("\n---\n"))
+    else {
+        return false;
+    };
+    let builder =
+        Mappings::builder().builtin(false).limits(Limits::default().xslt_time(Duration::from_secs(1)));
+    let files = builder.files("m", [("mapping.toml", manifest), ("lift.xsl", STYLESHEET)]);
+    files.and_then(MappingsBuilder::build).is_ok_and(|mappings| lift(&mappings, document.as_bytes(), None))
+}
+
+/// Each line is an argument, for all functions of mappings that take so many.
+pub(crate) fn mapping_function(input: &[u8]) -> bool {
+    let Ok(text) = str::from_utf8(input) else { return false };
+    let arguments = Vec::from_iter(text.split('\n'));
+    let fitting = FUNCTIONS.iter().filter(|function| function.arity.contains(&arguments.len()));
+    fitting.map(|function| (function.call)(&arguments, &mut Vec::new())).count() > 0
+}
+
+pub(crate) fn stored_graph(input: &[u8]) -> bool {
+    let mut event = Event::default();
+    event.thaw(input, &Document::new("{}")).is_ok() && use_all_of(&mut event)
+}
+
+/// Damaged bytes that are taken for an event must not trip what reads it.
+fn use_all_of(event: &mut Event) -> bool {
+    let is_whole = event.prepare(&Ontology::default(), [true; 3]).is_ok();
+    let terms = &event.graph().terms;
+    terms.ids().for_each(|id| drop(terms.to_rdf(id).to_string()));
+    std::hint::black_box(event.fingerprint());
+    is_whole
+}
+
+/// A frame is read as either end would, and what was read must be written as the same message.
+pub(crate) fn worker_frame(mut input: &[u8]) -> bool {
+    let Ok(frame) = frames::read(&mut input, 1 << 20) else { return false };
+    let joined = |(head, tail): (Vec<u8>, &[u8])| [&head, tail].concat();
+    let request = Request::read(&frame).inspect(|request| {
+        let written = joined(request.write());
+        assert_eq!(joined(Request::read(&written).unwrap().write()), written);
+        if let Request::Load(packed) = request {
+            drop(MappingsBuilder::unpack(packed));
+        }
+    });
+    let reply = Reply::read(&frame).inspect(|reply| {
+        let written = joined(reply.write());
+        assert_eq!(joined(Reply::read(&written).unwrap().write()), written);
+        let mut event = Event::default();
+        if let Reply::Event(packed) = reply
+            && event.unpack(packed, &Document::new("<a/>")).is_ok()
+        {
+            use_all_of(&mut event);
+        }
+    });
+    request.is_ok() || reply.is_ok()
+}
