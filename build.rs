@@ -1,4 +1,4 @@
-//! Builds the shim over libxml2 and libxslt, and embeds the built-in mappings.
+//! Builds the shims over libxml2, libxslt and SQLite, and embeds the built-in mappings.
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
@@ -6,6 +6,9 @@ use std::{env, fs, process};
 
 fn main() {
     build_shim();
+    if let Some(headers) = env::var_os("DEP_SQLITE3_INCLUDE") {
+        build_guard(headers.as_ref());
+    }
     embed_mappings();
 }
 
@@ -22,6 +25,12 @@ fn build_shim() {
     for library in LIBRARIES {
         find(library, true);
     }
+}
+
+fn build_guard(headers: &Path) {
+    let source = "src/store/sqlite/guard/shim.c";
+    println!("cargo::rerun-if-changed={source}");
+    cc::Build::new().file(source).include(headers).compile("triplewire_guard");
 }
 
 fn find((name, version): (&str, &str), link: bool) -> pkg_config::Library {

@@ -31,6 +31,9 @@ pub(crate) enum BrokerError {
     /// Nothing is written any more.
     #[error("{0}")]
     Unavailable(String),
+    /// The disk is full. Nothing was written, and a later try may succeed.
+    #[error("{0}")]
+    NoRoom(String),
     #[error(transparent)]
     Store(#[from] StoreError),
 }

@@ -58,7 +58,7 @@ impl Broker {
         entries: Vec<Entry>,
     ) -> Result<(), BrokerError> {
         let turn = self.changing.lock();
-        self.writer.check_alive()?;
+        self.writer.check_room()?;
         let (revision, snapshot) = self.ontologies.add(&ontology);
         let matcher = self.settings.matcher(ontology);
         load::load(&*self.store, &matcher, None)?;

@@ -4,6 +4,7 @@
 //! Lock order: `keeping`, `changing`, the gate, the listeners, then the writer's queue.
 
 pub(crate) mod access;
+mod backup;
 pub(crate) mod clock;
 mod cursor;
 pub(crate) mod declared;
@@ -16,6 +17,7 @@ mod feed;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzz;
 mod gate;
+mod health;
 mod idempotency;
 mod inspect;
 mod journal;
@@ -141,6 +143,7 @@ pub(crate) struct Broker {
     keeping: RwLock<()>,
     /// Held by a change of subscriptions from when it reads the store until its write is synced.
     changing: Mutex<()>,
+    backing_up: Mutex<()>,
     changes: Changes,
     gate: Gate,
     room: room::Room,
@@ -176,6 +179,7 @@ impl Broker {
             is_leaving: AtomicBool::new(false),
             keeping: RwLock::default(),
             changing: Mutex::default(),
+            backing_up: Mutex::default(),
             changes: Changes::default(),
             gate: Gate::default(),
             room: room::Room::default(),

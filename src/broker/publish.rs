@@ -121,7 +121,7 @@ impl Pending {
 impl Broker {
     /// Publishes all of a document's events, or none.
     pub(crate) fn publish(&self, publication: &Publication, body: &[u8]) -> Result<Pending, BrokerError> {
-        self.writer.check_alive()?;
+        self.writer.check_room()?;
         self.check_publish(publication.user(), &publication.topic)?;
         let time = clock::now();
         // A mapping may have changed since the first try, and refuse the second.

@@ -186,7 +186,12 @@ impl Broker {
         added: Vec<(RevisionId, Role, Compiled)>,
         retired: &MatchSet,
     ) -> Result<(), BrokerError> {
-        self.writer.check_alive()?;
+        // On a full disk, deleting is how room is made.
+        if added.is_empty() {
+            self.writer.check_alive()?
+        } else {
+            self.writer.check_room()?
+        }
         if record.changes.is_empty() {
             return Ok(());
         }

@@ -1,17 +1,16 @@
 //! The one thread that writes. It gives events their positions, and syncs all that is waiting with
 //! one commit.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
-use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::BrokerError;
 use super::duplicates::Sightings;
+use super::health::{Health, may_be_refused};
 use super::idempotency::{Claim, Claims};
 use super::metrics::Metrics;
 use super::publish::Published;
@@ -23,8 +22,6 @@ use crate::store::{
 const QUEUED_JOBS: usize = 4096;
 /// A group takes no further job once it has this many bytes of events.
 const GROUP_BYTES: usize = 4 << 20;
-/// A commit that takes longer makes the broker unready.
-const SLOW_COMMIT: Duration = Duration::from_secs(10);
 
 /// An event that is matched, and has no position yet.
 pub(super) struct Draft {
@@ -95,25 +92,6 @@ fn closed() -> BrokerError {
     BrokerError::Unavailable("the broker is shutting down".into())
 }
 
-#[derive(Default)]
-struct Health {
-    /// Set once, for good: after a failed sync nobody knows what the disk holds.
-    failure: OnceLock<String>,
-    committing_since: Mutex<Option<Instant>>,
-}
-
-impl Health {
-    fn check(&self) -> Result<(), BrokerError> {
-        self.failure.get().map_or(Ok(()), |cause| Err(stopped(cause)))
-    }
-}
-
-fn stopped(cause: &str) -> BrokerError {
-    BrokerError::Unavailable(format!(
-        "a write to the store failed, so the broker takes no more until it is restarted: {cause}"
-    ))
-}
-
 /// Dropping it finishes the jobs that are queued.
 pub(super) struct Writer {
     running: Option<(SyncSender<Job>, JoinHandle<()>)>,
@@ -123,7 +101,7 @@ pub(super) struct Writer {
 impl Writer {
     pub(super) fn start(store: Arc<dyn Store>, wakeups: Arc<Wakeups>, metrics: Arc<Metrics>) -> Self {
         let (jobs, queue) = sync_channel(QUEUED_JOBS);
-        let health = Arc::new(Health::default());
+        let health = Arc::new(Health::new(store.clone(), &metrics));
         let shared = health.clone();
         let thread = std::thread::spawn(move || run(&*store, &wakeups, &metrics, &shared, &queue));
         Self { running: Some((jobs, thread)), health }
@@ -142,21 +120,19 @@ impl Writer {
         Commit(outcome)
     }
 
-    /// Fails once a write has.
+    /// Fails for good once the store has.
     pub(super) fn check_alive(&self) -> Result<(), BrokerError> {
-        self.health.check()
+        Ok(self.health.check_alive()?)
+    }
+
+    /// Fails also while the disk is full.
+    pub(super) fn check_room(&self) -> Result<(), BrokerError> {
+        Ok(self.health.check_room()?)
     }
 
     /// Fails also while a write hangs.
     pub(super) fn check_ready(&self) -> Result<(), BrokerError> {
-        self.health.check()?;
-        match self.health.committing_since.lock().map(|since| since.elapsed()) {
-            Some(time) if time > SLOW_COMMIT => Err(BrokerError::Unavailable(format!(
-                "a write to the store has taken {} s so far",
-                time.as_secs()
-            ))),
-            _ => Ok(()),
-        }
+        self.health.check_ready()
     }
 }
 
@@ -170,9 +146,15 @@ impl Drop for Writer {
 }
 
 fn run(store: &dyn Store, wakeups: &Wakeups, metrics: &Metrics, health: &Health, queue: &Receiver<Job>) {
-    while let Ok(first) = queue.recv() {
+    while let Some(first) = health.next(queue) {
         let (mut writes, mut waiting, mut bytes) = (Vec::new(), Vec::new(), 0);
         for job in std::iter::once(first).chain(queue.try_iter().take(QUEUED_JOBS)) {
+            if !job.write.drafts.is_empty()
+                && let Err(setback) = health.check_room()
+            {
+                drop(job.done.send(Err(setback.into())));
+                continue;
+            }
             bytes += job.write.bytes;
             writes.push(job.write);
             waiting.push(job.done);
@@ -180,27 +162,12 @@ fn run(store: &dyn Store, wakeups: &Wakeups, metrics: &Metrics, health: &Health,
                 break;
             }
         }
-        let outcome = match health.failure.get() {
-            Some(cause) => Err(cause),
-            None => {
-                *health.committing_since.lock() = Some(Instant::now());
-                let outcome = match catch_unwind(AssertUnwindSafe(|| commit(store, wakeups, metrics, writes)))
-                {
-                    Ok(outcome) => outcome.map_err(|error| error.to_string()),
-                    Err(_) => Err("the writer panicked".to_owned()),
-                };
-                *health.committing_since.lock() = None;
-                outcome.map_err(|cause| {
-                    tracing::error!("{}", stopped(&cause));
-                    health.failure.get_or_init(|| cause)
-                })
-            }
-        };
-        match outcome {
+        let may_be_refused = writes.iter().all(|write| may_be_refused(&write.record));
+        match health.attempt(may_be_refused, || commit(store, wakeups, metrics, writes)) {
             Ok(outcomes) => {
                 waiting.into_iter().zip(outcomes).for_each(|(done, own)| drop(done.send(Ok(own))))
             }
-            Err(cause) => waiting.into_iter().for_each(|done| drop(done.send(Err(stopped(cause))))),
+            Err(setback) => waiting.into_iter().for_each(|done| drop(done.send(Err(setback.clone().into())))),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The commands of the `triplewire` program.
 
+mod backup;
 mod bench;
 mod client;
 mod credentials;
@@ -59,6 +60,10 @@ enum Command {
     /// Make and revoke the tokens that users sign in with
     #[command(subcommand)]
     Token(users::TokenCommand),
+    /// Copy a broker's store into a new folder, while it runs
+    Backup(backup::BackupArgs),
+    /// Read all of a data folder or a backup, and report any damage
+    Check(backup::CheckArgs),
     /// Match files of events against a file of subscriptions, with no broker
     Match(matching::MatchArgs),
     /// Print the graph that patterns will see of each event
@@ -80,6 +85,8 @@ pub fn main() -> ExitCode {
         Command::Mapping(command) => library::run(Kind::Mapping, command),
         Command::User(command) => users::user(command),
         Command::Token(command) => users::token(command),
+        Command::Backup(args) => backup::backup(args),
+        Command::Check(args) => backup::check(args),
         Command::Match(args) => matching::run(args),
         Command::Lift(args) => lift::run(args),
         Command::Explain(args) => explain::run(args),

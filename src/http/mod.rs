@@ -1,6 +1,7 @@
 //! The HTTP interface: each route turns a request into calls on the broker.
 
 mod app;
+mod backup;
 mod body;
 mod caller;
 mod delivery;
@@ -71,6 +72,7 @@ fn routes() -> Router<Arc<App>> {
         .route("/v1/subscriptions/{id}/resume", post(delivery::resume))
         .route("/v1/events/{uid}/retry", post(delivery::retry))
         .route("/v1/events/{uid}", get(events::get))
+        .route("/v1/backup", get(backup::backup))
         .route("/v1/lift", post(lift::lift))
         .route("/v1/explain", post(explain::explain))
         .merge(users::routes())

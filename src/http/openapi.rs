@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use utoipa::{OpenApi, ToResponse, ToSchema};
 
 use super::{
-    delivery, events, explain, journal, library, lift, metrics, probes, publish, subscriptions, topics,
-    users, websocket,
+    backup, delivery, events, explain, journal, library, lift, metrics, probes, publish, subscriptions,
+    topics, users, websocket,
 };
 
 #[derive(OpenApi)]
@@ -37,6 +37,7 @@ use super::{
         users::remove_token,
         users::me,
         users::ticket,
+        backup::backup,
         probes::health,
         probes::readiness,
         metrics::metrics,

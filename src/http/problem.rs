@@ -81,6 +81,7 @@ impl From<BrokerError> for Problem {
             BrokerError::NotFound(_) => StatusCode::NOT_FOUND,
             BrokerError::Conflict(_) => StatusCode::CONFLICT,
             BrokerError::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
+            BrokerError::NoRoom(_) => StatusCode::INSUFFICIENT_STORAGE,
             BrokerError::Store(_) => return Self::internal(error),
             BrokerError::Lift { error: cause, .. } => {
                 let status = match cause.kind() {

@@ -24,6 +24,8 @@ pub(crate) use record::{
     Summary, Timestamp, Version,
 };
 pub(crate) use sqlite::SqliteStore;
+#[cfg(feature = "cli")]
+pub(crate) use sqlite::{Contents, Inspection, NewBackup};
 pub(crate) use uid::Uid;
 
 /// Every method may block. There is one writer at a time, and any number of readers, who see a
@@ -44,9 +46,21 @@ pub(crate) trait Store: Send + Sync {
     /// Makes the records durable, in order; their events' positions follow [`Store::head`].
     /// [Transient](Record::is_transient) ones may be lost in a crash, but no position is given out twice.
     ///
-    /// After an error nobody knows which of them survive a restart (though each is whole or
-    /// absent), so the caller must not append again.
+    /// After [`StoreError::Full`] none was written. After any other error nobody knows which of them survive
+    /// a restart (though each is whole or absent), so the caller must not append again.
     fn append(&self, records: &[Record]) -> Result<(), StoreError>;
+
+    /// Fails for good once the store has met damage, or a failure that no append reported. It never blocks.
+    fn check(&self) -> Result<(), StoreError>;
+
+    /// Whether what room is left should go to writes that let events be discarded. It never blocks.
+    fn is_full(&self) -> bool;
+
+    /// For the writer: a short try at ceasing to be full.
+    fn make_room(&self) -> Result<(), StoreError>;
+
+    /// A consistent copy in a file with no name, or none if `go_on` said no. One at a time.
+    fn backup(&self, go_on: &dyn Fn() -> bool) -> Result<Option<std::fs::File>, StoreError>;
 
     /// The event at a position, unless it is gone.
     fn event(&self, position: Position) -> Result<Option<Arc<StoredEvent>>, StoreError>;
@@ -142,6 +156,12 @@ pub(crate) enum StoreError {
     NotAStore(PathBuf),
     #[error("the store is damaged: {0}")]
     Damaged(String),
+    #[error("{} is damaged: {fault}. {remedy}", path.display())]
+    DamagedFile { path: PathBuf, fault: String, remedy: &'static str },
+    #[error("cannot {action} the store in {}: {cause}", path.display())]
+    Disk { action: &'static str, path: PathBuf, cause: std::io::Error },
+    #[error("the disk of {} is full", .0.display())]
+    Full(PathBuf),
     #[error("SQLite: {0}")]
     Sqlite(#[from] rusqlite::Error),
 }

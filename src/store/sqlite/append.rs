@@ -4,12 +4,15 @@ use std::sync::atomic::Ordering;
 
 use rusqlite::{Connection, TransactionBehavior};
 
+use super::additions::Additions;
 use super::journals::Entry;
 use super::{SqliteStore, write};
 use crate::store::{Position, Record, StoreError};
 
 /// How many positions transient events may take between two syncs. A restart skips what is left of them.
 const RESERVED_POSITIONS: Position = 1 << 16;
+/// Bounds how long a look for room holds up the writes behind it.
+const PAGES_IN_A_RECLAIM: u32 = 2048;
 
 /// The events of a larger commit are not kept for readers, who would not get to most of them in time.
 const MOST_SHELVED: usize = 512;
@@ -36,13 +39,54 @@ impl Writer {
 }
 
 impl SqliteStore {
+    /// A commit that finds no room has a second try with the reserve's, unless it would only use that up.
     pub(super) fn commit(&self, records: &[Record]) -> Result<(), StoreError> {
+        let files = &self.folder.files;
+        files.check()?;
+        let mut writer = self.writer.lock();
+        let mut outcome = self.try_commit(&mut writer, records).map_err(|error| files.diagnose(error));
+        if let Err(StoreError::Full(_)) = outcome {
+            self.folder.reserve.spend();
+            self.unless_full(self.folder.fold_log(&writer.connection).map(drop))?;
+            if records.iter().any(|record| record.events.is_empty()) {
+                outcome = self.try_commit(&mut writer, records).map_err(|error| files.diagnose(error));
+            }
+        }
+        if outcome.is_err() && records.iter().any(|record| !record.additions.is_empty()) {
+            *self.additions.write() = Additions::load(&writer.connection)?;
+        }
+        outcome
+    }
+
+    /// Gives the file system what the log and the free pages take, and tries to refill the reserve.
+    pub(super) fn reclaim(&self) -> Result<(), StoreError> {
+        let mut writer = self.writer.lock();
+        writer.set_syncing(true)?;
+        let fold = || self.unless_full(self.folder.fold_log(&writer.connection).map(drop));
+        fold()?;
+        if writer.connection.pragma_query_value(None, "freelist_count", |row| row.get::<_, u64>(0))? > 0 {
+            let vacuum = writer.connection.pragma(None, "incremental_vacuum", PAGES_IN_A_RECLAIM, |_| Ok(()));
+            self.unless_full(vacuum.map_err(StoreError::from))?;
+            self.folder.mark_commit(self.head.load(Ordering::Relaxed))?;
+            fold()?;
+        }
+        self.folder.reserve.refill();
+        Ok(())
+    }
+
+    fn unless_full(&self, outcome: Result<(), StoreError>) -> Result<(), StoreError> {
+        match outcome.map_err(|error| self.folder.files.diagnose(error)) {
+            Err(StoreError::Full(_)) => Ok(()),
+            other => other,
+        }
+    }
+
+    fn try_commit(&self, writer: &mut Writer, records: &[Record]) -> Result<(), StoreError> {
         let events = || records.iter().flat_map(|record| &record.events);
         let discards = || records.iter().filter_map(|record| record.discard.as_ref());
         let added: Vec<Entry> = events().map(|event| (event.position, event.matches.clone())).collect();
         let discarded = discards().filter_map(|discard| discard.events.last().copied()).max();
 
-        let mut writer = self.writer.lock();
         let last = added.last().map_or(0, |(position, _)| *position);
         let is_transient = records.iter().all(Record::is_transient);
         let reserved = (is_transient && last > writer.reserved).then_some(last + RESERVED_POSITIONS);
@@ -82,6 +126,18 @@ impl SqliteStore {
         drop((recent, transient));
         self.tail.write().advance(added, indexed);
         self.head.store(head, Ordering::Release);
-        Ok(())
+        self.folder.mark_commit(head)
+    }
+}
+
+impl Drop for SqliteStore {
+    fn drop(&mut self) {
+        self.idle_readers.get_mut().clear();
+        if let Err(error) = self.folder.close(&self.writer.get_mut().connection) {
+            tracing::error!(
+                "the write-ahead log stays for the next start: {}",
+                self.folder.files.diagnose(error)
+            );
+        }
     }
 }

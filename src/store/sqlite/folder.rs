@@ -1,49 +1,65 @@
-//! The data folder: its lock, its format version and its database.
+//! The data folder of a running broker: its lock, its mark and its reserve, and how it is opened and closed.
 
-use std::fs::{DirBuilder, File, TryLockError};
+use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::Arc;
 
-use rusqlite::{Connection, ErrorCode, OpenFlags};
+use parking_lot::Mutex;
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, OpenFlags};
 
-use crate::store::StoreError;
+use super::files::{APPLICATION_ID, DATABASE, FORMAT, Files, Found, MARK, identity_and_head, sync_folder};
+use super::guard::LogEnd;
+use super::mark::Mark;
+use super::reserve::{Reserve, is_lack_of_room};
+use crate::store::{Position, StoreError};
 
-const FORMAT: u32 = 1;
-const APPLICATION_ID: u32 = u32::from_be_bytes(*b"3wir");
-const DATABASE: &str = "triplewire.db";
-const LOCK: &str = "lock";
+pub(super) const LOCK: &str = "lock";
+/// For files that are not complete. Start-up empties it.
+const DRAFTS: &str = "drafts";
 
 /// A data folder that this process alone uses, until it is dropped or the process ends.
 pub(super) struct Folder {
-    path: PathBuf,
+    pub(super) files: Files,
+    pub(super) reserve: Reserve,
+    /// None until the store has passed its checks.
+    mark: Mutex<Option<(File, Mark)>>,
     _lock: File,
 }
 
 impl Folder {
     pub(super) fn bytes(&self) -> Option<u64> {
-        let files = std::fs::read_dir(&self.path).ok()?.filter_map(|entry| entry.ok()?.metadata().ok());
+        let files = fs::read_dir(&self.files.folder).ok()?.filter_map(|entry| entry.ok()?.metadata().ok());
         Some(files.filter(|file| file.is_file()).map(|file| file.len()).sum())
     }
 
-    pub(super) fn lock(path: &Path) -> Result<Self, StoreError> {
+    pub(super) fn lock(path: &Path) -> Result<Arc<Self>, StoreError> {
         let failed = |cause| StoreError::Folder { path: path.to_owned(), cause };
         create_durably(path).map_err(failed)?;
         let lock = File::options().create(true).append(true).open(path.join(LOCK)).map_err(failed)?;
         match lock.try_lock() {
-            Ok(()) => Ok(Self { path: std::path::absolute(path).map_err(failed)?, _lock: lock }),
-            Err(TryLockError::WouldBlock) => Err(StoreError::InUse(path.to_owned())),
-            Err(TryLockError::Error(cause)) => Err(failed(cause)),
+            Ok(()) => {}
+            Err(TryLockError::WouldBlock) => return Err(StoreError::InUse(path.to_owned())),
+            Err(TryLockError::Error(cause)) => return Err(failed(cause)),
         }
+        let files = Files::new(path)?;
+        Ok(Arc::new(Self {
+            reserve: Reserve::new(&files.folder),
+            files,
+            mark: Mutex::default(),
+            _lock: lock,
+        }))
     }
 
-    /// Opens the database, making it if it is new. One that is not ours to read is left untouched.
+    /// Opens the database, making it if it is new. One that is damaged or not ours to read is left untouched.
     pub(super) fn open_writer(&self) -> Result<Connection, StoreError> {
-        let mut connection = Connection::open(self.path.join(DATABASE))?;
-        let is_new = self.check_format(&connection)?;
-        if is_new {
-            // This can only be chosen before the first page is written.
-            connection.pragma_update(None, "auto_vacuum", "INCREMENTAL")?;
+        let found = self.files.examine()?;
+        self.clear_drafts();
+        if let Found::Nothing = found {
+            self.create_database()?;
         }
+        let connection = self.files.open(OpenFlags::SQLITE_OPEN_READ_WRITE)?;
         // `fullfsync` is for macOS, whose plain fsync leaves data in the drive's cache.
         connection.execute_batch(
             "PRAGMA journal_mode = WAL;
@@ -54,67 +70,138 @@ impl Folder {
              PRAGMA journal_size_limit = 67108864;",
         )?;
         connection.set_prepared_statement_cache_capacity(32);
-        if is_new {
-            create_schema(&mut connection)?;
-        }
+        let mark = match found {
+            Found::Marked(mark) => self.files.check_against(&connection, &mark).map(|()| mark)?,
+            Found::Nothing | Found::Backup => self.adopt(&connection)?,
+            Found::Unmarked => {
+                tracing::warn!(
+                    "{} is missing, so the store may be a copy or incomplete; every older cursor gets a gap",
+                    self.files.path(MARK).display()
+                );
+                self.adopt(&connection)?
+            }
+        };
+        let file = File::options().write(true).open(self.files.path(MARK));
+        *self.mark.lock() = Some((file.map_err(|cause| self.files.failed(cause))?, mark));
         // After a kill or a failed sync, the write-ahead log may hold commits that are only in the
         // system's cache. Writing them again makes them durable before anything builds on them.
-        connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))?;
+        self.fold_log(&connection)?;
+        // SQLite does this too, but ignores a failure.
+        sync_folder(&self.files.folder).map_err(|cause| self.files.failed(cause))?;
+        self.reserve.refill();
         Ok(connection)
     }
 
     pub(super) fn open_reader(&self) -> Result<Connection, StoreError> {
-        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let connection = Connection::open_with_flags(self.path.join(DATABASE), flags)?;
-        // The write-ahead log is opened only by the first read, which may fail for that.
-        connection.pragma_query(None, "schema_version", |_| Ok(()))?;
-        Ok(connection)
+        self.files.open(OpenFlags::SQLITE_OPEN_READ_ONLY)
     }
 
-    /// Returns whether the database is empty.
-    fn check_format(&self, connection: &Connection) -> Result<bool, StoreError> {
-        let header = connection.query_row(
-            "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
-             FROM pragma_application_id, pragma_user_version",
-            [],
-            |row| Ok((row.get::<_, i64>(0)?, row.get::<_, u32>(1)?, row.get::<_, u32>(2)?)),
-        );
-        match header {
-            Ok((0, 0, 0)) => Ok(true),
-            Ok((id, FORMAT, _)) if id == i64::from(APPLICATION_ID) => Ok(false),
-            Ok((id, found, _)) if id == i64::from(APPLICATION_ID) && found > FORMAT => {
-                Err(StoreError::NewerFormat { path: self.path.clone(), found, known: FORMAT })
+    /// Notes a commit, if it was synced.
+    pub(super) fn mark_commit(&self, head: Position) -> Result<(), StoreError> {
+        if let (Some(log), Some((file, mark))) = (self.files.guard.synced(), &mut *self.mark.lock())
+            && log != mark.log
+        {
+            *mark = Mark { head, log, is_folded: false, ..*mark };
+            // A mark that lags is still true.
+            if let Some(cause) = mark.write(file).err().filter(|error| !is_lack_of_room(error)) {
+                return Err(self.files.failed(cause));
             }
-            Err(error) if error.sqlite_error_code() != Some(ErrorCode::NotADatabase) => Err(error.into()),
-            _ => Err(StoreError::NotAStore(self.path.join(DATABASE))),
         }
+        Ok(())
+    }
+
+    /// Moves the write-ahead log into the database and empties it. Returns false if a reader is in the way.
+    pub(super) fn fold_log(&self, writer: &Connection) -> Result<bool, StoreError> {
+        let checkpoint = |mode| {
+            let is_done = |row: &rusqlite::Row| {
+                Ok(row.get::<_, i64>(0)? == 0 && row.get::<_, i64>(1)? == row.get::<_, i64>(2)?)
+            };
+            writer.query_row(&format!("PRAGMA wal_checkpoint({mode})"), [], is_done)
+        };
+        if !checkpoint("PASSIVE")? {
+            return Ok(false);
+        }
+        // The mark must stop asking for the log before the log goes.
+        if let Some((file, mark)) = &mut *self.mark.lock() {
+            mark.is_folded = true;
+            mark.write(file).and_then(|()| file.sync_all()).map_err(|cause| self.files.failed(cause))?;
+        }
+        Ok(checkpoint("TRUNCATE")?)
+    }
+
+    /// Lets closing the writer delete the write-ahead log, if nothing in it is needed.
+    pub(super) fn close(&self, writer: &Connection) -> Result<(), StoreError> {
+        self.reserve.spend();
+        self.clear_drafts();
+        if self.files.check().is_ok() && self.fold_log(writer)? {
+            writer.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
+        }
+        Ok(())
+    }
+
+    /// Where to write a file that is not complete yet.
+    pub(super) fn draft(&self, name: &str) -> Result<std::path::PathBuf, StoreError> {
+        let drafts = self.files.path(DRAFTS);
+        private_folder().create(&drafts).map_err(|cause| self.files.failed(cause))?;
+        Ok(drafts.join(name))
+    }
+
+    /// Only files of ours go: the folder may be one that holds other things.
+    pub(super) fn clear_drafts(&self) {
+        let drafts = self.files.path(DRAFTS);
+        for file in fs::read_dir(&drafts).into_iter().flatten().flatten() {
+            if file.file_name().as_encoded_bytes().starts_with(DATABASE.as_bytes()) {
+                let _ = fs::remove_file(file.path());
+            }
+        }
+        let _ = fs::remove_dir(drafts);
+    }
+
+    fn create_database(&self) -> Result<(), StoreError> {
+        let draft = self.draft(DATABASE)?;
+        let connection = self.files.guard.create(&draft)?;
+        // This can only be chosen before the first page is written.
+        connection.pragma_update(None, "auto_vacuum", "INCREMENTAL")?;
+        let transaction = connection.unchecked_transaction()?;
+        transaction.execute_batch(include_str!("schema.sql"))?;
+        transaction.execute("INSERT INTO store VALUES (0, 0, 0, 0, 0, 0)", [])?;
+        transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
+        transaction.pragma_update(None, "user_version", FORMAT)?;
+        transaction.commit()?;
+        drop(connection);
+        self.files.install(&draft, DATABASE)
+    }
+
+    /// Gives a store an identity of its own. Its original may have gone on to give out later positions,
+    /// and a cursor with one of those must not skip events here.
+    fn adopt(&self, connection: &Connection) -> Result<Mark, StoreError> {
+        connection.execute("UPDATE store SET identity = random()", [])?;
+        self.fold_log(connection)?;
+        let (identity, head) = identity_and_head(connection)?;
+        let mark = Mark { identity, head, log: LogEnd::default(), is_folded: true };
+        let draft = self.draft(MARK)?;
+        File::create(&draft).and_then(|file| mark.write(&file)).map_err(|cause| self.files.failed(cause))?;
+        self.files.install(&draft, MARK)?;
+        self.clear_drafts();
+        Ok(mark)
     }
 }
 
-fn create_schema(connection: &mut Connection) -> rusqlite::Result<()> {
-    let transaction = connection.transaction()?;
-    transaction.execute_batch(include_str!("schema.sql"))?;
-    transaction.execute("INSERT INTO store VALUES (random(), 0, 0, 0, 0, 0)", [])?;
-    transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
-    transaction.pragma_update(None, "user_version", FORMAT)?;
-    transaction.commit()
+pub(super) fn private_folder() -> DirBuilder {
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true);
+    builder
 }
 
 /// SQLite syncs the folder that holds its files, but not that folder's own entry in its parent.
-fn create_durably(path: &Path) -> io::Result<()> {
+pub(super) fn create_durably(path: &Path) -> io::Result<()> {
     let path = std::path::absolute(path)?;
     if path.is_file() {
         return Err(io::Error::new(io::ErrorKind::NotADirectory, "it is a file, not a folder"));
     }
     let missing = path.ancestors().take_while(|folder| !folder.exists()).count();
-    let mut builder = DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(&path)?;
-    if cfg!(unix) {
-        for parent in path.ancestors().skip(1).take(missing) {
-            File::open(parent)?.sync_all()?;
-        }
-    }
-    Ok(())
+    private_folder().create(&path)?;
+    path.ancestors().skip(1).take(missing).try_for_each(sync_folder)
 }

@@ -3,8 +3,13 @@
 
 mod additions;
 mod append;
+mod backup;
+mod files;
 mod folder;
+mod guard;
 mod journals;
+mod mark;
+mod reserve;
 mod rows;
 mod scans;
 mod shelf;
@@ -23,6 +28,8 @@ use rusqlite::{Connection, OptionalExtension, Params, Row, params};
 
 use self::additions::Additions;
 use self::append::Writer;
+#[cfg(feature = "cli")]
+pub(crate) use self::backup::{Contents, Inspection, NewBackup};
 use self::folder::Folder;
 use self::journals::{Entry, Tail};
 use self::rows::{SELECT_SUBSCRIPTIONS, SELECT_SUMMARIES, sql_bound};
@@ -54,12 +61,16 @@ pub(crate) struct SqliteStore {
     scans: Scans,
     idle_readers: Mutex<Vec<Connection>>,
     writer: Mutex<Writer>,
-    folder: Folder,
+    folder: Arc<Folder>,
 }
 
 impl SqliteStore {
     pub(crate) fn open(path: &Path) -> Result<Self, StoreError> {
         let folder = Folder::lock(path)?;
+        Self::load(folder.clone()).map_err(|error| folder.files.diagnose(error))
+    }
+
+    fn load(folder: Arc<Folder>) -> Result<Self, StoreError> {
         let mut writer = folder.open_writer()?;
         let (identity, head, floor, indexed): (i64, Position, Position, Position) = writer.query_row(
             "SELECT identity, max(head, reserved), floor, indexed FROM store",
@@ -119,9 +130,9 @@ impl SqliteStore {
         let idle = self.idle_readers.lock().pop();
         let Ok(connection) = idle.map_or_else(|| self.folder.open_reader(), Ok) else {
             // Clients may have taken every file descriptor, and those that are connected must go on.
-            return query(&self.writer.lock().connection);
+            return query(&self.writer.lock().connection).map_err(|error| self.folder.files.diagnose(error));
         };
-        let result = query(&connection)?;
+        let result = query(&connection).map_err(|error| self.folder.files.diagnose(error))?;
         let mut idle = self.idle_readers.lock();
         if idle.len() < IDLE_READERS {
             idle.push(connection);
@@ -192,6 +203,22 @@ impl Store for SqliteStore {
 
     fn append(&self, records: &[Record]) -> Result<(), StoreError> {
         self.commit(records)
+    }
+
+    fn check(&self) -> Result<(), StoreError> {
+        self.folder.files.check()
+    }
+
+    fn is_full(&self) -> bool {
+        self.folder.reserve.is_spent()
+    }
+
+    fn make_room(&self) -> Result<(), StoreError> {
+        self.reclaim()
+    }
+
+    fn backup(&self, go_on: &dyn Fn() -> bool) -> Result<Option<std::fs::File>, StoreError> {
+        self.copy_aside(go_on)
     }
 
     fn event(&self, position: Position) -> Result<Option<Arc<StoredEvent>>, StoreError> {

@@ -206,6 +206,7 @@ fn what_a_crash_left_in_the_write_ahead_log_is_written_again_at_start_up() {
     store.append(&[record([event(1, MatchSet::new())])]).unwrap();
     copy(&running, &crashed, "triplewire.db");
     copy(&running, &crashed, "triplewire.db-wal");
+    copy(&running, &crashed, "triplewire.db-mark");
 
     let _recovered = SqliteStore::open(crashed.path()).unwrap();
     copy(&crashed, &reopened, "triplewire.db");

@@ -77,7 +77,7 @@ fn after_a_failed_write_the_broker_takes_no_more_and_says_so() {
     assert_eq!(["GET /healthz", "GET /readyz"].map(|probe| broker.send(probe, &[], "").status), [200; 2]);
 
     let large = json!({"n": 2, "padding": "x".repeat(5 << 20)}).to_string();
-    broker.send("POST /v1/topics/t", &[JSON], large).problem(503, "a write to the store failed");
+    broker.send("POST /v1/topics/t", &[JSON], large).problem(503, "File too large");
     for request in ["POST /v1/topics/t", "PUT /v1/subscriptions/new", "GET /readyz", "GET /healthz"] {
         broker.send(request, &[JSON], r#"{"topic": "/t"}"#).problem(503, "until it is restarted");
     }
@@ -161,7 +161,9 @@ fn a_newer_format_or_a_foreign_file_is_refused_and_left_alone() {
 #[test]
 fn a_folder_of_format_1_is_still_read_and_written() {
     let (fixture, data) = (in_repository("tests/fixtures/format-1"), tempfile::tempdir().unwrap());
-    std::fs::copy(fixture.join("triplewire.db"), data.path().join("triplewire.db")).unwrap();
+    for file in ["triplewire.db", "triplewire.db-mark"] {
+        std::fs::copy(fixture.join(file), data.path().join(file)).unwrap();
+    }
     let broker = Broker::launch(serve(data.path(), &["--retention", "9000000000"]), data);
     let expected: Value =
         serde_json::from_slice(&std::fs::read(fixture.join("answers.json")).unwrap()).unwrap();
