@@ -8,6 +8,8 @@ mod engines;
 #[cfg(feature = "cli")]
 mod explain;
 mod families;
+#[cfg(all(feature = "cli", target_os = "linux", target_pointer_width = "64"))]
+mod faults;
 #[cfg(feature = "cli")]
 mod files;
 mod formats;
