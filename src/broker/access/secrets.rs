@@ -21,7 +21,7 @@ const HASHES_WAITING: usize = 256;
 /// Wrong passwords for one name from one address.
 const GUESSES: Rate = Rate { per_second: 0.5, burst: 10.0 };
 /// Wrong passwords from one address, whatever the names, that are worth a hash.
-const WASTED_HASHES: Rate = Rate { per_second: 2.0, burst: 30.0 };
+const WASTED_HASHES: Rate = Rate { per_second: 0.5, burst: 20.0 };
 /// Guessers share a fixed table, so that they cannot fill memory.
 const GUESS_BUCKETS: usize = 1 << 14;
 

@@ -28,6 +28,8 @@ fn ada(subscribe: &str) -> Value {
     json!({"name": "ada", "permissions": {"subscribe": [subscribe], "administer": ["/own"]}})
 }
 
+const LONG_CACHE: (&str, &str) = ("TRIPLEWIRE_ACCESS_AUTHORITY_CACHE", "3600");
+
 impl Directory {
     fn start() -> Self {
         let state =
@@ -51,8 +53,8 @@ impl Directory {
         Self { url, state, _runtime: runtime }
     }
 
-    fn broker(&self, setting: (&str, &str)) -> Broker {
-        launch(&[], &[("TRIPLEWIRE_ACCESS_AUTHORITY_URL", &self.url), setting])
+    fn broker(&self, settings: Headers) -> Broker {
+        launch(&[], &[&[("TRIPLEWIRE_ACCESS_AUTHORITY_URL", &*self.url)], settings].concat())
     }
 
     fn answer(&self, status: u16, body: Value) {
@@ -63,7 +65,7 @@ impl Directory {
 #[test]
 fn the_authority_is_asked_once_for_each_credential() {
     let directory = Directory::start();
-    let broker = directory.broker(("TRIPLEWIRE_ACCESS_AUTHORITY_CACHE", "3600"));
+    let broker = directory.broker(&[LONG_CACHE]);
     broker.send("GET /v1/me", &[], "").problem(401, "needs a password");
     for ada in [Caller::bearer(&broker, "key"), Caller::basic(&broker, "ada", PASSWORD)] {
         ada.publish("/own", 1);
@@ -80,7 +82,7 @@ fn the_authority_is_asked_once_for_each_credential() {
 #[test]
 fn an_answer_that_is_not_a_clear_yes_lets_nobody_in() {
     let directory = Directory::start();
-    let broker = directory.broker(("TRIPLEWIRE_ACCESS_AUTHORITY_CACHE", "0"));
+    let broker = directory.broker(&[("TRIPLEWIRE_ACCESS_AUTHORITY_CACHE", "0")]);
     let caller = Caller::bearer(&broker, "key");
     directory.answer(200, json!({"name": "boss", "permissions": {"administer": ["/#"]}}));
     caller.call("POST /v1/users", json!({"name": "local"})).json(201);
@@ -105,7 +107,7 @@ fn an_answer_that_is_not_a_clear_yes_lets_nobody_in() {
 #[test]
 fn an_absent_users_subscription_follows_the_authority() {
     let directory = Directory::start();
-    let broker = directory.broker(("TRIPLEWIRE_ACCESS_AUTHORITY_REFRESH", "1"));
+    let broker = directory.broker(&[LONG_CACHE, ("TRIPLEWIRE_ACCESS_AUTHORITY_REFRESH", "1")]);
     Caller::bearer(&broker, "key").subscribe(json!({"id": "s", "topic": "/t"}));
     directory.answer(200, json!({"name": "boss", "permissions": {"administer": ["/#"]}}));
     let boss = Caller::basic(&broker, "boss", PASSWORD);

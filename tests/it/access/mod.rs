@@ -54,7 +54,7 @@ impl Guarded {
 fn launch(flags: &[&str], environment: Headers) -> Broker {
     let data = tempfile::tempdir().unwrap();
     let mut command = serve(data.path(), flags);
-    command.envs(environment.iter().copied());
+    command.env("TRIPLEWIRE_LOG", "error").envs(environment.iter().copied());
     Broker::launch(command, data)
 }
 

@@ -1,5 +1,8 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::time::Duration;
+
+use tungstenite::Message;
 
 use super::*;
 
@@ -45,6 +48,28 @@ fn streams_end_with_the_credentials_that_opened_them_and_no_others() {
 
     assert_eq!(site.root.ask("DELETE /v1/users/ada").status, 204);
     assert_ends(other);
+}
+
+#[test]
+fn a_websocket_follows_its_users_permissions_and_ends_with_its_token() {
+    let site = Guarded::start();
+    let ada = site.user("ada", json!({"administer": ["/t"]}));
+    let ticket = ada.ask("POST /v1/tickets").json(201)["ticket"].take();
+    let stream = TcpStream::connect(&site.broker.address).unwrap();
+    stream.set_read_timeout(Some(Duration::from_mins(1))).unwrap();
+    let url = format!("ws://{}/v1/ws?access_token={}", site.broker.address, text(&ticket));
+    let (mut socket, _) = tungstenite::client(url, stream).unwrap();
+    let mut publish = || -> Option<Value> {
+        let request = json!({"type": "publish", "ref": 1, "topic": "/t", "body": {"n": 1}});
+        socket.send(Message::text(request.to_string())).ok()?;
+        let answer = std::iter::from_fn(|| socket.read().ok()).find(Message::is_text)?;
+        Some(serde_json::from_str(answer.to_text().unwrap()).unwrap())
+    };
+    assert_eq!(publish().unwrap()["type"], "ok");
+    site.change("ada", json!({"permissions": {}}));
+    assert_eq!(publish().unwrap()["problem"]["status"], 403);
+    assert_eq!(site.root.ask("DELETE /v1/users/ada/tokens/first").status, 204);
+    eventually("the socket is closed", || publish().is_none());
 }
 
 #[test]

@@ -10,7 +10,7 @@ const FOR_ANY_USER: [&str; 6] = [
     "POST /v1/tickets",
     "GET /v1/topics",
     "GET /v1/subscriptions",
-    "GET /v1/socket",
+    "GET /v1/ws",
 ];
 /// What the parameters in paths stand for: things that exist, and are `owner`'s.
 const NAMES: [(&str, &str); 4] = [("{id}", "s"), ("{path}", "t"), ("{name}", "owner"), ("{token}", "first")];
@@ -38,6 +38,7 @@ fn operations(owner: &Caller, uid: &str) -> Vec<Operation> {
                 ("get" | "delete", _) => None,
                 (_, "subscriptions" | "{id}") => Some(json!({"topic": "/t"})),
                 (_, "ack") => Some(json!({"cursor": cursor})),
+                (_, "renew") => Some(json!({"leases": [], "seconds": 1})),
                 _ => Some(json!({})),
             };
             operations.push(Operation {

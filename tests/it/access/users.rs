@@ -32,10 +32,11 @@ fn users_and_revocations_outlive_a_crash() {
     revoked.at(&broker).ask("GET /v1/me").problem(401, "unknown or revoked");
     broker.send("GET /v1/me", &[], "").problem(401, "needs a password");
     let root = Caller::basic(&broker, "root", PASSWORD);
-    let uid = ada.at(&broker).publish("/t", 1);
-    let query = json!({"sparql": r#"ASK { GRAPH tw:envelope { tw:this tw:publisher "ada" } }"#});
-    let explained = root.call("POST /v1/explain?format=text", json!({"subscription": query, "event": uid}));
-    assert!(explained.text().contains("matches"), "{}", explained.text());
+    let query = r#"ASK { GRAPH tw:envelope { tw:this tw:publisher "ada" } }"#;
+    root.subscribe(json!({"id": "hers", "sparql": query}));
+    ada.at(&broker).publish("/t", 1);
+    root.publish("/t", 2);
+    assert_eq!(numbers(&root.pull("hers")), [1]);
 }
 
 #[test]
