@@ -1,3 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| _ = triplewire::fuzz::template(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    triplewire::fuzz::template(input);
+});

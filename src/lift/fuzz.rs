@@ -80,8 +80,12 @@ pub(crate) fn mapping(input: &[u8]) -> bool {
 pub(crate) fn mapping_function(input: &[u8]) -> bool {
     let Ok(text) = str::from_utf8(input) else { return false };
     let arguments = Vec::from_iter(text.split('\n'));
-    let fitting = FUNCTIONS.iter().filter(|function| function.arity.contains(&arguments.len()));
-    fitting.map(|function| (function.call)(&arguments, &mut Vec::new())).count() > 0
+    let mut is_taken = false;
+    for function in FUNCTIONS.iter().filter(|function| function.arity.contains(&arguments.len())) {
+        (function.call)(&arguments, &mut Vec::new());
+        is_taken = true;
+    }
+    is_taken
 }
 
 pub(crate) fn stored_graph(input: &[u8]) -> bool {
