@@ -42,6 +42,10 @@ impl Due {
         self.sets.lock().driven.contains(number)
     }
 
+    pub(super) fn has_candidates(&self) -> bool {
+        self.sets.lock().driven.max().is_some_and(|number| number & CANDIDATE != 0)
+    }
+
     pub(super) fn driven_revisions(&self) -> MatchSet {
         let driven = self.sets.lock().driven.clone();
         revisions(&driven)

@@ -42,6 +42,6 @@ pub(super) fn pin_key(position: Position, journal: RevisionId) -> Vec<u8> {
     [position.to_be_bytes(), journal.to_be_bytes()].concat()
 }
 
-pub(super) fn pin(position: Position, journal: RevisionId, until: Timestamp) -> Entry {
+fn pin(position: Position, journal: RevisionId, until: Timestamp) -> Entry {
     Entry::set(Space::Pins, pin_key(position, journal), []).until(until)
 }

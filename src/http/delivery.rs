@@ -1,6 +1,7 @@
-//! Pausing and resuming a subscription, and sending a failed event again.
+//! Calls on the delivery loop: pausing, resuming, sending an event again, and waiting for `once`.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Json;
 use axum::extract::rejection::PathRejection;
@@ -10,6 +11,22 @@ use axum::response::IntoResponse;
 
 use super::subscriptions::Named;
 use super::{App, Caller, Lane, Parameters, Problem};
+use crate::store::Name;
+
+/// Waits for `once` to decide what is published so far, so that a pull finds what its caller has just
+/// published. The pauses add up to four seconds.
+pub(super) async fn await_decisions(app: &App, name: &Name) -> Result<(), Problem> {
+    let Some(through) = app.broker.decision_horizon() else { return Ok(()) };
+    for pause in (0..12).map(|doublings| Duration::from_millis(1 << doublings)) {
+        let name = name.clone();
+        if app.run(Lane::Read, move |broker| Ok(broker.is_decided(&name, through)?)).await?
+            || app.stopping.run_until_cancelled(tokio::time::sleep(pause)).await.is_none()
+        {
+            break;
+        }
+    }
+    Ok(())
+}
 
 /// Stop sending a subscription's events, and keep them
 #[utoipa::path(

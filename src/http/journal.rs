@@ -122,6 +122,9 @@ pub(super) async fn events(
     let wait = if is_stream { None } else { parameters.number("wait", 0.0..=MAX_WAIT_SECONDS)? };
     parameters.finish()?;
     let deadline = Instant::now() + Duration::from_secs_f64(wait.unwrap_or(0.0));
+    if upgrade.is_none() && !is_stream {
+        super::delivery::await_decisions(&app, &name).await?;
+    }
     let Name { owner, id } = name.clone();
     let feed = app.run(Lane::Read, move |broker| reading.open(broker, name)).await?;
     match upgrade {

@@ -4,11 +4,13 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
 use parking_lot::Mutex;
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
+use super::bell::Bell;
 use super::desk::{Desk, Step, Try};
 use super::slots::{Need, Slot};
 use crate::broker::{Broker, BrokerError};
@@ -18,27 +20,27 @@ use crate::store::RevisionId;
 /// about to succeed would repeat its event.
 const GRACE: Duration = Duration::from_secs(2);
 
-/// Each send wakes the courier. The value counts the changes of its subscription.
-pub(super) type Bell = watch::Receiver<u64>;
-
 /// What all couriers share.
 pub(super) struct Office {
     pub(super) broker: Arc<Broker>,
     pub(super) stopping: CancellationToken,
-    /// Threads for reading and, so that a slow disk holds up no read, for waiting for a sync.
+    /// The threads for each kind of work, so that none queues behind a costlier one, or behind a sync.
+    opening: Semaphore,
+    deciding: Semaphore,
     reading: Semaphore,
     writing: Semaphore,
 }
 
 impl Office {
     pub(super) fn new(broker: Arc<Broker>, stopping: CancellationToken) -> Self {
-        Self { broker, stopping, reading: Semaphore::new(16), writing: Semaphore::new(64) }
+        let [opening, deciding, reading, writing] = [4, 32, 16, 64].map(Semaphore::new);
+        Self { broker, stopping, opening, deciding, reading, writing }
     }
 }
 
 struct Courier<'a> {
     office: &'a Office,
-    bell: &'a mut Bell,
+    bell: &'a Bell,
     /// The count of changes that the last step knew of.
     changes: u64,
     /// The lock only carries it to a thread and back.
@@ -46,10 +48,10 @@ struct Courier<'a> {
 }
 
 /// Returns once the subscription has no work left that the bell has told of, or the broker stops.
-pub(super) async fn run(office: &Office, journal: RevisionId, bell: &mut Bell) {
+pub(super) async fn run(office: &Office, journal: RevisionId, bell: &Bell) {
     let broker = &office.broker;
     loop {
-        let (desk, changes) = (Arc::new(Mutex::new(Desk::new(broker.clone(), journal))), *bell.borrow());
+        let (desk, changes) = (Arc::new(Mutex::new(Desk::new(broker.clone(), journal))), bell.answer());
         let mut courier = Courier { office, bell, changes, desk };
         let worked = courier.work().await;
         let Err(error) = worked.and(courier.write().await) else { return };
@@ -67,17 +69,14 @@ pub(super) async fn run(office: &Office, journal: RevisionId, bell: &mut Bell) {
 
 impl Courier<'_> {
     async fn work(&mut self) -> Result<(), BrokerError> {
+        self.unless_stopping(&self.office.opening, Desk::open).await?;
         let mut slot = None;
         while !self.office.stopping.is_cancelled() {
-            let changes = *self.bell.borrow_and_update();
+            let changes = self.bell.answer();
             if std::mem::replace(&mut self.changes, changes) != changes {
                 self.desk.lock().end_backoff();
             }
-            let (held, stopping) = (slot.take(), self.office.stopping.clone());
-            let step = move |desk: &mut Desk| {
-                if stopping.is_cancelled() { Ok(Step::Again) } else { desk.step(held) }
-            };
-            match self.at_desk(&self.office.reading, step).await? {
+            match self.step(slot.take()).await? {
                 Step::Again => {}
                 Step::Send(attempt) => Box::pin(self.send(*attempt)).await?,
                 Step::Queue(need) => slot = Box::pin(self.queue(need)).await?,
@@ -86,13 +85,25 @@ impl Courier<'_> {
                     // More events may come, and share the write.
                     let Some(due) = self.desk.lock().write_due() else { return Ok(()) };
                     tokio::select! {
-                        _ = self.bell.changed() => {}
+                        () = self.bell.rung() => {}
                         () = sleep_until(due) => return Ok(()),
                     }
                 }
             }
         }
         Ok(())
+    }
+
+    async fn step(&self, slot: Option<Slot>) -> Result<Step, BrokerError> {
+        let (may_have_candidates, turns) = {
+            let desk = self.desk.lock();
+            (desk.may_have_candidates(), desk.turns())
+        };
+        let is_decided = may_have_candidates
+            && self.unless_stopping(&self.office.deciding, Desk::decide).await?.unwrap_or(false);
+        let _turn = OptionFuture::from(turns.map(Semaphore::acquire_owned)).await;
+        let step = self.unless_stopping(&self.office.reading, move |desk| desk.step(slot, is_decided));
+        Ok(step.await?.unwrap_or(Step::Again))
     }
 
     async fn send(&mut self, Try { destination, parcel, event, slot }: Try) -> Result<(), BrokerError> {
@@ -141,8 +152,7 @@ impl Courier<'_> {
 
     /// Completes some time after the subscription changes or the broker stops.
     async fn interruption(&self, after: Duration) {
-        let mut bell = self.bell.clone();
-        self.office.stopping.run_until_cancelled(bell.wait_for(|changes| *changes != self.changes)).await;
+        self.office.stopping.run_until_cancelled(self.bell.changed_since(self.changes)).await;
         sleep(after).await;
     }
 
@@ -151,6 +161,16 @@ impl Courier<'_> {
             return Ok(());
         }
         self.at_desk(&self.office.writing, Desk::write).await
+    }
+
+    /// A stop does not wait for the work that is queued.
+    async fn unless_stopping<T: Send + 'static>(
+        &self,
+        threads: &Semaphore,
+        work: impl FnOnce(&mut Desk) -> Result<T, BrokerError> + Send + 'static,
+    ) -> Result<Option<T>, BrokerError> {
+        let stopping = self.office.stopping.clone();
+        self.at_desk(threads, move |desk| (!stopping.is_cancelled()).then(|| work(desk)).transpose()).await
     }
 
     async fn at_desk<T: Send + 'static>(

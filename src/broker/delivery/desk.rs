@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
 use super::backoff::Backoff;
@@ -49,6 +50,8 @@ pub(super) struct Desk {
     broker: Arc<Broker>,
     journal: RevisionId,
     standing: Option<Standing>,
+    /// Its destination's server's.
+    turns: Option<Arc<Semaphore>>,
     /// Kept only while it stands at `settled`.
     reader: Option<Reader>,
     /// As in the ledger, but it outlasts a write.
@@ -66,12 +69,32 @@ impl Desk {
             broker,
             journal,
             standing: None,
+            turns: None,
             reader: None,
             settled: 0,
             ledger,
             backoff: None,
             last_error: None,
         }
+    }
+
+    /// Learns of its subscription, which is cheap.
+    pub(super) fn open(&mut self) -> Result<(), BrokerError> {
+        self.standing().map(drop)
+    }
+
+    /// One is to be held during a step.
+    pub(super) fn turns(&self) -> Option<Arc<Semaphore>> {
+        self.turns.clone()
+    }
+
+    pub(super) fn may_have_candidates(&self) -> bool {
+        self.standing.as_ref().is_some_and(|standing| standing.may_have_candidates)
+    }
+
+    /// Decides some candidates, and says whether those were all.
+    pub(super) fn decide(&mut self) -> Result<bool, BrokerError> {
+        Ok(!self.broker.decide(self.journal)?)
     }
 
     pub(super) fn write_due(&self) -> Option<Instant> {
@@ -91,14 +114,14 @@ impl Desk {
 
     /// `slot` is one that the courier has queued for. Each try reads its event anew, so that permission is
     /// checked again and no event is held in between.
-    pub(super) fn step(&mut self, slot: Option<Slot>) -> Result<Step, BrokerError> {
+    pub(super) fn step(&mut self, slot: Option<Slot>, is_decided: bool) -> Result<Step, BrokerError> {
         if self.ledger.due().is_some_and(|due| due <= Instant::now()) {
             self.write()?;
         }
         let Some(Standing { subscription, destination, may_have_candidates, .. }) = self.standing()? else {
             return Ok(Step::Idle);
         };
-        let has_candidates = may_have_candidates && self.broker.decide(self.journal)?;
+        let has_candidates = may_have_candidates && !is_decided;
         let idle = if has_candidates { Step::Again } else { Step::Idle };
         if destination.is_none() {
             return Ok(idle);
@@ -128,16 +151,13 @@ impl Desk {
         }
 
         let delivery = &self.broker.delivery;
-        let parcel = destination.pack(&notification, &delivery.outbound);
-        let need = Need::new(
-            destination.server(),
-            self.backoff.is_some(),
-            parcel.size() + notification.event.size(),
-        );
+        // The event and its parcel, which is not made until there is room for it.
+        let need = Need::new(destination.server(), self.backoff.is_some(), 2 * notification.size());
         let Some(slot) = slot.filter(|slot| slot.covers(&need)).or_else(|| delivery.slots.try_take(&need))
         else {
             return Ok(Step::Queue(need));
         };
+        let parcel = destination.pack(&notification, &delivery.outbound);
         self.reader = Some(reader);
         Ok(Step::Send(Box::new(Try { destination, parcel, event: notification.event, slot })))
     }
@@ -201,6 +221,7 @@ impl Desk {
             if destination.is_some() && self.broker.pause_of(&subscription)?.is_some() {
                 destination = None;
             }
+            self.turns = destination.as_ref().map(|to| self.broker.delivery.slots.turns(to.server()));
             let revisions = self.broker.revisions(&subscription, subscription.decided)?;
             let may_have_candidates = revisions.iter().any(|revision| revision.has_candidates);
             let (subscription, destination) = (Arc::new(subscription), destination.map(Arc::new));

@@ -66,11 +66,3 @@ impl Destination {
         }
     }
 }
-
-impl Parcel {
-    pub(super) fn size(&self) -> usize {
-        match self {
-            Self::Http(request) => request.body.len(),
-        }
-    }
-}

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use futures_util::FutureExt;
-use tokio::sync::watch;
 use tokio::task::{JoinSet, spawn_blocking};
 use tokio_util::sync::CancellationToken;
 
-use super::courier::{self, Bell, Office};
+use super::bell::Bell;
+use super::courier::{self, Office};
 use crate::broker::journal::span;
 use crate::broker::subscriptions::stored_subscription;
 use crate::broker::{Broker, BrokerError};
@@ -47,8 +47,8 @@ fn survey(broker: &Broker, stopping: &CancellationToken) {
 struct Dispatcher {
     office: Arc<Office>,
     /// By journal, for each courier that runs.
-    bells: HashMap<RevisionId, watch::Sender<u64>>,
-    couriers: JoinSet<(RevisionId, Bell)>,
+    bells: HashMap<RevisionId, Arc<Bell>>,
+    couriers: JoinSet<(RevisionId, Arc<Bell>)>,
 }
 
 impl Dispatcher {
@@ -60,10 +60,10 @@ impl Dispatcher {
                     self.ring_changed(changed).await;
                     self.ring_matched(matched).await;
                 }
-                Some(Ok((journal, bell))) = self.couriers.join_next() => match bell.has_changed() {
+                Some(Ok((journal, bell))) = self.couriers.join_next() => match bell.is_rung() {
                     // It was rung after the courier's last look.
-                    Ok(true) => self.start(journal, bell),
-                    _ => drop(self.bells.remove(&journal)),
+                    true => self.start(journal, bell),
+                    false => drop(self.bells.remove(&journal)),
                 },
             }
             broker.delivery.meters.active.set(self.bells.len() as i64);
@@ -72,9 +72,8 @@ impl Dispatcher {
 
     /// Most of a bulk change has no work, and gets no task.
     async fn ring_changed(&mut self, journals: MatchSet) {
-        let is_resting = |journal: &RevisionId| {
-            self.bells.get(journal).map(|bell| bell.send_modify(|n| *n += 1)).is_none()
-        };
+        let is_resting =
+            |journal: &RevisionId| self.bells.get(journal).map(|bell| bell.ring_for_change()).is_none();
         let resting = journals.iter().filter(is_resting).collect();
         self.ring_found(resting, |broker, journal| {
             broker.has_work(journal).unwrap_or(true).then_some(journal)
@@ -84,8 +83,7 @@ impl Dispatcher {
 
     async fn ring_matched(&mut self, revisions: MatchSet) {
         // A journal has the number of its first revision, so most need no look-up.
-        let is_unknown =
-            |number: &RevisionId| self.bells.get(number).map(|bell| bell.send_modify(|_| {})).is_none();
+        let is_unknown = |number: &RevisionId| self.bells.get(number).map(|bell| bell.ring()).is_none();
         let unknown = revisions.iter().filter(is_unknown).collect();
         self.ring_found(unknown, |broker, number| match broker.store.subscription_of(number) {
             Ok(found) => found.map(|subscription| subscription.journal),
@@ -110,21 +108,21 @@ impl Dispatcher {
             });
             for journal in found.await.unwrap_or_default() {
                 if let Some(bell) = self.bells.get(&journal) {
-                    bell.send_modify(|_| {});
+                    bell.ring();
                 } else {
-                    let (sender, bell) = watch::channel(0);
-                    self.bells.insert(journal, sender);
+                    let bell = Arc::new(Bell::default());
+                    self.bells.insert(journal, bell.clone());
                     self.start(journal, bell);
                 }
             }
         }
     }
 
-    fn start(&mut self, journal: RevisionId, mut bell: Bell) {
+    fn start(&mut self, journal: RevisionId, bell: Arc<Bell>) {
         let office = self.office.clone();
         self.couriers.spawn(async move {
             // After a panic the next event starts a new courier.
-            let _ = AssertUnwindSafe(courier::run(&office, journal, &mut bell)).catch_unwind().await;
+            let _ = AssertUnwindSafe(courier::run(&office, journal, &bell)).catch_unwind().await;
             (journal, bell)
         });
     }

@@ -85,6 +85,7 @@ impl Ledger {
         if settled > subscription.acknowledged.position {
             let count = subscription.acknowledged.count + broker.unacknowledged(subscription, settled)?;
             record.progress.push((journal, Progress { position: settled, count }));
+            record.entries.extend(broker.releases(journal, settled)?);
         }
         if counts.delivered + counts.failed > 0 {
             let (delivered, failed) = broker.delivery_counts(journal)?;

@@ -5,6 +5,7 @@
 //! subscription's candidates, and sends its journal to its destination one event at a time.
 
 mod backoff;
+mod bell;
 mod control;
 mod courier;
 mod desk;

@@ -9,7 +9,9 @@ use crate::broker::subscriptions::stored_pattern;
 use crate::broker::{Broker, BrokerError, clock};
 use crate::matcher::{self, Answer};
 use crate::pattern::{Once, Pattern};
-use crate::store::{Entry, Failure, MatchSet, Position, Record, RevisionId, Space, StoredEvent, Timestamp};
+use crate::store::{
+    Entry, Failure, MatchSet, Name, Position, Record, RevisionId, Space, StoredEvent, Timestamp,
+};
 
 /// How many candidates one write decides at most, and how many keys or bytes of failed events end it early.
 const PAGE: usize = 256;
@@ -50,6 +52,17 @@ struct Memory<'a> {
 }
 
 impl Broker {
+    /// The position that a read should find decided, unless no subscription has `once`. This does not block.
+    pub(crate) fn decision_horizon(&self) -> Option<Position> {
+        self.roster.due.has_candidates().then(|| self.store.head())
+    }
+
+    pub(crate) fn is_decided(&self, name: &Name, through: Position) -> Result<bool, BrokerError> {
+        let subscription = self.subscription(name)?;
+        let after = subscription.decided.max(self.store.floor()?);
+        Ok(self.candidates(&self.revisions(&subscription, after)?, after, through, 1)?.is_empty())
+    }
+
     /// Decides a page of candidates, and says whether there may be more.
     pub(super) fn decide(&self, journal: RevisionId) -> Result<bool, BrokerError> {
         // Retention must not see a candidate as decided, and miss that it was let in.

@@ -3,10 +3,15 @@
 use std::sync::Arc;
 
 use crate::broker::access::Action;
-use crate::broker::tickets::{Ticket, pin, pin_key};
+use crate::broker::tickets::{Ticket, pin_key};
 use crate::broker::writer::{Derived, Write};
 use crate::broker::{Broker, BrokerError, clock};
-use crate::store::{Entry, Matched, Record, RevisionId, Space, StoredEvent, Timestamp, Uid};
+use crate::store::{Entry, Matched, Position, Record, RevisionId, Space, StoredEvent, Timestamp, Uid};
+
+/// In a subscription's own space, with a position: the copy there is pinned until it is settled.
+const COPY: &[u8] = b"dr";
+/// How many copies one write unpins at most. The next write takes the rest.
+const RELEASES: usize = 1024;
 
 #[derive(serde::Serialize)]
 pub(crate) struct Resent {
@@ -34,8 +39,10 @@ impl Broker {
         let matches = Arc::new(Matched::from_iter([subscription.revision.id]));
         let derived = vec![Derived { event: StoredEvent { matches, ..(*original).clone() }, follows: None }];
         let position = self.writer.write(Write { derived, ..Write::default() }).outcome()?.head;
+        let until = self.pinned_until();
         let entries = vec![
-            pin(position, cause.journal, self.pinned_until()),
+            Entry::set(Space::Pins, copy_pin_key(position, cause.journal), []).until(until),
+            Entry::set(Space::Journal(cause.journal), copy_key(position), []).until(until),
             Entry::remove(Space::Pins, pin_key(cause.position, cause.journal)),
         ];
         self.writer.submit(Record { entries, ..Record::default() }).wait()?;
@@ -71,8 +78,80 @@ impl Broker {
         if limit > horizon {
             return Ok(limit);
         }
-        let key = pin_key(event.position, journal);
+        let key = copy_pin_key(event.position, journal);
         let pins = self.store.entries(Space::Pins, &key, 1, clock::now())?;
         Ok(pins.iter().find(|pin| pin.key == key).and_then(|pin| pin.expires).unwrap_or(limit))
+    }
+
+    /// What unpins the copies that a journal has settled.
+    pub(super) fn releases(&self, journal: RevisionId, settled: Position) -> Result<Vec<Entry>, BrokerError> {
+        let space = Space::Journal(journal);
+        let first = self.store.entries(space, COPY, 1, clock::now())?;
+        // Nearly always there is none, and the entries that follow are the keys of `once`.
+        if !first.iter().any(|entry| entry.key.starts_with(COPY)) {
+            return Ok(Vec::new());
+        }
+        let entries = self.store.entries(space, COPY, RELEASES, clock::now())?;
+        let copies = entries.iter().map_while(|entry| entry.key.strip_prefix(COPY)?.try_into().ok());
+        let release = |position| {
+            [
+                Entry::remove(Space::Pins, copy_pin_key(position, journal)),
+                Entry::remove(space, copy_key(position)),
+            ]
+        };
+        Ok(copies.map(Position::from_be_bytes).filter(|copy| *copy <= settled).flat_map(release).collect())
+    }
+}
+
+fn copy_key(position: Position) -> Vec<u8> {
+    [COPY, &position.to_be_bytes()].concat()
+}
+
+/// Apart from the pin that the copy gets if it fails too.
+fn copy_pin_key(position: Position, journal: RevisionId) -> Vec<u8> {
+    [&pin_key(position, journal), COPY].concat()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::broker::delivery::ledger::Ledger;
+    use crate::broker::reports::Stage;
+    use crate::broker::{IfExists, Publication, Settings};
+    use crate::lift::Mappings;
+    use crate::pattern::Subscription;
+    use crate::store::SqliteStore;
+
+    #[test]
+    fn the_pin_follows_a_failed_event_until_it_is_delivered() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Arc::new(SqliteStore::open(folder.path()).unwrap());
+        let broker =
+            Arc::new(Broker::open(store, Arc::default(), Mappings::default(), Settings::default()).unwrap());
+        broker
+            .subscribe("", vec![broker.prepare("", Subscription::topic("/t")).unwrap()], IfExists::Refuse)
+            .unwrap();
+        let journal = broker.subscriptions("", "", 1).unwrap()[0].journal;
+        let pending =
+            broker.publish(&Publication { topic: "/t".into(), ..Publication::default() }, b"{}").unwrap();
+        tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(pending.synced()).unwrap();
+
+        let last = || broker.store.event(broker.store.head()).unwrap().unwrap();
+        let pinned = || {
+            let pins = broker.store.entries(Space::Pins, &[], 9, clock::now()).unwrap();
+            Vec::from_iter(pins.iter().map(|pin| Position::from_be_bytes(*pin.key.first_chunk().unwrap())))
+        };
+        for _ in 0..2 {
+            let (event, mut ledger) = (last(), Ledger::default());
+            ledger.failed(event.clone(), Stage::Delivery, "refused".into());
+            ledger.write(&broker, journal).unwrap();
+            assert_eq!(pinned(), [event.position]);
+            broker.resend("", &last().uid.to_string()).unwrap();
+            assert_eq!((pinned(), last().uid), (vec![last().position], event.uid));
+        }
+        let mut ledger = Ledger::default();
+        ledger.delivered(last().position);
+        ledger.write(&broker, journal).unwrap();
+        assert!(pinned().is_empty());
     }
 }

@@ -2,6 +2,8 @@
 //!
 //! Subscriptions whose last try failed have a pool apart, and a server gets a quarter of a pool at most.
 //! So a server that hangs holds up the others neither before its first time-out nor after it.
+//! A server's subscriptions also take turns at reading and packing, so that however many they are,
+//! another's waits behind only a few.
 
 use std::sync::Arc;
 
@@ -14,22 +16,41 @@ const POOL_BYTES: usize = 128 << 20;
 /// The memory that comes with a connection.
 const SHARE_BYTES: usize = 64 << 10;
 const SERVERS_TO_FILL_A_POOL: usize = 4;
+/// How many of one server's subscriptions may have a thread, or be in the queue for one.
+const TURNS: usize = 2;
 
 pub(super) struct Slots {
     /// For first tries, and for the others.
     pools: [Pool; 2],
+    turns: Mutex<Servers<Arc<Semaphore>>>,
 }
 
 struct Pool {
     all: Budget,
-    servers: Mutex<Servers>,
+    servers: Mutex<Servers<Budget>>,
     server_connections: usize,
 }
 
-#[derive(Default)]
-struct Servers {
-    budgets: HashMap<String, Budget>,
+/// Something for each server, which is forgotten some time after its last use.
+struct Servers<T> {
+    known: HashMap<String, T>,
     prune_at: usize,
+}
+
+impl<T> Default for Servers<T> {
+    fn default() -> Self {
+        Self { known: HashMap::default(), prune_at: 0 }
+    }
+}
+
+impl<T: Clone> Servers<T> {
+    fn get(&mut self, server: &str, is_used: fn(&T) -> bool, new: impl FnOnce() -> T) -> T {
+        if self.known.len() >= self.prune_at {
+            self.known.retain(|_, one| is_used(one));
+            self.prune_at = 2 * self.known.len() + 64;
+        }
+        self.known.entry(server.to_owned()).or_insert_with(new).clone()
+    }
 }
 
 #[derive(Clone)]
@@ -79,7 +100,15 @@ impl Slots {
             servers: Mutex::default(),
             server_connections: connections / SERVERS_TO_FILL_A_POOL,
         };
-        Self { pools: std::array::from_fn(pool) }
+        Self { pools: std::array::from_fn(pool), turns: Mutex::default() }
+    }
+
+    pub(super) fn turns(&self, server: &str) -> Arc<Semaphore> {
+        self.turns.lock().get(
+            server,
+            |turns| Arc::strong_count(turns) > 1,
+            || Arc::new(Semaphore::new(TURNS)),
+        )
     }
 
     pub(super) fn try_take(&self, need: &Need) -> Option<Slot> {
@@ -98,13 +127,9 @@ impl Slots {
     /// The server's own come first, so that whoever waits for those holds nothing of the others'.
     fn claims(&self, need: &Need) -> impl Iterator<Item = (Arc<Semaphore>, u32)> + use<> {
         let pool = &self.pools[usize::from(need.is_retry)];
-        let Servers { budgets, prune_at } = &mut *pool.servers.lock();
-        if budgets.len() >= *prune_at {
-            budgets.retain(|_, budget| Arc::strong_count(&budget.connections) > 1);
-            *prune_at = 2 * budgets.len() + 64;
-        }
+        let is_used = |budget: &Budget| Arc::strong_count(&budget.connections) > 1;
         let new = || Budget::new(pool.server_connections, POOL_BYTES / SERVERS_TO_FILL_A_POOL);
-        let (own, all) = (budgets.entry(need.server.clone()).or_insert_with(new).clone(), pool.all.clone());
+        let (own, all) = (pool.servers.lock().get(&need.server, is_used, new), pool.all.clone());
         let claims =
             [(own.bytes, need.bytes), (own.connections, 1), (all.bytes, need.bytes), (all.connections, 1)];
         claims.into_iter().filter(|(_, count)| *count > 0)
@@ -114,6 +139,14 @@ impl Slots {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_server_has_the_same_turns_while_others_come_and_go() {
+        let slots = Slots::new(64);
+        let held = slots.turns("a");
+        assert!((0..1000).all(|n| !Arc::ptr_eq(&slots.turns(&n.to_string()), &held)));
+        assert!(Arc::ptr_eq(&slots.turns("a"), &held) && slots.turns.lock().known.len() < 100);
+    }
 
     #[test]
     fn one_server_leaves_room_for_the_others() {
