@@ -4,6 +4,8 @@
 mod access;
 #[cfg(feature = "cli")]
 mod bench;
+#[cfg(feature = "cli")]
+mod delivery;
 mod engines;
 #[cfg(feature = "cli")]
 mod explain;
