@@ -33,7 +33,7 @@ enum Format {
 
 enum Wanted {
     Stored(String),
-    Inline(Subscription),
+    Inline(Box<Subscription>),
 }
 
 enum Given<'a> {
@@ -120,9 +120,9 @@ pub(super) async fn explain(
         (Some(_), Some(_)) => {
             return Err(Problem::invalid("give the parameter `subscription` or `sparql`, not both"));
         }
-        (id, query) => {
-            id.map(Wanted::Stored).or(query.map(|query| Wanted::Inline(Subscription::sparql(query))))
-        }
+        (id, query) => id
+            .map(Wanted::Stored)
+            .or(query.map(|query| Wanted::Inline(Box::new(Subscription::sparql(query))))),
     };
     let topic = if wanted.is_some() { parameters.text("topic")? } else { None };
     parameters.finish()?;
@@ -149,9 +149,9 @@ fn run_request(broker: &Broker, caller: &Caller, json: &str) -> Result<Explained
     let request: Request = serde_json::from_str(json).map_err(misshapen)?;
     let wanted = match request.subscription {
         Value::String(id) => Wanted::Stored(id),
-        object => {
-            Wanted::Inline(Subscription::from_json(object.to_string().as_bytes()).map_err(Problem::invalid)?)
-        }
+        object => Wanted::Inline(Box::new(
+            Subscription::from_json(object.to_string().as_bytes()).map_err(Problem::invalid)?,
+        )),
     };
     let event: InlineEvent = match request.event {
         Value::Null => return run(broker, caller, wanted, Given::Nothing),
