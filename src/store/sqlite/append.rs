@@ -47,7 +47,7 @@ impl SqliteStore {
         let mut outcome = self.try_commit(&mut writer, records).map_err(|error| files.diagnose(error));
         if let Err(StoreError::Full(_)) = outcome {
             self.folder.reserve.spend();
-            self.unless_full(self.folder.fold_log(&writer.connection).map(drop))?;
+            self.fold_if_room(&writer)?;
             if records.iter().any(|record| record.events.is_empty()) {
                 outcome = self.try_commit(&mut writer, records).map_err(|error| files.diagnose(error));
             }
@@ -62,16 +62,25 @@ impl SqliteStore {
     pub(super) fn reclaim(&self) -> Result<(), StoreError> {
         let mut writer = self.writer.lock();
         writer.set_syncing(true)?;
-        let fold = || self.unless_full(self.folder.fold_log(&writer.connection).map(drop));
-        fold()?;
+        let mut has_room = self.fold_if_room(&writer)?;
         if writer.connection.pragma_query_value(None, "freelist_count", |row| row.get::<_, u64>(0))? > 0 {
             let vacuum = writer.connection.pragma(None, "incremental_vacuum", PAGES_IN_A_RECLAIM, |_| Ok(()));
             self.unless_full(vacuum.map_err(StoreError::from))?;
             self.folder.mark_commit(self.head.load(Ordering::Relaxed))?;
-            fold()?;
+            has_room = self.fold_if_room(&writer)?;
         }
-        self.folder.reserve.refill();
+        if has_room {
+            self.folder.reserve.refill();
+        }
         Ok(())
+    }
+
+    fn fold_if_room(&self, writer: &Writer) -> Result<bool, StoreError> {
+        let has_room = self.folder.allow_folding(&writer.connection)?;
+        if has_room {
+            self.unless_full(self.folder.fold_log(&writer.connection).map(drop))?;
+        }
+        Ok(has_room)
     }
 
     fn unless_full(&self, outcome: Result<(), StoreError>) -> Result<(), StoreError> {

@@ -11,7 +11,7 @@ use rusqlite::backup::{Backup, StepResult};
 use rusqlite::{Connection, OpenFlags};
 
 use super::SqliteStore;
-use super::files::{DATABASE, Files, Found, sync_folder};
+use super::files::{DATABASE, Files, Found, size_of_database, sync_folder};
 use super::folder::{LOCK, create_durably, private_folder};
 use super::reserve::has_room;
 use crate::store::StoreError;
@@ -26,8 +26,7 @@ impl SqliteStore {
         let (folder, files) = (&self.folder, &self.folder.files);
         let copy = || {
             let (source, draft) = (folder.open_reader()?, folder.draft(DATABASE)?);
-            let size = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size";
-            if !has_room(&files.folder, source.query_row(size, [], |row| row.get::<_, u64>(0))? + HEADROOM) {
+            if !has_room(&files.folder, size_of_database(&source)? + HEADROOM) {
                 return Err(StoreError::Full(files.folder.clone()));
             }
             if !copy(&source, draft.parent().unwrap_or(&draft), go_on)? {

@@ -1,7 +1,7 @@
 //! The data folder of a running broker: its lock, its mark and its reserve, and how it is opened and closed.
 
 use std::fs::{self, DirBuilder, File, TryLockError};
-use std::io;
+use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -9,7 +9,10 @@ use parking_lot::Mutex;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 
-use super::files::{APPLICATION_ID, DATABASE, FORMAT, Files, Found, MARK, identity_and_head, sync_folder};
+use super::files::{
+    APPLICATION_ID, DATABASE, FORMAT, Files, Found, LOG, MARK, identity_and_head, size_of_database,
+    sync_folder, write_at,
+};
 use super::guard::LogEnd;
 use super::mark::Mark;
 use super::reserve::{Reserve, is_lack_of_room};
@@ -18,6 +21,8 @@ use crate::store::{Position, StoreError};
 pub(super) const LOCK: &str = "lock";
 /// For files that are not complete. Start-up empties it.
 const DRAFTS: &str = "drafts";
+/// How many pages the write-ahead log takes before a commit moves them into the database.
+const CHECKPOINT_PAGES: u32 = 1000;
 
 /// A data folder that this process alone uses, until it is dropped or the process ends.
 pub(super) struct Folder {
@@ -85,10 +90,14 @@ impl Folder {
         *self.mark.lock() = Some((file.map_err(|cause| self.files.failed(cause))?, mark));
         // After a kill or a failed sync, the write-ahead log may hold commits that are only in the
         // system's cache. Writing them again makes them durable before anything builds on them.
-        self.fold_log(&connection)?;
+        if self.allow_folding(&connection)? {
+            self.fold_log(&connection)?;
+            self.reserve.refill();
+        } else {
+            rewrite(&self.files.path(LOG)).map_err(|cause| self.files.failed(cause))?;
+        }
         // SQLite does this too, but ignores a failure.
         sync_folder(&self.files.folder).map_err(|cause| self.files.failed(cause))?;
-        self.reserve.refill();
         Ok(connection)
     }
 
@@ -108,6 +117,15 @@ impl Folder {
             }
         }
         Ok(())
+    }
+
+    /// Tells whether the database has room for the write-ahead log, and stops checkpoints while it has not:
+    /// one that fails takes all the space there is. Only while the reserve is spent.
+    pub(super) fn allow_folding(&self, writer: &Connection) -> Result<bool, StoreError> {
+        let written = fs::metadata(self.files.path(DATABASE)).map_err(|cause| self.files.failed(cause))?;
+        let has_room = self.reserve.is_free(size_of_database(writer)?.saturating_sub(written.len()));
+        writer.pragma_update(None, "wal_autocheckpoint", if has_room { CHECKPOINT_PAGES } else { 0 })?;
+        Ok(has_room)
     }
 
     /// Moves the write-ahead log into the database and empties it. Returns false if a reader is in the way.
@@ -133,7 +151,7 @@ impl Folder {
     pub(super) fn close(&self, writer: &Connection) -> Result<(), StoreError> {
         self.reserve.spend();
         self.clear_drafts();
-        if self.files.check().is_ok() && self.fold_log(writer)? {
+        if self.files.check().is_ok() && self.allow_folding(writer)? && self.fold_log(writer)? {
             writer.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
         }
         Ok(())
@@ -185,6 +203,17 @@ impl Folder {
         self.clear_drafts();
         Ok(mark)
     }
+}
+
+/// Writes a file over itself, and syncs it.
+fn rewrite(path: &Path) -> io::Result<()> {
+    let mut file = File::options().read(true).write(true).open(path)?;
+    let (mut chunk, mut offset) = (vec![0; 1 << 20], 0);
+    while let length @ 1.. = file.read(&mut chunk)? {
+        write_at(&file, &chunk[..length], offset)?;
+        offset += length as u64;
+    }
+    file.sync_all()
 }
 
 pub(super) fn private_folder() -> DirBuilder {

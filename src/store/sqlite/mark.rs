@@ -7,6 +7,7 @@ use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::Path;
 
+use super::files::write_at;
 use super::guard::LogEnd;
 use crate::store::Position;
 
@@ -42,7 +43,7 @@ impl Mark {
 
     /// One write within one sector, which a crash does not tear.
     pub(super) fn write(&self, file: &File) -> io::Result<()> {
-        write_at_start(file, self.encode().as_flattened())
+        write_at(file, self.encode().as_flattened(), 0)
     }
 
     /// What is wrong with the write-ahead log, if SQLite would recover less from it than was synced.
@@ -90,17 +91,6 @@ impl Mark {
         }
         Ok(None)
     }
-}
-
-#[cfg(unix)]
-fn write_at_start(file: &File, bytes: &[u8]) -> io::Result<()> {
-    std::os::unix::fs::FileExt::write_all_at(file, bytes, 0)
-}
-
-#[cfg(not(unix))]
-fn write_at_start(mut file: &File, bytes: &[u8]) -> io::Result<()> {
-    io::Seek::rewind(&mut file)?;
-    io::Write::write_all(&mut file, bytes)
 }
 
 /// The running checksum of SQLite's log format.

@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-/// Room for the largest group of publishes in the log and again in the database, and for a sweep.
+/// Room to fold a usual write-ahead log, and for thousands of acknowledgements and discards.
 const LARGEST: u64 = 64 << 20;
 /// It takes no more than one part in so many of a small disk.
 const SHARE: u64 = 8;
@@ -38,21 +38,29 @@ impl Reserve {
     pub(super) fn refill(&self) {
         let size = disk(&self.folder).map_or(LARGEST, |disk| LARGEST.min(disk.size / SHARE));
         let size = size.min(largest_file() / 2);
-        let wanted = size + size / 4;
-        if !has_room(&self.folder, wanted) {
-            return;
-        }
-        // Only taking the space shows that a quota allows it.
-        let taken =
-            File::create(self.path()).and_then(|file| allocate(&file, wanted).and(file.set_len(size)));
-        if let Err(error) = taken {
-            self.spend();
-            if is_lack_of_room(&error) {
-                return;
-            }
-            tracing::warn!("cannot hold back space in {}: {error}", self.path().display());
+        match self.take(size + size / 4, size) {
+            Ok(()) => {}
+            Err(error) if is_lack_of_room(&error) => return,
+            Err(error) => tracing::warn!("cannot hold back space in {}: {error}", self.path().display()),
         }
         self.is_spent.store(false, Ordering::Relaxed);
+    }
+
+    /// Whether so much is free. Only while the reserve is spent.
+    pub(super) fn is_free(&self, bytes: u64) -> bool {
+        let bytes = bytes.min(largest_file());
+        let is_free = bytes == 0 || !self.take(bytes, bytes).is_err_and(|error| is_lack_of_room(&error));
+        self.spend();
+        is_free
+    }
+
+    /// Only taking the space shows that a quota allows it.
+    fn take(&self, bytes: u64, kept: u64) -> io::Result<()> {
+        if !has_room(&self.folder, bytes) {
+            return Err(ErrorKind::StorageFull.into());
+        }
+        let taken = File::create(self.path()).and_then(|file| allocate(&file, bytes).and(file.set_len(kept)));
+        taken.inspect_err(|_| self.spend())
     }
 
     fn path(&self) -> PathBuf {

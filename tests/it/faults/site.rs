@@ -15,6 +15,8 @@ pub struct Site {
     pub data: TempDir,
     pub disk: Disk,
     pub flags: Vec<&'static str>,
+    /// A limit on the size of a file, which the reserve takes half of.
+    pub largest_file: Option<u64>,
     log: NamedTempFile,
 }
 
@@ -38,7 +40,13 @@ impl Site {
 
     fn on(data: TempDir) -> Self {
         let flags = vec!["--no-builtin", "--allow-outbound", "127.0.0.1"];
-        Self { disk: Disk::under(data.path()), data, flags, log: NamedTempFile::new().unwrap() }
+        Self {
+            disk: Disk::under(data.path()),
+            data,
+            flags,
+            largest_file: None,
+            log: NamedTempFile::new().unwrap(),
+        }
     }
 
     pub fn file(&self, name: &str) -> PathBuf {
@@ -53,6 +61,11 @@ impl Site {
     /// Gives the exit status of a broker that ends before it listens, unless a signal ended it.
     pub fn try_start(&mut self) -> Result<Running, Option<i32>> {
         let mut command = serve(self.data.path(), &self.flags);
+        if let Some(bytes) = self.largest_file {
+            let unlimited = std::mem::replace(&mut command, Command::new("sh"));
+            command.args(["-c", r#"ulimit -f "$0"; exec "$@""#, &(bytes / 512).to_string(), PROGRAM]);
+            command.args(unlimited.get_args());
+        }
         self.disk.attach(&mut command);
         command.stdout(Stdio::piped()).stderr(fs::File::create(&self.log).unwrap());
         let (mut process, mut line) = (Process(command.spawn().unwrap()), String::new());

@@ -8,7 +8,7 @@ use super::disk::{DATABASE, LOG, Order};
 use super::ledger::{Ledger, journal};
 use super::load::Load;
 use super::site::Site;
-use crate::service::harness::{JSON, eventually};
+use crate::service::harness::{Client, JSON, eventually};
 
 #[test]
 fn a_failed_write_or_sync_stops_all_writing_and_loses_nothing() {
@@ -106,4 +106,32 @@ fn acknowledging_and_deleting_free_a_full_disk() {
     publish().json(200);
     assert_eq!(journal(&broker, "reader").len(), 1);
     assert_eq!(site.check().status, 0);
+}
+
+#[test]
+fn a_log_that_the_database_has_no_room_for_does_not_take_the_reserve() {
+    let (mut site, random) = (Site::new(), &mut seeded(11));
+    site.flags.extend(["--retention", "1"]);
+    site.largest_file = Some(16 << 20);
+    let broker = site.start();
+    broker.subscribe(json!({"id": "s", "topic": "/t"}));
+    let publish = |broker: &Client, bytes| {
+        broker.send("POST /v1/topics/t", &[JSON], format!("{{}}{}", " ".repeat(bytes)))
+    };
+    site.disk.leave_room(12 << 20);
+    publish(&broker, 11 << 20).json(200);
+    publish(&broker, 1).problem(507, "is full");
+    assert_eq!(broker.send("PUT /v1/topics/t", &[JSON], r#"{"retention": 0}"#).status, 200);
+
+    drop(broker);
+    let capacity = site.disk.read(Order::Capacity);
+    site.disk.cut_power(0.0, random);
+    site.disk.order(Order::Capacity, capacity);
+    let broker = site.start();
+    assert_eq!(broker.probes(), [200, 503]);
+    let page = broker.pull("s");
+    assert_eq!(page["events"].as_array().unwrap().len(), 1);
+    assert!(broker.acknowledge("s", &page["cursor"]).status < 300);
+    eventually("retention made room", || broker.probes() == [200, 200]);
+    publish(&broker, 1).json(200);
 }

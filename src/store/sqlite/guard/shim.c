@@ -117,6 +117,12 @@ static int guarded_read(sqlite3_file *base, void *bytes, int size, sqlite3_int64
     File *file = (File *)base;
     /* A writer reads a whole frame only to write its header again. Recovery checks frames by itself. */
     file->is_mending_header = file->is_log && is_page(size - FRAME_HEADER);
+    if (file->is_log && size == LOG_HEADER && offset == 0) {
+        /* Recovery begins so, and commits may then go on in the same log. */
+        int code = FORWARD(xRead, file, bytes, size, offset);
+        memcpy(file->guard->log.salt, (unsigned char *)bytes + 16, sizeof file->guard->log.salt);
+        return code;
+    }
     if (!is_page(size)) return FORWARD(xRead, file, bytes, size, offset);
 
     uint32_t number = (uint32_t)(offset / size + 1);
