@@ -91,6 +91,7 @@ impl Broker {
             return Ok(None);
         }
         let count = subscription.acknowledged.count + self.unacknowledged(&subscription, position)?;
+        self.end_leases(subscription.journal, position);
         let progress = vec![(subscription.journal, Progress { position, count })];
         Ok(Some(self.writer.submit(Record { progress, ..Record::default() })))
     }

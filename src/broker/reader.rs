@@ -173,7 +173,6 @@ impl Reader {
         let gap = (after.is_some() && resumed != Some(broker.store.head())).then_some(Gap::AWAY);
         let (mut in_force, mut replayed) = (0..Position::MAX, Vec::new());
         if let Some(replay) = subscription.replay() {
-            let _keeping = broker.keeping.read();
             let boundary = listener.boundary()?;
             replayed = broker.replayed(owner, &pattern, role, replay, boundary)?;
             replayed.retain(|position| resumed.is_none_or(|resumed| *position > resumed));

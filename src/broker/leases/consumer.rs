@@ -29,6 +29,8 @@ pub(crate) struct Leased {
     pub(crate) attempt: u32,
 }
 
+type LeasedPage = Page<(Notification, Leased)>;
+
 pub(crate) struct Consumer {
     broker: Arc<Broker>,
     name: Name,
@@ -96,7 +98,7 @@ impl Consumer {
     }
 
     /// Leases lapsed entries first, then new ones. One that cannot be had is a gap, and counts as done.
-    pub(crate) fn next_page(&mut self) -> Result<Page<(Notification, Leased)>, BrokerError> {
+    pub(crate) fn next_page(&mut self) -> Result<LeasedPage, BrokerError> {
         self.freed.mark_unchanged();
         let failure = self.reader.rearm();
         let (grants, mut page) = self.lease()?;
@@ -134,7 +136,7 @@ impl Consumer {
         Ok(page)
     }
 
-    fn lease(&mut self) -> Result<(Vec<Grant>, Page<(Notification, Leased)>), BrokerError> {
+    fn lease(&mut self) -> Result<(Vec<Grant>, LeasedPage), BrokerError> {
         let place = &mut *self.pool.place.lock();
         let subscription = self.broker.subscription(&self.name)?;
         if subscription.journal != self.acknowledged.journal {

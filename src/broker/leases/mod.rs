@@ -104,6 +104,15 @@ impl Broker {
         Ok(lost)
     }
 
+    /// Ends the leases that an acknowledged cursor covers.
+    pub(super) fn end_leases(&self, journal: RevisionId, through: Position) {
+        let pool = self.pools.0.lock().get(&journal).map(|(pool, _)| pool.clone());
+        if let Some(pool) = pool {
+            pool.catch_up(&mut pool.place.lock(), through);
+            pool.freed.send_replace(());
+        }
+    }
+
     /// How many entries after a position are acknowledged by lease.
     pub(super) fn acknowledged_ahead(
         &self,

@@ -13,10 +13,10 @@ mod streams;
 mod tests;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::atomic::{AtomicI64, AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLockWriteGuard};
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
@@ -29,8 +29,10 @@ use crate::store::{Discard, Record, Timestamp};
 
 const PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_mins(1);
-/// How long a pass waits for `keeping`. Others queue behind it meanwhile, and a replay may hold it for long.
-const PATIENCE: Duration = Duration::from_millis(500);
+/// How long a pass waits for `keeping`. Others queue behind it meanwhile, and a replay may hold it for
+/// long, so it waits little at first. It doubles that with each refusal, or replays could put it off for ever.
+const PATIENCE: Duration = Duration::from_millis(250);
+const MOST_DOUBLINGS: u32 = 7;
 /// Whatever its retention, an event stays long enough for a live stream to fetch it.
 const GRACE: Timestamp = 1000;
 /// How far ahead of a pass an event may be only because it was published while the pass ran.
@@ -44,12 +46,19 @@ pub(super) struct Retention {
     agenda: Mutex<Agenda>,
     /// Events up to this time may have an expiry, so they are read however young they are.
     may_expire: AtomicI64,
+    /// How many times in a row `keeping` could not be had.
+    refusals: AtomicU32,
     pub(super) streams: Arc<Streams>,
 }
 
 impl Retention {
     pub(super) fn new() -> Self {
-        Self { agenda: Mutex::default(), may_expire: AtomicI64::new(clock::now()), streams: Arc::default() }
+        Self {
+            agenda: Mutex::default(),
+            refusals: AtomicU32::new(0),
+            may_expire: AtomicI64::new(clock::now()),
+            streams: Arc::default(),
+        }
     }
 
     /// For each event that sets its own expiry.
@@ -66,11 +75,11 @@ impl Broker {
             agenda.shorten(clock::millis(retention));
         }
         agenda.follow_journals(&*self.store)?;
-        let turn = || go_on().then(|| self.keeping.try_write_for(PATIENCE)).flatten();
+        let turn = || go_on().then(|| self.take_keeping()).flatten();
         let mut judge = Judge::new(self, now);
 
         for (positions, count) in agenda.due(now) {
-            let Some(_keeping) = turn() else { break };
+            let Some(_keeping) = turn() else { return Ok(()) };
             let mut page = self.store.summaries(positions.start() - 1, count)?;
             page.retain(|event| positions.contains(&event.position));
             agenda.replace(*positions.end(), judge.settle(&page)?);
@@ -106,6 +115,14 @@ impl Broker {
             self.discard(Discard { floor, sightings_before, now, ..Discard::default() })?;
         }
         Ok(())
+    }
+
+    fn take_keeping(&self) -> Option<RwLockWriteGuard<'_, ()>> {
+        let refusals = self.retention.refusals.load(Ordering::Relaxed);
+        let taken = self.keeping.try_write_for(PATIENCE * (1 << refusals));
+        let refusals = if taken.is_some() { 0 } else { MOST_DOUBLINGS.min(refusals + 1) };
+        self.retention.refusals.store(refusals, Ordering::Relaxed);
+        taken
     }
 
     fn discard(&self, discard: Discard) -> Result<(), BrokerError> {

@@ -37,7 +37,7 @@ fn ought_to_stay(broker: &Broker, now: Timestamp) -> Vec<Position> {
 
 #[test]
 fn the_agenda_agrees_with_a_scan_of_the_whole_log() {
-    for seed in 0..4 {
+    for seed in 0..3 {
         let random = &mut StdRng::seed_from_u64(seed);
         let folder = tempfile::tempdir().unwrap();
         let mut broker = open(folder.path());

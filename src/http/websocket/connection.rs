@@ -46,7 +46,10 @@ pub(super) async fn serve(
     let requests = Requests { app: app.clone(), caller, subscription, streams };
     let conversation = async {
         let reading = async { Ok(read(source, requests, begun).await) };
-        let settling = async { Ok(settle(under_way, answered).await) };
+        let settling = async {
+            settle(under_way, answered).await;
+            Ok(())
+        };
         let (farewell, ..) = tokio::try_join!(reading, settling, write(&mut sink, answers, batches))?;
         if let Some((code, reason)) = farewell {
             sink.send(Message::Close(Some(CloseFrame { code, reason: reason.into() }))).await?;

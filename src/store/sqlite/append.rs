@@ -55,6 +55,9 @@ impl SqliteStore {
         if outcome.is_err() && records.iter().any(|record| !record.additions.is_empty()) {
             *self.additions.write() = Additions::load(&writer.connection)?;
         }
+        if outcome.is_ok() && records.iter().any(|record| record.discard.is_some()) {
+            self.unless_full(self.folder.trim(&writer.connection))?;
+        }
         outcome
     }
 

@@ -15,6 +15,7 @@ mod scans;
 mod shelf;
 #[cfg(test)]
 mod tests;
+mod trim;
 mod uids;
 mod write;
 

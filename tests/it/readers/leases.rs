@@ -80,6 +80,29 @@ fn a_stream_holds_up_to_its_limit_and_frees_its_leases_when_it_ends() {
 }
 
 #[test]
+fn a_cursor_ends_the_leases_that_it_covers() {
+    let broker = broker_with(3);
+    let mut socket = Socket::open(&broker, &format!("{EVENTS}?lease=600&limit=2"));
+    socket.expect("cursor");
+    let held = [(); 2].map(|()| socket.expect("event"));
+    broker.acknowledge("s", &held[1]["cursor"]);
+    assert_eq!(number(&socket.expect("event")), 3);
+}
+
+#[test]
+fn a_consumer_gets_only_what_once_lets_in() {
+    let broker = Broker::start(&[]);
+    broker.subscribe(json!({"id": "s", "topic": "/t", "once": {"key": "SELECT ?n { tw:this f:n ?n }"}}));
+    let mut socket = Socket::open(&broker, &format!("{EVENTS}?lease=600"));
+    socket.expect("cursor");
+    [1, 1, 2, 1, 3].into_iter().for_each(|n| drop(broker.publish("/t", n)));
+    let events = [(); 3].map(|()| socket.expect("event"));
+    assert_eq!(events.each_ref().map(number), [1, 2, 3]);
+    events.iter().rev().for_each(|event| finish(&broker, event));
+    assert_eq!(broker.get("/v1/subscriptions/s")["counts"]["acknowledged"], 3);
+}
+
+#[test]
 fn what_a_connected_consumer_sits_on_goes_to_another() {
     let broker = broker_with(1);
     let mut stuck = Socket::open(&broker, &format!("{EVENTS}?lease=600&limit=1"));

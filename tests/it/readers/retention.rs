@@ -34,6 +34,26 @@ fn the_journal_limit_ends_what_is_owed() {
 }
 
 #[test]
+fn the_disk_is_freed_while_the_broker_runs_even_behind_an_event_that_stays() {
+    let broker = Broker::start(&["--retention", "0"]);
+    let size = || -> u64 {
+        let file = |name| std::fs::metadata(broker.data.path().join(name)).unwrap().len();
+        file("triplewire.db") + file("triplewire.db-wal")
+    };
+    broker.subscribe(json!({"id": "stuck", "topic": "/first"}));
+    broker.subscribe(json!({"id": "bulk", "topic": "/t"}));
+    broker.publish("/first", 1);
+    for n in 0..30 {
+        let body = format!("{n}{}", "x".repeat(1 << 20));
+        broker.send("POST /v1/topics/t", &[("Content-Type", "text/plain")], body).json(200);
+    }
+    assert!(size() > 30 << 20);
+    broker.send("DELETE /v1/subscriptions/bulk", &[], "");
+    eventually("the files shrank", || size() < 8 << 20);
+    assert_eq!(numbers(&broker.pull("stuck")), [1]);
+}
+
+#[test]
 fn an_idle_live_stream_has_no_gap_when_other_events_go() {
     let broker = Broker::start(&["--retention", "0"]);
     let mut stream = broker.stream("/v1/topics/quiet", &[]);
