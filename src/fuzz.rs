@@ -25,7 +25,7 @@ targets! {
     lift: any_document csv form json mapping mapping_function nquads rdf_xml_result stored_graph worker_frame xml;
     pattern: regex subscription template topic_filter;
     matcher: sparql;
-    store: match_set;
+    store: match_set pack_members;
     config: config;
     broker: cursor tar;
     http: credentials websocket_message;

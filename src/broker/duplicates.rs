@@ -2,8 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::writer::Draft;
-use crate::store::{Sighting, Store, StoreError, Timestamp, Uid, Version};
+use crate::store::{Pack, Sighting, Store, StoreError, Timestamp, Uid, Version};
 
 /// How long after its last sighting an id is remembered: seven days.
 pub(super) const WINDOW: Timestamp = 7 * 24 * 3600 * 1000;
@@ -12,44 +11,51 @@ pub(super) const WINDOW: Timestamp = 7 * 24 * 3600 * 1000;
 pub(super) struct Sightings<'a>(HashMap<(&'a str, &'a str), Sighting>);
 
 impl<'a> Sightings<'a> {
-    pub(super) fn load(
-        store: &dyn Store,
-        drafts: impl Iterator<Item = &'a Draft>,
-    ) -> Result<Self, StoreError> {
-        let keys: Vec<_> = drafts.filter(|draft| draft.has_own_id).map(key).collect();
+    pub(super) fn load(store: &dyn Store, packs: impl Iterator<Item = &'a Pack>) -> Result<Self, StoreError> {
+        let keys: Vec<_> = named(packs).map(|draft| draft.key).collect();
         let found = if keys.is_empty() { Vec::new() } else { store.sightings(&keys)? };
         Ok(Self(keys.into_iter().zip(found).filter_map(|(key, found)| Some((key, found?))).collect()))
     }
 
-    /// Judges one publish: for each draft, the uid of the version that it repeats, if it does.
-    pub(super) fn judge(&mut self, drafts: &'a [Draft]) -> (Vec<Option<Uid>>, Vec<Sighting>) {
-        let mut order: Vec<usize> = (0..drafts.len()).filter(|&at| drafts[at].has_own_id).collect();
-        order.sort_by_key(|&at| key(&drafts[at]));
-        let mut repeats = vec![None; drafts.len()];
-        let mut sightings = Vec::new();
-        for same_id in order.chunk_by(|&a, &b| key(&drafts[a]) == key(&drafts[b])) {
-            let first = &drafts[same_id[0]];
-            let time = first.event.time;
-            let known = self.0.remove(&key(first)).filter(|known| time - known.time < WINDOW);
-            let given = same_id
-                .iter()
-                .map(|&at| Version { fingerprint: drafts[at].fingerprint, uid: drafts[at].event.uid });
-            let (uids, versions) =
-                settle(&known.map_or_else(Vec::new, |known| known.versions), given.collect());
-            for (&at, uid) in same_id.iter().zip(uids) {
-                repeats[at] = (uid != drafts[at].event.uid).then_some(uid);
-            }
-            let sighting =
-                Sighting { topic: first.event.topic.clone(), id: first.event.id.clone(), time, versions };
-            self.0.insert(key(first), sighting.clone());
+    /// Judges one publish: the drafts that are repeats, in order, each with the uid of the version that it repeats.
+    pub(super) fn judge(&mut self, packs: &'a [Pack]) -> (Vec<(usize, Uid)>, Vec<Sighting>) {
+        let mut drafts: Vec<_> = named(packs.iter()).collect();
+        drafts.sort_by_key(|draft| draft.key);
+        let (mut repeats, mut sightings) = (Vec::new(), Vec::new());
+        for same_id in drafts.chunk_by(|a, b| a.key == b.key) {
+            let Named { key, time, .. } = same_id[0];
+            let known = self.0.remove(&key).filter(|known| time - known.time < WINDOW);
+            let given = same_id.iter().map(|draft| draft.version).collect();
+            let (uids, versions) = settle(&known.map_or_else(Vec::new, |known| known.versions), given);
+            let settled = same_id.iter().zip(uids).filter(|(draft, uid)| draft.version.uid != *uid);
+            repeats.extend(settled.map(|(draft, uid)| (draft.place, uid)));
+            let sighting = Sighting { topic: key.0.to_owned(), id: key.1.to_owned(), time, versions };
+            self.0.insert(key, sighting.clone());
             sightings.push(sighting);
         }
+        repeats.sort_unstable_by_key(|(place, _)| *place);
         (repeats, sightings)
     }
 }
 
-fn key(draft: &Draft) -> (&str, &str) {
-    (&draft.event.topic, &draft.event.id)
+/// A draft whose id is its publisher's. A generated one cannot have been seen before.
+struct Named<'a> {
+    place: usize,
+    key: (&'a str, &'a str),
+    time: Timestamp,
+    version: Version,
+}
+
+fn named<'a>(packs: impl Iterator<Item = &'a Pack>) -> impl Iterator<Item = Named<'a>> {
+    let members = packs.flat_map(|pack| pack.members().iter().map(move |member| (pack, member)));
+    members.enumerate().filter_map(|(place, (pack, member))| {
+        Some(Named {
+            place,
+            key: (&pack.envelope.topic, pack.own_id(member)?),
+            time: pack.envelope.time,
+            version: Version { fingerprint: member.fingerprint, uid: member.uid },
+        })
+    })
 }
 
 /// Gives the uid that stands for each of one id's `given` versions, and the versions to remember.

@@ -61,7 +61,7 @@ impl Claims {
         self.0.get(&claim.key).map_or_else(|| claim.earlier(store), |earlier| Ok(Some(earlier.clone())))
     }
 
-    pub(super) fn grant(&mut self, claim: &Claim, published: &Published, repeats: &[Option<Uid>]) -> Entry {
+    pub(super) fn grant(&mut self, claim: &Claim, published: &Published, repeats: &[(usize, Uid)]) -> Entry {
         let mut value = claim.request.to_vec();
         serde_json::to_writer(&mut value, &published.clone().settled(repeats)).expect("all keys are strings");
         self.0.insert(claim.key, value.clone());

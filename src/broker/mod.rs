@@ -9,6 +9,7 @@ pub(crate) mod clock;
 mod cursor;
 pub(crate) mod declared;
 pub(crate) mod delivery;
+mod drafts;
 mod due;
 mod duplicates;
 mod error;

@@ -12,7 +12,7 @@ use super::{Broker, BrokerError, Cursor, clock};
 use crate::matcher::{self, Answer, Bindings};
 use crate::pattern::Pattern;
 use crate::pattern::template::{self, Field, Template};
-use crate::store::{StoredEvent, Uid};
+use crate::store::{Envelope, StoredEvent, Uid};
 
 /// The event is shared with all its other readers.
 #[derive(Debug)]
@@ -123,8 +123,8 @@ impl Notification {
 
 impl Serialize for Notification {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let (StoredEvent { id, uid, topic, time, headers, .. }, (content_type, body)) =
-            (&*self.event, self.payload());
+        let (StoredEvent { id, uid, envelope, .. }, (content_type, body)) = (&*self.event, self.payload());
+        let Envelope { topic, time, headers, .. } = &**envelope;
         let fields = Fields {
             cursor: self.cursor,
             subscription: self.subscription.as_deref(),

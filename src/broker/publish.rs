@@ -6,15 +6,14 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::access::ANONYMOUS;
+use super::drafts::{Drafter, Scratch};
 use super::idempotency::Claim;
-use super::knowledge::Index;
 use super::room::Share;
 use super::topics::Durability;
-use super::writer::{Commit, Derived, Draft, Outcome, Write};
+use super::writer::{Commit, Outcome, Write};
 use super::{Broker, BrokerError, clock};
-use crate::lift::{Batch, Document, Event, LiftError};
-use crate::matcher::Matches;
-use crate::store::{CANDIDATE, Cause, Matched, StoredEvent, Timestamp, Uid};
+use crate::lift::{Batch, Document};
+use crate::store::{Cause, Timestamp, Uid};
 
 const MAX_EVENTS: usize = 1_000_000;
 /// How many times the request size limit a request's events may take, with their graphs and headers.
@@ -26,8 +25,7 @@ const SHORT_BYTES: usize = 256 << 10;
 const SHORT_EVENTS: usize = 16;
 
 thread_local! {
-    static NO_MATCHES: Arc<Matched> = Arc::default();
-    static SCRATCH: Cell<Option<Box<(Event, Matches)>>> = const { Cell::new(None) };
+    static SCRATCH: Cell<Option<Box<Scratch>>> = const { Cell::new(None) };
 }
 
 /// What a publisher says about a document.
@@ -73,11 +71,10 @@ pub(crate) struct Published {
 }
 
 impl Published {
-    pub(super) fn settled(mut self, repeats: &[Option<Uid>]) -> Self {
-        for (receipt, repeated) in self.events.iter_mut().zip(repeats) {
-            if let Some(uid) = repeated {
-                (receipt.uid, receipt.duplicate, receipt.matched) = (*uid, true, None);
-            }
+    pub(super) fn settled(mut self, repeats: &[(usize, Uid)]) -> Self {
+        for &(draft, uid) in repeats {
+            let receipt = &mut self.events[draft];
+            (receipt.uid, receipt.duplicate, receipt.matched) = (uid, true, None);
         }
         self
     }
@@ -85,7 +82,8 @@ impl Published {
 
 #[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub(crate) struct Receipt {
-    pub(crate) id: String,
+    #[schema(value_type = String)]
+    id: Id,
     #[schema(value_type = String)]
     pub(crate) uid: Uid,
     pub(crate) duplicate: bool,
@@ -93,6 +91,13 @@ pub(crate) struct Receipt {
     /// Absent for a duplicate.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) matched: Option<u64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+enum Id {
+    Given(String),
+    Generated(Uid),
 }
 
 /// A publish that waits for its sync.
@@ -147,33 +152,34 @@ impl Broker {
 
         let is_long = body.len() > SHORT_BYTES || count > SHORT_EVENTS;
         let mut scratch = SCRATCH.take().unwrap_or_default();
-        let (event, matches) = &mut *scratch;
-        let (mut drafts, mut events) = (Vec::with_capacity(count), Vec::with_capacity(count));
+        let (mut drafter, mut events) =
+            (Drafter::new(self, publication, time, count), Vec::with_capacity(count));
+        drafter.is_transient = topic.durability == Some(Durability::Transient);
         let (mut warnings, mut warning_count) = (batch.warnings().to_vec(), batch.warnings().len());
-        let (mut size, max_size) = (0, self.settings.request_bytes.saturating_mul(MAX_GROWTH).max(64 << 20));
-        let (mut gate, mut derived, mut share) = (None, Vec::new(), Share::default());
-        for index in 0..count {
-            let refuse = |error| BrokerError::Lift { place: place(&batch, index), error };
-            batch.lift(index, event).map_err(refuse)?;
-            let (_, patterns) =
-                gate.get_or_insert_with(|| (self.gate.publish(is_long), self.knowledge.index()));
-            let mut draft = self
-                .draft(patterns, publication, Uid::generate_for(time, index), event, matches)
-                .map_err(refuse)?;
-            draft.event.is_transient = topic.durability == Some(Durability::Transient);
-            for event in self.draft_match_reports(patterns, &draft.event, &draft.failures)? {
-                size += event.size();
-                derived.push(Derived { event, follows: Some(index) });
-            }
-            size += draft.event.size();
+        let max_size = self.settings.request_bytes.saturating_mul(MAX_GROWTH).max(64 << 20);
+        let mut share = Share::default();
+        let mut admit = |size: usize| {
             if size > max_size {
                 return Err(BrokerError::TooLarge(format!(
                     "the request's events, with their graphs, take more than the limit of {max_size} bytes; publish fewer at a time"
                 )));
             }
-            self.room.grow(&mut share, size, max_size.saturating_mul(2))?;
-            events.push(receipt(&draft));
-            drafts.push(draft);
+            self.room.grow(&mut share, size, max_size.saturating_mul(2))
+        };
+        let mut gate = None;
+        for index in 0..count {
+            let refuse = |error| BrokerError::Lift { place: place(&batch, index), error };
+            batch.lift(index, &mut scratch.event).map_err(refuse)?;
+            let (_, patterns) =
+                gate.get_or_insert_with(|| (self.gate.publish(is_long), self.knowledge.index()));
+            let own_id = scratch.event.id().map(str::to_owned);
+            let (uid, matched) = drafter.add(patterns, &mut scratch).map_err(refuse)?;
+            admit(drafter.size())?;
+
+            let event = &scratch.event;
+            let (id, mapping) =
+                (own_id.map_or(Id::Generated(uid), Id::Given), event.mapping().map(str::to_owned));
+            events.push(Receipt { id, uid, duplicate: false, mapping, matched: Some(matched) });
             warning_count += event.warnings().len();
             let listed = event.warnings().iter().take(MAX_WARNINGS.saturating_sub(warnings.len()));
             warnings.extend(listed.map(|warning| place(&batch, index) + warning));
@@ -182,7 +188,15 @@ impl Broker {
             warnings.push(format!("{} more warnings", warning_count - warnings.len()));
         }
         let published = Published { events, warnings, is_replayed: false };
-        let write = Write { drafts, derived, bytes: size, ..Write::default() };
+        let mut write = Write { bytes: drafter.size(), drafts: drafter.finish(), ..Write::default() };
+        if let Some((_, patterns)) = &gate {
+            for report in self.draft_match_reports(patterns, &write.drafts) {
+                let report = report?;
+                write.bytes += report.pack.size();
+                admit(write.bytes)?;
+                write.derived.push(report);
+            }
+        }
         let state = match claim {
             None => State::Queued(published, self.writer.write(write)),
             Some(claim) => {
@@ -196,69 +210,6 @@ impl Broker {
             SCRATCH.set(Some(scratch));
         }
         Ok(Pending(state, share))
-    }
-
-    /// The caller holds the gate.
-    pub(super) fn draft(
-        &self,
-        index: &Index,
-        publication: &Publication,
-        uid: Uid,
-        event: &mut Event,
-        matches: &mut Matches,
-    ) -> Result<Draft, LiftError> {
-        if publication.expires.is_some() {
-            self.retention.expect_expiry(uid.time());
-        }
-        let has_own_id = event.id().is_some();
-        let id = event.id().map_or_else(|| uid.to_hex(), str::to_owned);
-        if !has_own_id {
-            event.set_id(&id);
-        }
-        let (fingerprint, graph) = (event.fingerprint(), event.freeze());
-        index.matcher.matches(event, matches)?;
-        let mut event = StoredEvent {
-            position: 0,
-            uid,
-            topic: publication.topic.clone(),
-            id,
-            time: uid.time(),
-            expires: publication.expires,
-            publisher: publication.publisher.clone(),
-            origin: None,
-            hops: publication.hops,
-            cause: publication.cause.clone(),
-            is_transient: false,
-            headers: event.headers().to_vec(),
-            content_type: event.content_type().to_owned(),
-            body: event.body().to_vec(),
-            mapping: event.mapping().map(str::to_owned),
-            graph,
-            ontology: index.ontology,
-            matches: NO_MATCHES.with(Arc::clone),
-        };
-        let mut matched = matches.ids().to_vec();
-        self.roster.screen(&mut matched, &event, &self.access);
-        if !matched.is_empty() {
-            event.matches = Arc::new(matched.into_iter().collect());
-        }
-
-        let mut failed = matches.failures().iter().map(|(number, _)| *number).collect();
-        self.roster.screen(&mut failed, &event, &self.access);
-        let failures = matches.failures().iter().filter(|(number, _)| failed.contains(number));
-        let failures = failures.map(|(number, error)| (*number, error.to_string())).collect();
-        Ok(Draft { event, fingerprint, has_own_id, failures })
-    }
-}
-
-fn receipt(Draft { event, .. }: &Draft) -> Receipt {
-    let matched = Some(event.matches.rank(CANDIDATE));
-    Receipt {
-        id: event.id.clone(),
-        uid: event.uid,
-        duplicate: false,
-        mapping: event.mapping.clone(),
-        matched,
     }
 }
 

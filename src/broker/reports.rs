@@ -1,21 +1,17 @@
 //! Error reports: the events that tell an owner of a subscription's failure on an event.
 
-use std::sync::Arc;
-
 use serde::Serialize;
 
 use super::access::Action;
+use super::drafts::{Drafter, Drafts, Scratch, Undecided};
 use super::knowledge::Index;
 use super::notification::{Content, header_object};
 use super::subscriptions::stored_subscription;
 use super::writer::{Commit, Derived, Write};
 use super::{Broker, BrokerError, Publication, clock};
 use crate::graph::topic::{has_wildcard, normalize_topic, segments};
-use crate::lift::{Event, Limits, Mappings};
-use crate::matcher::Matches;
-use crate::store::{
-    CANDIDATE, Cause, Record, ReportSubject, RevisionId, StoredEvent, StoredSubscription, Uid,
-};
+use crate::lift::{Limits, Mappings};
+use crate::store::{Cause, Pack, Record, ReportSubject, StoredEvent, StoredSubscription, Uid};
 
 /// Where reports go unless their subscription says otherwise.
 pub(super) const ERRORS: &str = "/errors";
@@ -122,7 +118,7 @@ impl Broker {
             };
             events.push(self.draft_about(&index, subscription, None, Stage::Gap, detail)?);
         }
-        let derived = events.into_iter().map(|event| Derived { event, follows: None }).collect();
+        let derived = events.into_iter().map(|pack| Derived { pack, follows: None }).collect();
         Ok(self.writer.write(Write { record, derived, ..Write::default() }))
     }
 
@@ -130,22 +126,24 @@ impl Broker {
     pub(super) fn draft_match_reports(
         &self,
         index: &Index,
-        event: &StoredEvent,
-        failures: &[(RevisionId, String)],
-    ) -> Result<Vec<StoredEvent>, BrokerError> {
-        let mut reports = Vec::new();
-        for (number, detail) in failures {
-            if let Some(subscription) = &self.store.subscription_of(*number)? {
-                reports.extend(
-                    self.draft_report(index, &Report { subscription, event, stage: Stage::Match, detail })?,
-                );
+        drafts: &Drafts,
+    ) -> impl Iterator<Item = Result<Derived, BrokerError>> {
+        let (mut packs, mut start) = (&drafts.packs[..], 0);
+        let report = move |&Undecided { draft, number, ref detail }: &Undecided| {
+            while draft >= start + packs[0].members().len() {
+                (start, packs) = (start + packs[0].members().len(), &packs[1..]);
             }
-        }
-        Ok(reports)
+            let Some(subscription) = &self.store.subscription_of(number)? else { return Ok(None) };
+            let event = &packs[0].event(&packs[0].members()[draft - start]);
+            let pack =
+                self.draft_report(index, &Report { subscription, event, stage: Stage::Match, detail })?;
+            Ok(pack.map(|pack| Derived { pack, follows: Some(draft) }))
+        };
+        drafts.undecided.iter().map(report).filter_map(Result::transpose)
     }
 
     /// A failure on a report gets no report: with two failing readers of an error topic there would be no end.
-    fn draft_report(&self, index: &Index, report: &Report<'_>) -> Result<Option<StoredEvent>, BrokerError> {
+    fn draft_report(&self, index: &Index, report: &Report<'_>) -> Result<Option<Pack>, BrokerError> {
         let &Report { subscription, event, stage, detail } = report;
         if event.report().is_some() {
             return Ok(None);
@@ -161,7 +159,7 @@ impl Broker {
         event: Option<&StoredEvent>,
         stage: Stage,
         detail: &str,
-    ) -> Result<StoredEvent, BrokerError> {
+    ) -> Result<Pack, BrokerError> {
         let StoredSubscription { name, journal, revision, .. } = subscription;
         let topic = normalize_topic(stored_subscription(revision)?.errors().unwrap_or(ERRORS))
             .map_err(|cause| BrokerError::damaged(format_args!("the subscription {:?}", name.id), cause))?;
@@ -191,15 +189,14 @@ impl Broker {
             .limits(Limits::WIDEST)
             .build()
             .expect("there is no mapping to fail");
-        let (time, mut lifted) = (clock::now(), Event::default());
+        let (time, mut scratch) = (clock::now(), Scratch::default());
+        let mut drafter = Drafter::new(self, &publication, time, 1);
+        drafter.spared = Some(revision.id);
         let drafted = plain.read(&publication.document(&body, time)).and_then(|batch| {
-            batch.lift(0, &mut lifted)?;
-            self.draft(index, &publication, Uid::generate(time), &mut lifted, &mut Matches::default())
+            batch.lift(0, &mut scratch.event)?;
+            drafter.add(index, &mut scratch)
         });
-        let mut report =
-            drafted.map_err(|error| BrokerError::Lift { place: "an error report: ".into(), error })?.event;
-        report.matches =
-            Arc::new(report.matches.iter().filter(|number| number & !CANDIDATE != revision.id).collect());
-        Ok(report)
+        drafted.map_err(|error| BrokerError::Lift { place: "an error report: ".into(), error })?;
+        Ok(drafter.finish().packs.swap_remove(0))
     }
 }

@@ -9,7 +9,7 @@ use super::access::{ANONYMOUS, Access};
 use super::due::Due;
 use super::reports::{is_under_errors, names_error_topics};
 use crate::pattern::Pattern;
-use crate::store::{MatchSet, RevisionId, StoredEvent};
+use crate::store::{Envelope, MatchSet, RevisionId};
 
 #[derive(Clone, Copy)]
 pub(super) struct Role {
@@ -23,12 +23,12 @@ impl Role {
     }
 
     /// Whether it may be given an event that its pattern matches.
-    pub(super) fn admits(self, event: &StoredEvent) -> bool {
+    pub(super) fn admits(self, event: &Envelope) -> bool {
         self.sees_errors || !is_error(event)
     }
 }
 
-fn is_error(event: &StoredEvent) -> bool {
+fn is_error(event: &Envelope) -> bool {
     event.report().is_some() || is_under_errors(&event.topic)
 }
 
@@ -82,7 +82,7 @@ impl Roster {
 
     /// Drops the numbers that may not see the event. To leave that to delivery would let a backlog's
     /// length tell what a forbidden topic holds.
-    pub(super) fn screen(&self, numbers: &mut Vec<RevisionId>, event: &StoredEvent, access: &Access) {
+    pub(super) fn screen(&self, numbers: &mut Vec<RevisionId>, event: &Envelope, access: &Access) {
         if is_error(event) {
             let members = self.members.read();
             numbers.retain(|number| members.seeing_errors.contains(*number));

@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Broker, BrokerError, clock};
-use crate::store::{Cause, Entry, Position, RevisionId, Space, StoredEvent, Timestamp};
+use crate::store::{Cause, Entry, Pack, Position, RevisionId, Space, Timestamp};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Ticket {
@@ -18,12 +18,12 @@ impl Broker {
         clock::now().saturating_add(clock::millis(self.settings.journal_limit))
     }
 
-    pub(super) fn ticket_entries(&self, report: &StoredEvent) -> Vec<Entry> {
+    pub(super) fn ticket_entries(&self, report: &Pack) -> Vec<Entry> {
+        let (uid, report) = (report.members()[0].uid, &report.envelope);
         let Some(cause) = report.cause.as_deref() else { return Vec::new() };
         let (ticket, until) =
             (Ticket { topic: report.topic.clone(), cause: cause.clone() }, self.pinned_until());
-        let ticket =
-            Entry::set(Space::Broker, ticket_key(&report.uid), serde_json::json!(ticket).to_string());
+        let ticket = Entry::set(Space::Broker, ticket_key(&uid), serde_json::json!(ticket).to_string());
         vec![pin(cause.position, cause.journal, until), ticket.until(until)]
     }
 

@@ -9,33 +9,22 @@ use std::time::Instant;
 use tokio::sync::oneshot;
 
 use super::BrokerError;
+use super::drafts::{Drafts, Undecided};
 use super::duplicates::Sightings;
 use super::health::{Health, may_be_refused};
 use super::idempotency::{Claim, Claims};
 use super::metrics::Metrics;
 use super::publish::Published;
 use super::wakeups::Wakeups;
-use crate::store::{
-    CANDIDATE, Failure, MatchSet, Matched, Position, Record, RevisionId, Store, StoreError, StoredEvent, Uid,
-};
+use crate::store::{CANDIDATE, Failure, MatchSet, Matched, Pack, Position, Record, Store, StoreError, Uid};
 
 const QUEUED_JOBS: usize = 4096;
 /// A group takes no further job once it has this many bytes of events.
 const GROUP_BYTES: usize = 4 << 20;
 
-/// An event that is matched, and has no position yet.
-pub(super) struct Draft {
-    pub(super) event: StoredEvent,
-    pub(super) fingerprint: [u8; 32],
-    /// A generated id cannot have been seen before.
-    pub(super) has_own_id: bool,
-    /// The revisions that could not be decided on it, and why.
-    pub(super) failures: Vec<(RevisionId, String)>,
-}
-
 /// An event that the broker made, or sends again. It is never a duplicate.
 pub(super) struct Derived {
-    pub(super) event: StoredEvent,
+    pub(super) pack: Pack,
     /// The draft of the same write that caused it. If that is a duplicate, this is dropped.
     pub(super) follows: Option<usize>,
 }
@@ -44,7 +33,7 @@ pub(super) struct Derived {
 #[derive(Default)]
 pub(super) struct Write {
     pub(super) record: Record,
-    pub(super) drafts: Vec<Draft>,
+    pub(super) drafts: Drafts,
     pub(super) derived: Vec<Derived>,
     /// About how much memory the drafts take.
     pub(super) bytes: usize,
@@ -54,8 +43,8 @@ pub(super) struct Write {
 
 #[derive(Default)]
 pub(super) struct Outcome {
-    /// For each draft, the uid of the version that it repeats, if it does.
-    pub(super) repeats: Vec<Option<Uid>>,
+    /// The drafts that are duplicates, in order, each with the uid of the version that it repeats.
+    pub(super) repeats: Vec<(usize, Uid)>,
     /// What an earlier write stored under the same claim. Then nothing was written.
     pub(super) earlier: Option<Vec<u8>>,
     /// The position of the last event in this write or before it.
@@ -149,7 +138,7 @@ fn run(store: &dyn Store, wakeups: &Wakeups, metrics: &Metrics, health: &Health,
     while let Some(first) = health.next(queue) {
         let (mut writes, mut waiting, mut bytes) = (Vec::new(), Vec::new(), 0);
         for job in std::iter::once(first).chain(queue.try_iter().take(QUEUED_JOBS)) {
-            if !job.write.drafts.is_empty()
+            if !job.write.drafts.packs.is_empty()
                 && let Err(setback) = health.check_room()
             {
                 drop(job.done.send(Err(setback.into())));
@@ -185,28 +174,28 @@ fn commit(
         metrics.commit_seconds.observe(start.elapsed().as_secs_f64());
     }
 
-    let events = || records.iter().flat_map(|record| &record.events);
+    let events = || records.iter().flat_map(|record| &record.events).flat_map(|pack| pack.members());
     let added: MatchSet =
         records.iter().flat_map(|record| &record.additions).map(|(number, _)| *number).collect();
-    wakeups.wake([&Matched::union(events().map(|event| &*event.matches)), &added]);
+    wakeups.wake([&Matched::union(events().map(|event| &event.matches)), &added]);
     for (number, failure) in records.iter().flat_map(|record| &record.failures) {
         metrics.failures.inc();
         wakeups.report(number & !CANDIDATE, failure);
     }
     metrics.events.inc_by(events().count() as u64);
     metrics.matches.inc_by(events().map(|event| event.matches.len()).sum());
-    metrics.duplicates.inc_by(outcomes.iter().flat_map(|outcome| &outcome.repeats).flatten().count() as u64);
+    metrics.duplicates.inc_by(outcomes.iter().map(|outcome| outcome.repeats.len() as u64).sum());
     Ok(outcomes)
 }
 
 /// Drops what is sent a second time, and gives the other events their positions.
 fn order(store: &dyn Store, writes: Vec<Write>) -> Result<(Vec<Record>, Vec<Outcome>), StoreError> {
-    let mut sightings = Sightings::load(store, writes.iter().flat_map(|write| &write.drafts))?;
+    let mut sightings = Sightings::load(store, writes.iter().flat_map(|write| &write.drafts.packs))?;
     let (mut claims, mut judged) = (Claims::default(), Vec::with_capacity(writes.len()));
     for Write { drafts, claim, .. } in &writes {
         let claim = claim.as_deref();
         let earlier = claim.map(|(claim, _)| claims.earlier(store, claim)).transpose()?.flatten();
-        let (repeats, seen) = sightings.judge(if earlier.is_some() { &[] } else { drafts });
+        let (repeats, seen) = sightings.judge(if earlier.is_some() { &[] } else { &drafts.packs });
         let answer = claim
             .filter(|_| earlier.is_none())
             .map(|(claim, published)| claims.grant(claim, published, &repeats));
@@ -226,28 +215,41 @@ fn order(store: &dyn Store, writes: Vec<Write>) -> Result<(Vec<Record>, Vec<Outc
     Ok((records, outcomes))
 }
 
-fn place(write: Write, repeats: &[Option<Uid>], head: &mut Position) -> Record {
-    let Write { mut record, drafts, derived, .. } = write;
+fn place(write: Write, repeats: &[(usize, Uid)], head: &mut Position) -> Record {
+    let Write { mut record, drafts: Drafts { packs, undecided }, derived, .. } = write;
     let first = *head + 1;
-    record.events.reserve(drafts.len());
-    for (Draft { event, failures, fingerprint, has_own_id }, _) in
-        drafts.into_iter().zip(repeats).filter(|(_, of)| of.is_none())
-    {
-        *head += 1;
-        let failure = |(revision, detail)| (revision, Failure { uid: event.uid, time: event.time, detail });
-        record.generated.extend((!has_own_id).then_some((*head, fingerprint)));
-        record.failures.extend(failures.into_iter().map(failure));
-        record.events.push(Arc::new(StoredEvent { position: *head, ..event }));
-    }
-    for Derived { mut event, follows } in derived {
-        if let (Some(draft), Some(cause)) = (follows, &mut event.cause) {
-            if repeats[draft].is_some() {
-                continue;
-            }
-            cause.position = first + repeats[..draft].iter().filter(|of| of.is_none()).count() as Position;
+    // A duplicate has none.
+    let position_of = |draft: usize| {
+        let before = repeats.binary_search_by_key(&draft, |(repeat, _)| *repeat).err()?;
+        Some(first + (draft - before) as Position)
+    };
+    let mut add = |mut pack: Pack| {
+        pack.first = *head + 1;
+        *head += pack.members().len() as Position;
+        record.events.push(Arc::new(pack));
+    };
+    let (mut undecided, mut start) = (undecided.into_iter().peekable(), 0);
+    for pack in packs {
+        let drafts = start..start + pack.members().len();
+        while let Some(Undecided { draft, number, detail }) = undecided.next_if(|it| it.draft < drafts.end) {
+            let failure =
+                Failure { uid: pack.members()[draft - start].uid, time: pack.envelope.time, detail };
+            record.failures.extend(position_of(draft).map(|_| (number, failure)));
         }
-        *head += 1;
-        record.events.push(Arc::new(StoredEvent { position: *head, ..event }));
+        start = drafts.end;
+        let mut is_new = drafts.map(|draft| position_of(draft).is_some());
+        if repeats.is_empty() || is_new.clone().all(|is_new| is_new) {
+            add(pack);
+        } else if let Some(rest) = pack.thinned(|_| is_new.next() == Some(true)) {
+            add(rest);
+        }
+    }
+    for Derived { mut pack, follows } in derived {
+        if let Some(draft) = follows {
+            let Some(position) = position_of(draft) else { continue };
+            Arc::make_mut(&mut pack.envelope).cause.iter_mut().for_each(|cause| cause.position = position);
+        }
+        add(pack);
     }
     record
 }

@@ -50,7 +50,7 @@ pub(super) async fn get(
         let event = broker.event(&user, &uid)?;
         let (content_type, body) =
             match rdf_wanted(&headers::accepted(&given), &headers::essence(&event.content_type)) {
-                None => (event.content_type.as_str(), event.body.clone()),
+                None => (event.content_type.as_str(), event.body.to_vec()),
                 Some((media_type, format)) => {
                     let body = serialize(&broker.graph(&event)?, format).map_err(|error| {
                         Problem::new(

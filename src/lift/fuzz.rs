@@ -22,7 +22,11 @@ fn lift(mappings: &Mappings, input: &[u8], content_type: Option<&str>) -> bool {
         if batch.lift(index, &mut event).is_err() {
             return false;
         }
-        copy.thaw(&event.freeze(), &Document::new(event.body()).content_type(event.content_type())).unwrap();
+        copy.thaw(
+            event.freeze(&mut Vec::new()),
+            &Document::new(event.body()).content_type(event.content_type()),
+        )
+        .unwrap();
         assert_eq!(copy.fingerprint(), event.fingerprint());
         copy.unpack(&event.pack(batch.is_split()), &document).unwrap();
         assert_eq!(copy.fingerprint(), event.fingerprint());

@@ -71,7 +71,7 @@ fn a_thawed_event_has_the_same_graphs_in_any_format_and_encoding() {
             assert_eq!(lifted.iter_mut().map(graphs).collect::<Vec<_>>(), clean, "{name}");
             for (event, expected) in lifted.iter().zip(&clean) {
                 let mut thawed = Event::default();
-                thawed.thaw(&event.freeze(), &Document::new(event.body())).unwrap();
+                thawed.thaw(event.freeze(&mut Vec::new()), &Document::new(event.body())).unwrap();
                 assert_eq!(&graphs(&mut thawed), expected, "{name}");
                 assert_eq!(thawed.fingerprint(), event.fingerprint(), "{name}");
             }
@@ -111,7 +111,7 @@ fn damage_never_panics_and_what_is_accepted_can_be_thawed() {
         let Ok(batch) = mappings.read(&document) else { continue };
         for index in 0..batch.len() {
             if batch.lift(index, &mut event).is_ok() {
-                thawed.thaw(&event.freeze(), &Document::new(event.body())).unwrap();
+                thawed.thaw(event.freeze(&mut Vec::new()), &Document::new(event.body())).unwrap();
                 assert_eq!(thawed.asserted(), event.asserted(), "{:?}", String::from_utf8_lossy(&bytes));
                 accepted += 1;
             }

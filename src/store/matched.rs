@@ -1,10 +1,10 @@
 //! The numbers that one event matched.
 
-use std::io;
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{MatchSet, RevisionId};
+use super::{MatchSet, RevisionId, leb128};
 
 /// Most events match few. For those a bitmap would take three allocations, and a cache miss for each.
 const MOST_LISTED: usize = 64;
@@ -19,7 +19,7 @@ enum Form {
     /// Ascending.
     Listed(SmallVec<[RevisionId; 6]>),
     /// With its length.
-    Bitmap(MatchSet, u64),
+    Bitmap(Arc<MatchSet>, u64),
 }
 
 impl Default for Matched {
@@ -30,11 +30,26 @@ impl Default for Matched {
 
 impl FromIterator<RevisionId> for Matched {
     fn from_iter<I: IntoIterator<Item = RevisionId>>(numbers: I) -> Self {
-        let mut numbers: SmallVec<[RevisionId; 6]> = numbers.into_iter().collect();
+        Self::of(&mut Vec::from_iter(numbers))
+    }
+}
+
+impl From<MatchSet> for Matched {
+    fn from(set: MatchSet) -> Self {
+        match set.len() {
+            len if len > MOST_LISTED as u64 => Self(Form::Bitmap(Arc::new(set), len)),
+            _ => Self(Form::Listed(set.iter().collect())),
+        }
+    }
+}
+
+impl Matched {
+    /// Sorts the numbers on the way.
+    pub(crate) fn of(numbers: &mut Vec<RevisionId>) -> Self {
         numbers.sort_unstable();
         numbers.dedup();
         if numbers.len() <= MOST_LISTED {
-            return Self(Form::Listed(numbers));
+            return Self(Form::Listed(SmallVec::from_slice(numbers)));
         }
         let parts = numbers.chunk_by(|a, b| a >> 32 == b >> 32).map(|part| {
             let low = roaring::RoaringBitmap::from_sorted_iter(part.iter().map(|number| *number as u32));
@@ -42,20 +57,9 @@ impl FromIterator<RevisionId> for Matched {
             low.optimize();
             ((part[0] >> 32) as u32, low)
         });
-        Self(Form::Bitmap(MatchSet::from_bitmaps(parts), numbers.len() as u64))
+        Self(Form::Bitmap(Arc::new(MatchSet::from_bitmaps(parts)), numbers.len() as u64))
     }
-}
 
-impl From<MatchSet> for Matched {
-    fn from(set: MatchSet) -> Self {
-        match set.len() {
-            len if len > MOST_LISTED as u64 => Self(Form::Bitmap(set, len)),
-            _ => Self(Form::Listed(set.iter().collect())),
-        }
-    }
-}
-
-impl Matched {
     pub(crate) fn len(&self) -> u64 {
         match &self.0 {
             Form::Listed(numbers) => numbers.len() as u64,
@@ -86,7 +90,7 @@ impl Matched {
     pub(crate) fn iter(&self) -> impl Iterator<Item = RevisionId> {
         let (numbers, set) = match &self.0 {
             Form::Listed(numbers) => (&numbers[..], None),
-            Form::Bitmap(set, _) => (&[][..], Some(set)),
+            Form::Bitmap(set, _) => (&[][..], Some(&**set)),
         };
         let parts = set.into_iter().flat_map(MatchSet::bitmaps);
         let mapped =
@@ -111,7 +115,7 @@ impl Matched {
         for matched in all {
             match &matched.0 {
                 Form::Listed(numbers) => listed.extend_from_slice(numbers),
-                Form::Bitmap(set, _) => union |= set,
+                Form::Bitmap(set, _) => union |= &**set,
             }
         }
         listed.sort_unstable();
@@ -136,27 +140,20 @@ impl Matched {
         out.push(LISTED);
         let mut previous = 0;
         for &number in numbers {
-            let mut step = number - std::mem::replace(&mut previous, number);
-            while step >= 0x80 {
-                out.push(step as u8 | 0x80);
-                step >>= 7;
-            }
-            out.push(step as u8);
+            leb128::write(out, number - std::mem::replace(&mut previous, number));
         }
     }
 
-    pub(super) fn decode(bytes: &[u8]) -> io::Result<Self> {
-        let Some(steps) = bytes.strip_prefix(&[LISTED]) else {
-            return MatchSet::deserialize_from(bytes).map(Self::from);
+    pub(super) fn decode(bytes: &[u8]) -> Option<Self> {
+        let Some(mut steps) = bytes.strip_prefix(&[LISTED]) else {
+            return MatchSet::deserialize_from(bytes).ok().map(Self::from);
         };
         let mut previous: RevisionId = 0;
-        let next = |step: &[u8]| {
-            let is_whole = step.len() < 10 && step.last().is_some_and(|last| *last < 0x80);
-            let step = is_whole.then(|| step.iter().rfold(0, |sum, byte| sum << 7 | u64::from(byte & 0x7f)));
-            previous = step.and_then(|step| previous.checked_add(step)).ok_or(io::ErrorKind::InvalidData)?;
-            Ok(previous)
+        let mut next = |step: Option<u64>| {
+            previous = previous.checked_add(step?)?;
+            Some(previous)
         };
-        steps.split_inclusive(|byte| *byte < 0x80).map(next).collect()
+        std::iter::from_fn(|| (!steps.is_empty()).then(|| next(leb128::read(&mut steps)))).collect()
     }
 }
 
@@ -198,6 +195,6 @@ mod tests {
             all.push(matched);
         }
         assert!(Matched::union(all.iter()).iter().eq(union.iter()));
-        assert!(Matched::decode(&[LISTED, 0x81]).is_err());
+        assert!(Matched::decode(&[LISTED, 0x81]).is_none());
     }
 }

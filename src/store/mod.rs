@@ -5,9 +5,13 @@
 //! an ordered, durable append.
 
 mod entry;
+mod event;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzz;
+mod leb128;
 mod matched;
+mod members;
+mod pack;
 mod record;
 mod sqlite;
 mod uid;
@@ -17,11 +21,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub(crate) use entry::{Entry, Space, StoredEntry};
+pub(crate) use event::{Cause, Envelope, ReportSubject, StoredEvent, Summary};
 pub(crate) use matched::Matched;
+pub(crate) use pack::{NewEvent, Pack, Packer};
 pub(crate) use record::{
-    CANDIDATE, Cause, Change, Discard, Failure, MatchSet, Name, NewRevision, OntologyRevision, Position,
-    Progress, Record, ReportSubject, Revision, RevisionId, Sighting, StoredEvent, StoredSubscription,
-    Summary, Timestamp, Version,
+    CANDIDATE, Change, Discard, Failure, MatchSet, Name, NewRevision, OntologyRevision, Position, Progress,
+    Record, Revision, RevisionId, Sighting, StoredSubscription, Timestamp, Version,
 };
 pub(crate) use sqlite::SqliteStore;
 #[cfg(feature = "cli")]

@@ -3,9 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
-use super::{Entry, Matched, Uid};
+use super::{Entry, Pack, Uid};
 
 /// An event's place in the log. The first is 1.
 pub(crate) type Position = u64;
@@ -33,10 +31,9 @@ pub(crate) struct Record {
     /// Snapshots of the ontologies that this record's events, or later ones, name.
     pub(crate) ontologies: Vec<(OntologyRevision, String)>,
     pub(crate) changes: Vec<Change>,
-    pub(crate) events: Vec<Arc<StoredEvent>>,
+    pub(crate) events: Vec<Arc<Pack>>,
+    /// Of the ids that publishers gave. An event whose id is its uid stands for its own sighting.
     pub(crate) sightings: Vec<Sighting>,
-    /// In log order, the fingerprints of the events whose id is their uid. Each stands for a sighting.
-    pub(crate) generated: Vec<(Position, [u8; 32])>,
     pub(crate) failures: Vec<(RevisionId, Failure)>,
     /// By journal: all that is acknowledged.
     pub(crate) progress: Vec<(RevisionId, Progress)>,
@@ -59,7 +56,7 @@ impl Record {
         self.is_empty()
             || (self.is_publish()
                 && !self.events.is_empty()
-                && self.events.iter().all(|event| event.is_transient))
+                && self.events.iter().all(|pack| pack.envelope.is_transient))
     }
 
     fn is_publish(&self) -> bool {
@@ -86,91 +83,6 @@ pub(crate) struct Discard {
     pub(crate) sightings_before: Timestamp,
     /// So may entries that have expired by this time.
     pub(crate) now: Timestamp,
-}
-
-/// What retention and replay need to know of an event.
-pub(crate) struct Summary {
-    pub(crate) position: Position,
-    pub(crate) topic: String,
-    pub(crate) time: Timestamp,
-    pub(crate) expires: Option<Timestamp>,
-    pub(crate) is_report: bool,
-    /// Of its stored body and graph.
-    pub(crate) bytes: u64,
-    /// With the revisions to whose journals it was added later.
-    pub(crate) matches: Arc<Matched>,
-}
-
-/// One version of an event, with all that is needed to rebuild its dataset whatever has changed
-/// since.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct StoredEvent {
-    pub(crate) position: Position,
-    pub(crate) uid: Uid,
-    pub(crate) topic: String,
-    pub(crate) id: String,
-    pub(crate) time: Timestamp,
-    pub(crate) expires: Option<Timestamp>,
-    /// Who published it; none for an anonymous publisher.
-    pub(crate) publisher: Option<String>,
-    /// The broker where it was first published; none for this one.
-    pub(crate) origin: Option<String>,
-    /// How many routes, rules and peers it has passed through.
-    pub(crate) hops: u8,
-    /// None unless the broker made it.
-    pub(crate) cause: Option<Box<Cause>>,
-    /// Its content stays in memory. Only its place and its matches are written, so that its loss is a gap.
-    pub(crate) is_transient: bool,
-    pub(crate) headers: Vec<(String, String)>,
-    pub(crate) content_type: String,
-    pub(crate) body: Vec<u8>,
-    pub(crate) mapping: Option<String>,
-    /// The asserted graph as the lifter froze it, which stands for the mapping's revision.
-    pub(crate) graph: Vec<u8>,
-    pub(crate) ontology: OntologyRevision,
-    pub(crate) matches: Arc<Matched>,
-}
-
-impl StoredEvent {
-    /// About how much memory it takes.
-    pub(crate) fn size(&self) -> usize {
-        let headers: usize = self.headers.iter().map(|(name, value)| name.len() + value.len()).sum();
-        size_of::<Self>()
-            + self.topic.len()
-            + self.id.len()
-            + headers
-            + self.body.len()
-            + self.graph.len()
-            + self.matches.size()
-    }
-
-    pub(crate) fn has_expired(&self, now: Timestamp) -> bool {
-        self.expires.is_some_and(|expires| expires <= now)
-    }
-
-    /// What it is an error report about, if it is one.
-    pub(crate) fn report(&self) -> Option<&ReportSubject> {
-        self.cause.as_ref()?.report.as_ref()
-    }
-}
-
-/// The subscription that made an event, and the event that it made it from.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Cause {
-    pub(crate) uid: Uid,
-    pub(crate) position: Position,
-    pub(crate) journal: RevisionId,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) report: Option<ReportSubject>,
-}
-
-/// What decides who may read an error report.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct ReportSubject {
-    /// Of the subscription that failed.
-    pub(crate) owner: String,
-    /// Of the event that it failed on.
-    pub(crate) topic: String,
 }
 
 /// What tells a duplicate from a new version. It outlives the events that it names.

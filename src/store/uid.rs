@@ -37,18 +37,23 @@ impl Uid {
             }
             random.pop().expect("it was filled")
         });
-        let mut bytes = [0; Self::BYTES];
-        bytes[..PREFIX_BYTES]
-            .copy_from_slice(&(time << 16 | i64::from((index / GROUP) as u16)).to_be_bytes());
-        bytes[PREFIX_BYTES..].copy_from_slice(&random);
-        Self(bytes)
+        Self::of_parts(time << 16 | i64::from((index / GROUP) as u16), &random)
     }
 
-    /// As it is displayed, with one allocation.
-    pub(crate) fn to_hex(self) -> String {
-        let mut text = vec![0; 2 * Self::BYTES];
-        hex::encode_to_slice(self.0, &mut text).expect("the length is right");
-        String::from_utf8(text).expect("digits are ASCII")
+    /// As it is displayed.
+    pub(crate) fn as_hex(self, text: &mut [u8; 2 * Self::BYTES]) -> &str {
+        let digit = |half: u8| half + if half < 10 { b'0' } else { b'a' - 10 };
+        for (pair, byte) in text.as_chunks_mut().0.iter_mut().zip(self.0) {
+            *pair = [digit(byte >> 4), digit(byte & 15)];
+        }
+        str::from_utf8(text).expect("digits are ASCII")
+    }
+
+    pub(super) fn of_parts(prefix: i64, random: &[u8; RANDOM_BYTES]) -> Self {
+        let mut bytes = [0; Self::BYTES];
+        bytes[..PREFIX_BYTES].copy_from_slice(&prefix.to_be_bytes());
+        bytes[PREFIX_BYTES..].copy_from_slice(random);
+        Self(bytes)
     }
 
     pub(super) fn prefix(self) -> i64 {
@@ -66,9 +71,7 @@ impl Uid {
 
 impl fmt::Display for Uid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut text = [0; 2 * Self::BYTES];
-        hex::encode_to_slice(self.0, &mut text).map_err(|_| fmt::Error)?;
-        f.write_str(str::from_utf8(&text).map_err(|_| fmt::Error)?)
+        f.write_str(self.as_hex(&mut [0; _]))
     }
 }
 
@@ -84,7 +87,7 @@ impl FromStr for Uid {
 
 impl serde::Serialize for Uid {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
+        serializer.serialize_str(self.as_hex(&mut [0; _]))
     }
 }
 

@@ -45,7 +45,7 @@ use self::tickets::Tickets;
 use self::user::User;
 use super::reports::is_under_errors;
 use super::{Broker, BrokerError, clock};
-use crate::store::{Space, Store, StoredEvent, Uid};
+use crate::store::{Envelope, Space, Store, Uid};
 
 /// The operator, who may do everything: any caller of a broker with no users, and the configuration file.
 pub(crate) const ANONYMOUS: &str = "";
@@ -139,7 +139,7 @@ impl Access {
 
     /// An error report is for its subscription's owner and for administrators, and only while they may
     /// see the event that it is about, if there is one.
-    pub(crate) fn may_see(&self, user: &str, event: &StoredEvent) -> bool {
+    pub(crate) fn may_see(&self, user: &str, event: &Envelope) -> bool {
         self.holds(user, |User { name, created, permissions, .. }| match event.report() {
             None => permissions.allow(Action::Subscribe, &event.topic),
             Some(about) => {

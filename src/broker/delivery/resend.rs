@@ -1,12 +1,12 @@
 //! Sending an event again, from the report of its failure.
 
-use std::sync::Arc;
-
 use crate::broker::access::Action;
 use crate::broker::tickets::{Ticket, pin_key};
 use crate::broker::writer::{Derived, Write};
 use crate::broker::{Broker, BrokerError, clock};
-use crate::store::{Entry, Matched, Position, Record, RevisionId, Space, StoredEvent, Timestamp, Uid};
+use crate::store::{
+    Entry, Matched, NewEvent, Position, Record, RevisionId, Space, StoredEvent, Timestamp, Uid,
+};
 
 /// In a subscription's own space, with a position: the copy there is pinned until it is settled.
 const COPY: &[u8] = b"dr";
@@ -36,8 +36,8 @@ impl Broker {
         self.access.check(&subscription.name.owner, Action::Subscribe, &original.topic)?;
 
         // The copy has the original's time, so that its bindings are the same, and only a pin keeps it.
-        let matches = Arc::new(Matched::from_iter([subscription.revision.id]));
-        let derived = vec![Derived { event: StoredEvent { matches, ..(*original).clone() }, follows: None }];
+        let copy = NewEvent::again(&original, Matched::from_iter([subscription.revision.id]));
+        let derived = vec![Derived { pack: copy.alone(&original.envelope), follows: None }];
         let position = self.writer.write(Write { derived, ..Write::default() }).outcome()?.head;
         let until = self.pinned_until();
         let entries = vec![
@@ -114,6 +114,8 @@ fn copy_pin_key(position: Position, journal: RevisionId) -> Vec<u8> {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
+
     use super::*;
     use crate::broker::delivery::ledger::Ledger;
     use crate::broker::reports::Stage;

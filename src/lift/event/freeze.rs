@@ -17,10 +17,10 @@ impl Event {
     /// ```text
     /// version format encoding origin [mapping count context* graph]
     /// ```
-    pub(crate) fn freeze(&self) -> Vec<u8> {
-        let mut out = Vec::new();
-        self.write_frozen(&mut out, false);
-        out
+    pub(crate) fn freeze<'a>(&self, scratch: &'a mut Vec<u8>) -> &'a [u8] {
+        scratch.clear();
+        self.write_frozen(scratch, false);
+        scratch
     }
 
     /// Becomes the event that gave `frozen`, and whose body and envelope are in `document`.

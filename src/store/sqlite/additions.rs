@@ -1,7 +1,6 @@
 //! Journal entries that no match set holds, by revision. The table has them by position.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use foldhash::HashMap;
 use roaring::RoaringTreemap;
@@ -57,7 +56,7 @@ pub(super) fn merge(connection: &Connection, summaries: &mut [Summary]) -> Resul
     for same in added.chunk_by(|a, b| a.1 == b.1) {
         if let Ok(at) = summaries.binary_search_by_key(&same[0].1, |summary| summary.position) {
             let matches = &mut summaries[at].matches;
-            *matches = Arc::new(matches.iter().chain(same.iter().map(|(revision, _)| *revision)).collect());
+            *matches = matches.iter().chain(same.iter().map(|(revision, _)| *revision)).collect();
         }
     }
     Ok(())

@@ -14,9 +14,6 @@ const RESERVED_POSITIONS: Position = 1 << 16;
 /// Bounds how long a look for room holds up the writes behind it.
 const PAGES_IN_A_RECLAIM: u32 = 2048;
 
-/// The events of a larger commit are not kept for readers, who would not get to most of them in time.
-const MOST_SHELVED: usize = 512;
-
 pub(super) struct Writer {
     pub(super) connection: Connection,
     reserved: Position,
@@ -94,9 +91,12 @@ impl SqliteStore {
     }
 
     fn try_commit(&self, writer: &mut Writer, records: &[Record]) -> Result<(), StoreError> {
-        let events = || records.iter().flat_map(|record| &record.events);
+        let packs = || records.iter().flat_map(|record| &record.events);
         let discards = || records.iter().filter_map(|record| record.discard.as_ref());
-        let added: Vec<Entry> = events().map(|event| (event.position, event.matches.clone())).collect();
+        let mut added: Vec<Entry> = Vec::with_capacity(packs().map(|pack| pack.members().len()).sum());
+        for pack in packs() {
+            added.extend(pack.members().iter().map(|member| (pack.position(member), member.matches.clone())));
+        }
         let discarded = discards().filter_map(|discard| discard.events.last().copied()).max();
 
         let last = added.last().map_or(0, |(position, _)| *position);
@@ -124,11 +124,11 @@ impl SqliteStore {
         writer.reserved = reserved.unwrap_or(writer.reserved);
 
         let (mut recent, mut transient) = (self.recent.write(), self.transient.write());
-        for event in events() {
-            if event.is_transient {
-                transient.put(event);
-            } else if added.len() <= MOST_SHELVED && !event.matches.is_empty() {
-                recent.put(event);
+        for pack in packs() {
+            if pack.envelope.is_transient {
+                transient.put(pack);
+            } else if pack.members().iter().any(|member| !member.matches.is_empty()) {
+                recent.put(pack);
             }
         }
         for &position in discards().flat_map(|discard| &discard.events) {
@@ -136,6 +136,9 @@ impl SqliteStore {
             transient.remove(position);
         }
         drop((recent, transient));
+        if discarded.is_some() {
+            self.reread.forget();
+        }
         self.tail.write().advance(added, indexed);
         self.head.store(head, Ordering::Release);
         self.folder.mark_commit(head)

@@ -111,7 +111,7 @@ impl Inspection {
             }
             self.files.check()?;
             let (events, subscriptions, bytes) = self.connection.query_row(
-                "SELECT (SELECT count(*) FROM events), (SELECT count(*) FROM subscriptions), page_count * page_size
+                "SELECT (SELECT coalesce(sum(count), 0) FROM events), (SELECT count(*) FROM subscriptions), page_count * page_size
                  FROM pragma_page_count, pragma_page_size",
                 [],
                 |row| row.try_into(),

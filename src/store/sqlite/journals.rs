@@ -8,7 +8,6 @@
 
 use std::collections::VecDeque;
 use std::ops::{ControlFlow, Range};
-use std::sync::Arc;
 
 use foldhash::HashMap;
 use roaring::RoaringBitmap;
@@ -25,7 +24,7 @@ const SEGMENT_POSITIONS: u64 = 1 << OFFSET_BITS;
 /// Ends a segment early, which bounds the tail's memory and the pause for transposing it.
 const SEGMENT_MATCHES: u64 = 1 << 18;
 
-pub(super) type Entry = (Position, Arc<Matched>);
+pub(super) type Entry = (Position, Matched);
 
 /// The match sets of the events after the stored index.
 pub(super) struct Tail {

@@ -9,6 +9,8 @@ mod folder;
 mod guard;
 mod journals;
 mod mark;
+mod packs;
+mod reread;
 mod reserve;
 mod rows;
 mod scans;
@@ -33,7 +35,9 @@ use self::append::Writer;
 pub(crate) use self::backup::{Contents, Inspection, NewBackup};
 use self::folder::Folder;
 use self::journals::{Entry, Tail};
-use self::rows::{SELECT_SUBSCRIPTIONS, SELECT_SUMMARIES, sql_bound};
+use self::packs::Direction;
+use self::reread::Reread;
+use self::rows::{SELECT_SUBSCRIPTIONS, sql_bound};
 use self::scans::{Scans, Visit};
 use self::shelf::Shelf;
 use super::{
@@ -58,6 +62,7 @@ pub(crate) struct SqliteStore {
     additions: RwLock<Additions>,
     recent: RwLock<Shelf>,
     transient: RwLock<Shelf>,
+    reread: Reread,
     tail: RwLock<Tail>,
     scans: Scans,
     idle_readers: Mutex<Vec<Connection>>,
@@ -85,6 +90,7 @@ impl SqliteStore {
             additions: RwLock::new(Additions::load(&writer)?),
             recent: RwLock::new(Shelf::new(RECENT_BYTES)),
             transient: RwLock::new(Shelf::new(TRANSIENT_BYTES)),
+            reread: Reread::default(),
             tail: RwLock::new(recover_tail(&mut writer, indexed)?),
             scans: Scans::default(),
             idle_readers: Mutex::default(),
@@ -99,17 +105,15 @@ impl SqliteStore {
         self
     }
 
-    /// Gives the summaries that `selection` picks, in log order.
+    /// In log order, whatever the direction.
     fn read_summaries(
         &self,
-        selection: &str,
+        direction: Direction,
         bound: Position,
         limit: usize,
     ) -> Result<Vec<Summary>, StoreError> {
         self.read(|connection| {
-            let mut select = connection.prepare_cached(&format!("{SELECT_SUMMARIES} {selection} LIMIT ?"))?;
-            let found = select.query_map([sql_bound(bound), sql_bound(limit)], rows::summary)?;
-            let mut summaries = found.collect::<Result<Vec<_>, _>>()?;
+            let mut summaries = packs::summaries(connection, direction, bound, limit)?;
             summaries.sort_by_key(|summary| summary.position);
             additions::merge(connection, &mut summaries)?;
             Ok(summaries)
@@ -171,12 +175,8 @@ fn recover_tail(connection: &mut Connection, indexed: Position) -> Result<Tail, 
     let mut after = indexed;
     loop {
         let transaction = connection.transaction()?;
-        let page: Vec<Entry> = transaction
-            .prepare_cached(
-                "SELECT position, matches FROM events WHERE position > ? ORDER BY position LIMIT ?",
-            )?
-            .query_map(params![after, RECOVERY_PAGE], |row| Ok((row.get(0)?, rows::match_set(row, 1)?)))?
-            .collect::<Result<_, _>>()?;
+        let page = packs::summaries(&transaction, Direction::After, after, RECOVERY_PAGE)?;
+        let page: Vec<Entry> = page.into_iter().map(|event| (event.position, event.matches)).collect();
         let Some(&(last, _)) = page.last() else { return Ok(tail) };
         let indexed = tail.store_segments(&transaction, &page, 0)?;
         transaction.commit()?;
@@ -226,10 +226,10 @@ impl Store for SqliteStore {
         if let Some(event) =
             [&self.recent, &self.transient].into_iter().find_map(|shelf| shelf.read().get(position))
         {
-            return Ok(Some(event));
+            return Ok(Some(Arc::new(event)));
         }
-        let stored = self.read_one("SELECT * FROM events WHERE position = ?", [position], rows::event)?;
-        Ok(stored.filter(|event| !event.is_transient).map(Arc::new))
+        let read = || self.read(|connection| Ok(packs::find(connection, position)?));
+        Ok(self.reread.event(position, read)?.map(Arc::new))
     }
 
     fn event_by_uid(&self, uid: Uid) -> Result<Option<Arc<StoredEvent>>, StoreError> {
@@ -238,12 +238,11 @@ impl Store for SqliteStore {
     }
 
     fn summaries(&self, after: Position, limit: usize) -> Result<Vec<Summary>, StoreError> {
-        self.read_summaries("WHERE position > ? ORDER BY position", after, limit)
+        self.read_summaries(Direction::After, after, limit)
     }
 
     fn summaries_before(&self, before: Position, limit: usize) -> Result<Vec<Summary>, StoreError> {
-        let mut summaries =
-            self.read_summaries("WHERE position < ? ORDER BY position DESC", before, limit)?;
+        let mut summaries = self.read_summaries(Direction::Before, before, limit)?;
         summaries.reverse();
         Ok(summaries)
     }

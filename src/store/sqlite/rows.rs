@@ -1,14 +1,9 @@
 //! Between the store's types and SQLite's rows.
 
-use std::sync::Arc;
-
 use rusqlite::types::{FromSql, FromSqlResult, ToSqlOutput, Type, ValueRef};
 use rusqlite::{Error, Result, Row, ToSql};
 
-use crate::store::{
-    Cause, Failure, Matched, Name, Position, Progress, Revision, Space, StoredEvent, StoredSubscription,
-    Summary, Uid, Version,
-};
+use crate::store::{Failure, Name, Position, Progress, Revision, Space, StoredSubscription, Uid, Version};
 
 const VERSION_BYTES: usize = 32 + Uid::BYTES;
 
@@ -45,63 +40,13 @@ pub(super) fn sql_bound(bound: impl TryInto<i64>) -> i64 {
     bound.try_into().unwrap_or(i64::MAX)
 }
 
-fn damaged(column: usize, cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
+pub(super) fn damaged(column: usize, cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
     Error::FromSqlConversionFailure(column, Type::Blob, cause.into())
 }
 
-fn json<T: serde::de::DeserializeOwned>(row: &Row, column: usize) -> Result<Option<T>> {
+pub(super) fn json<T: serde::de::DeserializeOwned>(row: &Row, column: usize) -> Result<Option<T>> {
     let value = row.get_ref(column)?.as_str_or_null()?.map(serde_json::from_str).transpose();
     value.map_err(|error| damaged(column, error))
-}
-
-/// Reads a row of `SELECT * FROM events`. Of a transient event it gives only the place and the matches.
-pub(super) fn event(row: &Row) -> Result<StoredEvent> {
-    let graph: Vec<u8> = row.get(15)?;
-    Ok(StoredEvent {
-        position: row.get(0)?,
-        uid: row.get(1)?,
-        topic: row.get(2)?,
-        id: row.get(3)?,
-        time: row.get(4)?,
-        expires: row.get(5)?,
-        publisher: row.get(6)?,
-        origin: row.get(7)?,
-        hops: row.get(8)?,
-        cause: json(row, 9)?,
-        headers: json(row, 10)?.unwrap_or_default(),
-        content_type: row.get(11)?,
-        mapping: row.get(12)?,
-        ontology: row.get(13)?,
-        matches: match_set(row, 14)?,
-        is_transient: graph.is_empty(),
-        graph,
-        body: row.get(16)?,
-    })
-}
-
-/// The start of a query whose rows [`summary`] reads.
-pub(super) const SELECT_SUMMARIES: &str =
-    "SELECT position, topic, time, expires, cause, matches, length(body) + length(graph) FROM events";
-
-pub(super) fn summary(row: &Row) -> Result<Summary> {
-    Ok(Summary {
-        position: row.get(0)?,
-        topic: row.get(1)?,
-        time: row.get(2)?,
-        expires: row.get(3)?,
-        is_report: json::<Cause>(row, 4)?.is_some_and(|cause| cause.report.is_some()),
-        matches: match_set(row, 5)?,
-        bytes: row.get(6)?,
-    })
-}
-
-pub(super) fn match_set(row: &Row, column: usize) -> Result<Arc<Matched>> {
-    let matches = row.get_ref(column)?.as_blob_or_null()?.map(Matched::decode).transpose();
-    Ok(Arc::new(matches.map_err(|error| damaged(column, error))?.unwrap_or_default()))
-}
-
-pub(super) fn encode_headers(headers: &[(String, String)]) -> Option<String> {
-    (!headers.is_empty()).then(|| serde_json::to_string(headers).expect("strings serialize"))
 }
 
 pub(super) fn versions(row: &Row, column: usize) -> Result<Vec<Version>> {

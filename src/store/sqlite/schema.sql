@@ -9,24 +9,25 @@ CREATE TABLE store (
     reserved      INTEGER NOT NULL   -- positions up to this may have been given out with no sync
 ) STRICT;
 
+-- Each row is a pack: up to 128 neighbouring events of one document.
 CREATE TABLE events (
-    position     INTEGER PRIMARY KEY,
-    uid          BLOB NOT NULL,
+    last         INTEGER PRIMARY KEY, -- no member has a later position, and no later row an earlier one
+    first        INTEGER NOT NULL,    -- the members' offsets count from here
     topic        TEXT NOT NULL,
-    id           TEXT NOT NULL,
     time         INTEGER NOT NULL,
     expires      INTEGER,
+    cause        TEXT,                -- JSON, for an event that the broker made
     publisher    TEXT,
     origin       TEXT,
     hops         INTEGER NOT NULL,
-    cause        TEXT,               -- JSON, for an event that the broker made
-    headers      TEXT,               -- JSON: [[name, value], ...]
+    headers      TEXT,                -- JSON: [[name, value], ...]
     content_type TEXT NOT NULL,
     mapping      TEXT,
     ontology     INTEGER NOT NULL,
-    matches      BLOB,               -- 0 and differences in LEB128, or a 64-bit roaring bitmap in the portable format
-    graph        BLOB NOT NULL,      -- empty for a transient event, whose content is not stored
-    body         BLOB NOT NULL
+    prefix       INTEGER NOT NULL,    -- the first 8 bytes of each member's uid
+    count        INTEGER NOT NULL,
+    members      BLOB NOT NULL,       -- see members.rs
+    contents     BLOB                 -- each member's id, graph and body; null if they are transient
 ) STRICT;
 
 CREATE TABLE uids (

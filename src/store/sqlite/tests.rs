@@ -4,33 +4,48 @@ use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
 use super::*;
-use crate::store::{Cause, Change, Discard, MatchSet, NewRevision, ReportSubject, Version};
+use crate::store::{
+    Cause, Change, Discard, Envelope, MatchSet, NewEvent, NewRevision, Packer, ReportSubject, Version,
+};
 
-fn event(position: Position, matches: MatchSet) -> StoredEvent {
-    StoredEvent {
-        position,
-        uid: Uid::generate(1),
-        topic: "/t".into(),
-        id: position.to_string(),
-        time: 1,
-        expires: None,
-        publisher: None,
-        origin: None,
-        hops: 0,
-        cause: None,
-        is_transient: false,
-        headers: Vec::new(),
-        content_type: "text/plain".into(),
-        body: Vec::new(),
-        mapping: None,
-        graph: vec![1],
-        ontology: 0,
-        matches: Arc::new(matches.into()),
+/// An event with what else a store is told of it.
+#[derive(Clone)]
+struct Written {
+    event: StoredEvent,
+    matches: MatchSet,
+}
+
+fn envelope() -> Envelope {
+    Envelope { topic: "/t".into(), time: 1, content_type: "text/plain".into(), ..Envelope::default() }
+}
+
+fn event(position: Position, matches: MatchSet) -> Written {
+    let (uid, id, envelope) = (Uid::generate(1), position.to_string(), Arc::new(envelope()));
+    Written {
+        event: StoredEvent { position, uid, id, envelope, body: "".into(), graph: "g".into() },
+        matches,
     }
 }
 
-fn record(events: impl IntoIterator<Item = StoredEvent>) -> Record {
-    Record { events: events.into_iter().map(Arc::new).collect(), ..Record::default() }
+/// The events are neighbours. One whose id is its uid gets its position as its fingerprint.
+fn record(events: impl IntoIterator<Item = Written>) -> Record {
+    let (mut packer, mut last, mut first) = (Packer::new(9), None::<Arc<Envelope>>, None);
+    for Written { event, matches } in events {
+        let envelope = last.take().filter(|last| *last == event.envelope).unwrap_or(event.envelope.clone());
+        let (id, fingerprint) =
+            (Some(&*event.id).filter(|id| *id != event.uid.to_string()), [event.position as u8; 32]);
+        packer.push(
+            last.insert(envelope),
+            NewEvent { id, fingerprint, ..NewEvent::again(&event, matches.into()) },
+        );
+        first.get_or_insert(event.position);
+    }
+    let mut next = first.unwrap();
+    let place = |mut pack: crate::store::Pack| {
+        (pack.first, next) = (next, next + pack.members().len() as u64);
+        Arc::new(pack)
+    };
+    Record { events: packer.finish().into_iter().map(place).collect(), ..Record::default() }
 }
 
 /// Revisions at the edges of slots, of blocks and of the bitmaps' 32-bit halves.
@@ -47,7 +62,7 @@ fn random_matches(random: &mut StdRng) -> MatchSet {
     matches
 }
 
-fn assert_journals_agree(store: &SqliteStore, log: &[StoredEvent], random: &mut StdRng) {
+fn assert_journals_agree(store: &SqliteStore, log: &[Written], random: &mut StdRng) {
     for revision in REVISIONS {
         let bound = store.head() + 3;
         let range = match random.random_range(0..3) {
@@ -56,8 +71,8 @@ fn assert_journals_agree(store: &SqliteStore, log: &[StoredEvent], random: &mut 
         };
         let limit = [1, 7, 5000, usize::MAX][random.random_range(0..4)];
         let scanned: Vec<Position> = (log.iter())
-            .filter(|event| range.contains(&event.position) && event.matches.contains(revision))
-            .map(|event| event.position)
+            .filter(|it| range.contains(&it.event.position) && it.matches.contains(revision))
+            .map(|it| it.event.position)
             .collect();
         assert_eq!(store.journal_len(revision, range.clone()).unwrap(), scanned.len() as u64);
         let found = store.journal(revision, range.clone(), limit).unwrap();
@@ -71,7 +86,7 @@ fn journals_agree_with_a_scan_of_the_log_across_restarts_and_rebuilds() {
         let random = &mut StdRng::seed_from_u64(seed);
         let folder = tempfile::tempdir().unwrap();
         let mut store = SqliteStore::open(folder.path()).unwrap();
-        let mut log: Vec<StoredEvent> = Vec::new();
+        let mut log: Vec<Written> = Vec::new();
         for step in 0..24 {
             let count = if step == 10 { 9000 } else { [1, 30, 900][random.random_range(0..3)] };
             let events: Vec<_> =
@@ -103,7 +118,7 @@ fn journals_agree_with_a_scan_of_the_log_across_restarts_and_rebuilds() {
 #[test]
 fn every_field_of_an_event_and_a_sighting_comes_back() {
     let folder = tempfile::tempdir().unwrap();
-    let full = StoredEvent {
+    let envelope = Arc::new(Envelope {
         expires: Some(9),
         publisher: Some("ops".into()),
         origin: Some("peer".into()),
@@ -115,15 +130,16 @@ fn every_field_of_an_event_and_a_sighting_comes_back() {
             report: Some(ReportSubject { owner: "ops".into(), topic: "/u".into() }),
         })),
         headers: vec![("a".into(), "\"é\n".into()), ("a".into(), String::new())],
-        body: vec![0, 255],
         mapping: Some("cap".into()),
-        graph: vec![1, 2],
         ontology: -5,
-        ..event(1, [4, 1 << 40].into_iter().collect())
-    };
+        ..envelope()
+    });
+    let Written { event, matches } = event(1, [4, 1 << 40].into_iter().collect());
+    let full = StoredEvent { envelope, body: vec![0, 255].into(), graph: vec![1, 2].into(), ..event };
     let versions = [1, 2].map(|n| Version { fingerprint: [n; 32], uid: Uid::generate(n.into()) }).to_vec();
     let sighting = Sighting { topic: "/t".into(), id: "1".into(), time: 8, versions };
-    let written = Record { sightings: vec![sighting.clone()], ..record([full.clone()]) };
+    let written =
+        Record { sightings: vec![sighting.clone()], ..record([Written { event: full.clone(), matches }]) };
     SqliteStore::open(folder.path()).unwrap().append(&[written]).unwrap();
 
     let store = SqliteStore::open(folder.path()).unwrap();
@@ -136,8 +152,8 @@ fn every_field_of_an_event_and_a_sighting_comes_back() {
 fn a_failed_append_leaves_nothing() {
     let folder = tempfile::tempdir().unwrap();
     let store = SqliteStore::open(folder.path()).unwrap();
-    let twice = [1, 1].map(|position| event(position, [7].into_iter().collect()));
-    assert!(store.append(&[record(twice)]).is_err());
+    let twice = [1, 1].map(|position| record([event(position, [7].into_iter().collect())]));
+    assert!(store.append(&twice).is_err());
     assert_eq!((store.head(), store.event(1).unwrap()), (0, None));
     assert_eq!(store.journal_len(7, 0..9).unwrap(), 0);
 }
@@ -187,7 +203,11 @@ fn a_journal_names_a_discarded_event_even_after_a_restart() {
 fn discarding_shrinks_the_file() {
     let folder = tempfile::tempdir().unwrap();
     let size = || std::fs::metadata(folder.path().join("triplewire.db")).unwrap().len();
-    let large = |position| StoredEvent { body: vec![7; 100_000], ..event(position, MatchSet::new()) };
+    let large = |position| {
+        let mut written = event(position, MatchSet::new());
+        written.event.body = vec![7; 100_000].into();
+        written
+    };
     SqliteStore::open(folder.path()).unwrap().append(&[record((1..=40).map(large))]).unwrap();
     let full = size();
     let discard = Discard { events: (1..=40).collect(), floor: 40, ..Discard::default() };
@@ -220,15 +240,17 @@ fn uids_agree_with_a_scan_of_the_log_and_go_once_nothing_needs_them() {
     let store = SqliteStore::open(folder.path()).unwrap();
     let mut log = Vec::new();
     for count in [1, 700, 3, 40] {
-        let event = |index| StoredEvent {
-            uid: Uid::generate_for(random.random_range(1..4), index),
-            ..event(store.head() + 1 + index as u64, MatchSet::new())
+        let event = |index| {
+            let mut written = event(store.head() + 1 + index as u64, MatchSet::new());
+            written.event.uid = Uid::generate_for(random.random_range(1..4), index);
+            if index % 2 == 0 {
+                written.event.id = written.event.uid.to_string();
+            }
+            written
         };
         let events: Vec<_> = (0..count).map(event).collect();
-        let generated =
-            events.iter().step_by(2).map(|event| (event.position, [event.position as u8; 32])).collect();
-        log.extend(events.iter().cloned().zip([true, false].into_iter().cycle()));
-        store.append(&[Record { generated, ..record(events) }]).unwrap();
+        log.extend(events.iter().map(|it| it.event.clone()).zip([true, false].into_iter().cycle()));
+        store.append(&[record(events)]).unwrap();
     }
     for (event, is_generated) in &log {
         assert_eq!(store.event_by_uid(event.uid).unwrap().as_deref(), Some(event));
@@ -248,4 +270,52 @@ fn uids_agree_with_a_scan_of_the_log_and_go_once_nothing_needs_them() {
         assert_eq!(store.event_by_uid(log[0].0.uid).unwrap().is_some(), is_kept);
     }
     assert!(!store.has_stale(Timestamp::MAX, 0).unwrap());
+}
+
+#[test]
+fn packs_agree_with_a_list_of_events_as_some_are_discarded() {
+    let random = &mut StdRng::seed_from_u64(1);
+    let folder = tempfile::tempdir().unwrap();
+    let mut store = SqliteStore::open(folder.path()).unwrap();
+    let mut kept: Vec<Written> = Vec::new();
+    for step in 0..30 {
+        let (head, count) = (store.head(), [1, 5, 300][random.random_range(0..3)]);
+        let events = (1..=count).map(|n| {
+            let mut written = event(head + n, (0..random.random_range(0..3)).collect());
+            let size = if random.random_ratio(1, 90) { 20_000 } else { random.random_range(0..200) };
+            written.event.body = vec![n as u8; size].into();
+            Arc::make_mut(&mut written.event.envelope).hops = random.random_ratio(1, 60).into();
+            written
+        });
+        let events: Vec<_> = events.collect();
+        kept.extend(events.clone());
+        store.append(&[record(events)]).unwrap();
+
+        // Some of these are gone already.
+        let (start, share) = (random.random_range(0..store.head()), [0.1, 0.9, 1.0][step % 3]);
+        let events: Vec<_> =
+            (start..store.head().min(start + 200)).filter(|_| random.random_bool(share)).collect();
+        kept.retain(|it| !events.contains(&it.event.position));
+        store
+            .append(&[Record {
+                discard: Some(Discard { events, ..Discard::default() }),
+                ..Record::default()
+            }])
+            .unwrap();
+        if step % 10 == 4 {
+            drop(store);
+            store = SqliteStore::open(folder.path()).unwrap();
+        }
+
+        let stored = (0..store.head() + 2).filter_map(|position| store.event(position).unwrap());
+        assert!(stored.map(Arc::unwrap_or_clone).eq(kept.iter().map(|it| it.event.clone())), "step {step}");
+        let (bound, limit) = (random.random_range(0..store.head() + 2), random.random_range(1..200));
+        let read = |it: &Summary| (it.position, it.bytes, it.matches.len());
+        let listed =
+            kept.iter().map(|it| (it.event.position, it.event.body.len() as u64 + 1, it.matches.len()));
+        let (after, before) =
+            (store.summaries(bound, limit).unwrap(), store.summaries_before(bound, limit).unwrap());
+        assert!(after.iter().map(read).eq(listed.clone().filter(|it| it.0 > bound).take(limit)));
+        assert!(before.iter().map(read).eq(listed.rev().filter(|it| it.0 < bound).take(limit)));
+    }
 }

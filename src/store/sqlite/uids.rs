@@ -5,7 +5,7 @@
 
 use rusqlite::{Connection, Result, params};
 
-use crate::store::{Position, Record, Sighting, Timestamp, Uid, Version};
+use crate::store::{Pack, Position, Record, Sighting, Timestamp, Uid, Version};
 
 /// A member is the random part of a uid, a position, and a masked fingerprint.
 const POSITION_AT: usize = 12;
@@ -22,33 +22,27 @@ fn masked(fingerprint: &[u8], mask: &[u8; 32]) -> [u8; 32] {
 }
 
 pub(super) fn write(connection: &Connection, records: &[Record]) -> Result<()> {
-    let mut members = Vec::new();
-    let mut last_mask = ("", mask(""));
-    for record in records {
-        let mut fingerprints = record.generated.iter().peekable();
-        for event in &record.events {
-            let generated = fingerprints.next_if(|(position, _)| *position == event.position);
-            let fingerprint = generated.map_or([0; 32], |(_, fingerprint)| {
-                if last_mask.0 != event.topic {
-                    last_mask = (&event.topic, mask(&event.topic));
-                }
-                masked(fingerprint, &last_mask.1)
-            });
-            members.push((event.uid, event.position, fingerprint));
-        }
-    }
-    members.sort_by_key(|(uid, ..)| uid.prefix());
+    let prefix = |pack: &Pack| pack.members()[0].uid.prefix();
+    let mut packs: Vec<&Pack> =
+        records.iter().flat_map(|record| &record.events).map(|pack| &**pack).collect();
+    packs.sort_by_key(|pack| prefix(pack));
     let mut insert = connection.prepare_cached("INSERT INTO uids VALUES (?, ?, ?, ?, ?)")?;
-    let mut bytes = Vec::new();
-    for group in members.chunk_by(|a, b| a.0.prefix() == b.0.prefix()) {
+    let (mut bytes, mut last_mask) = (Vec::new(), None);
+    for group in packs.chunk_by(|a, b| prefix(a) == prefix(b)) {
         bytes.clear();
-        for (uid, position, fingerprint) in group {
-            bytes.extend_from_slice(&uid.random());
-            bytes.extend_from_slice(&position.to_be_bytes());
-            bytes.extend_from_slice(fingerprint);
+        for pack in group {
+            let topic = &pack.envelope.topic;
+            last_mask.take_if(|(last, _)| *last != topic);
+            let (_, mask) = last_mask.get_or_insert_with(|| (topic, mask(topic)));
+            for member in pack.members() {
+                let fingerprint = if member.has_own_id { [0; 32] } else { masked(&member.fingerprint, mask) };
+                bytes.extend_from_slice(&member.uid.random());
+                bytes.extend_from_slice(&pack.position(member).to_be_bytes());
+                bytes.extend_from_slice(&fingerprint);
+            }
         }
-        let ((uid, first, _), (_, last, _)) = (group[0], group[group.len() - 1]);
-        insert.execute(params![uid.prefix(), uid.time(), first, last, bytes])?;
+        let (uid, last) = (group[0].members()[0].uid, group[group.len() - 1].positions());
+        insert.execute(params![uid.prefix(), uid.time(), group[0].first, last.end(), bytes])?;
     }
     Ok(())
 }
@@ -85,7 +79,8 @@ pub(super) fn sighting(connection: &Connection, topic: &str, id: &str) -> Result
 /// Drops up to `limit` groups from before a time. Those that may still have an event count as seen `now`.
 pub(super) fn forget(connection: &Connection, before: Timestamp, now: Timestamp, limit: usize) -> Result<()> {
     let mut select = connection.prepare_cached(
-        "SELECT rowid, EXISTS (SELECT 1 FROM events WHERE position BETWEEN first AND last)
+        "SELECT rowid,
+                coalesce((SELECT first FROM events WHERE last >= uids.first ORDER BY last LIMIT 1) <= last, 0)
          FROM uids WHERE seen < ? LIMIT ?",
     )?;
     let stale: Vec<(i64, bool)> =

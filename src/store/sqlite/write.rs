@@ -3,10 +3,8 @@
 use foldhash::HashSet;
 use rusqlite::{Connection, Result, params};
 
-use super::{rows, uids};
-use crate::store::{
-    CANDIDATE, Change, Discard, Entry, NewRevision, Position, Record, RevisionId, Space, StoredEvent,
-};
+use super::{packs, rows, uids};
+use crate::store::{CANDIDATE, Change, Discard, Entry, NewRevision, Position, Record, RevisionId, Space};
 
 /// Bound how long one discard holds up the writes behind it. The rest waits for the next.
 const ROWS_IN_A_DISCARD: usize = 8192;
@@ -15,12 +13,10 @@ const FEWEST_PAGES_FREED: u64 = 16;
 
 /// Writes the records after `head`, and returns the new head.
 pub(super) fn apply(connection: &Connection, records: &[Record], mut head: Position) -> Result<Position> {
-    let mut insert_event = connection
-        .prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
     let mut insert_sighting =
         connection.prepare_cached("INSERT OR REPLACE INTO sightings VALUES (?, ?, ?, ?)")?;
     let (mut topics, mut last_topic) = (HashSet::default(), "");
-    let (mut last_revision, mut matches) = (0, Vec::new());
+    let (mut last_revision, mut scratch) = (0, Vec::new());
     for record in records {
         for (revision, snapshot) in &record.ontologies {
             connection
@@ -29,13 +25,15 @@ pub(super) fn apply(connection: &Connection, records: &[Record], mut head: Posit
         for change in &record.changes {
             last_revision = last_revision.max(apply_change(connection, change, head)?);
         }
-        for event in &record.events {
-            write_event(&mut insert_event, event, &mut matches)?;
-            head = event.position;
+        for pack in &record.events {
+            packs::insert(connection, pack, &mut scratch)?;
+            head = *pack.positions().end();
             // A live stream has a number but no change, so only match sets name it.
-            last_revision = last_revision.max(event.matches.highest_without(CANDIDATE));
-            if std::mem::replace(&mut last_topic, &event.topic) != event.topic && topics.insert(last_topic) {
-                add_topic(connection, &event.topic)?;
+            let named = pack.members().iter().map(|member| member.matches.highest_without(CANDIDATE));
+            last_revision = named.fold(last_revision, RevisionId::max);
+            let topic = &pack.envelope.topic;
+            if std::mem::replace(&mut last_topic, topic) != topic && topics.insert(last_topic) {
+                add_topic(connection, topic)?;
             }
         }
         for sighting in &record.sightings {
@@ -55,38 +53,6 @@ pub(super) fn apply(connection: &Connection, records: &[Record], mut head: Posit
         .prepare_cached("UPDATE store SET head = ?, last_revision = max(last_revision, ?)")?
         .execute([head, last_revision])?;
     Ok(head)
-}
-
-fn write_event(
-    insert: &mut rusqlite::Statement,
-    event: &StoredEvent,
-    matches: &mut Vec<u8>,
-) -> Result<usize> {
-    matches.clear();
-    event.matches.encode(matches);
-    let (id, headers, graph, body) = match event.is_transient {
-        true => ("", None, &[][..], &[][..]),
-        false => (&*event.id, rows::encode_headers(&event.headers), &*event.graph, &*event.body),
-    };
-    insert.execute(params![
-        event.position,
-        event.uid,
-        event.topic,
-        id,
-        event.time,
-        event.expires,
-        event.publisher,
-        event.origin,
-        event.hops,
-        event.cause.as_ref().map(|cause| serde_json::to_string(cause).expect("a cause serializes")),
-        headers,
-        event.content_type,
-        event.mapping,
-        event.ontology,
-        (!event.matches.is_empty()).then_some(&matches[..]),
-        graph,
-        body,
-    ])
 }
 
 fn write_entry(connection: &Connection, Entry { space, key, value, expires }: &Entry) -> Result<()> {
@@ -193,10 +159,7 @@ fn update_subscriptions(connection: &Connection, record: &Record) -> Result<()> 
 }
 
 fn apply_discard(connection: &Connection, discard: &Discard) -> Result<()> {
-    let mut delete = connection.prepare_cached("DELETE FROM events WHERE position = ?")?;
-    for position in &discard.events {
-        delete.execute([position])?;
-    }
+    packs::discard(connection, &discard.events)?;
     let mut lose = connection.prepare_cached(
         "UPDATE subscriptions SET lost = max(lost, ?), lost_count = lost_count + ? WHERE journal = ?",
     )?;

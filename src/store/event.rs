@@ -1,0 +1,107 @@
+//! An event as a store gives it back.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::{Matched, OntologyRevision, Position, RevisionId, Timestamp, Uid};
+
+/// One version of an event, with all that is needed to rebuild its dataset whatever has changed since.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct StoredEvent {
+    pub(crate) position: Position,
+    pub(crate) uid: Uid,
+    pub(crate) id: String,
+    pub(crate) envelope: Arc<Envelope>,
+    pub(crate) body: Bytes,
+    /// The asserted graph as the lifter froze it, which stands for the mapping's revision.
+    pub(crate) graph: Bytes,
+}
+
+impl StoredEvent {
+    /// About how much memory it takes.
+    pub(crate) fn size(&self) -> usize {
+        size_of::<Self>() + self.envelope.size() + self.id.len() + self.body.len() + self.graph.len()
+    }
+}
+
+/// That the envelope is shared is the store's own affair.
+impl Deref for StoredEvent {
+    type Target = Envelope;
+
+    fn deref(&self) -> &Envelope {
+        &self.envelope
+    }
+}
+
+/// What the events of one document usually have in common.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Envelope {
+    pub(crate) topic: String,
+    pub(crate) time: Timestamp,
+    pub(crate) expires: Option<Timestamp>,
+    /// Who published it; none for an anonymous publisher.
+    pub(crate) publisher: Option<String>,
+    /// The broker where it was first published; none for this one.
+    pub(crate) origin: Option<String>,
+    /// How many routes, rules and peers it has passed through.
+    pub(crate) hops: u8,
+    /// None unless the broker made it.
+    pub(crate) cause: Option<Box<Cause>>,
+    /// Its content stays in memory. Only its place and its matches are written, so that its loss is a gap.
+    pub(crate) is_transient: bool,
+    pub(crate) headers: Vec<(String, String)>,
+    pub(crate) content_type: String,
+    pub(crate) mapping: Option<String>,
+    pub(crate) ontology: OntologyRevision,
+}
+
+impl Envelope {
+    pub(super) fn size(&self) -> usize {
+        let headers: usize = self.headers.iter().map(|(name, value)| name.len() + value.len()).sum();
+        size_of::<Self>() + self.topic.len() + self.content_type.len() + headers
+    }
+
+    pub(crate) fn has_expired(&self, now: Timestamp) -> bool {
+        self.expires.is_some_and(|expires| expires <= now)
+    }
+
+    /// What it is an error report about, if it is one.
+    pub(crate) fn report(&self) -> Option<&ReportSubject> {
+        self.cause.as_ref()?.report.as_ref()
+    }
+}
+
+/// The subscription that made an event, and the event that it made it from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Cause {
+    pub(crate) uid: Uid,
+    pub(crate) position: Position,
+    pub(crate) journal: RevisionId,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) report: Option<ReportSubject>,
+}
+
+/// What decides who may read an error report.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ReportSubject {
+    /// Of the subscription that failed.
+    pub(crate) owner: String,
+    /// Of the event that it failed on.
+    pub(crate) topic: String,
+}
+
+/// What retention and replay need to know of an event.
+pub(crate) struct Summary {
+    pub(crate) position: Position,
+    pub(crate) topic: Arc<str>,
+    pub(crate) time: Timestamp,
+    pub(crate) expires: Option<Timestamp>,
+    pub(crate) is_report: bool,
+    /// Of its stored body and graph.
+    pub(crate) bytes: u64,
+    /// With the revisions to whose journals it was added later.
+    pub(crate) matches: Matched,
+}

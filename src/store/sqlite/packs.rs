@@ -1,0 +1,152 @@
+//! Packs as rows of `events`.
+
+use std::sync::Arc;
+
+use rusqlite::{Connection, OptionalExtension, Result, Row, params};
+
+use super::rows::{damaged, json, sql_bound};
+use crate::store::pack::Member;
+use crate::store::{Cause, Envelope, Pack, Position, Summary, members};
+
+pub(super) fn insert(connection: &Connection, pack: &Pack, scratch: &mut Vec<u8>) -> Result<()> {
+    let envelope = &*pack.envelope;
+    let is_kept = !envelope.is_transient;
+    members::encode(&pack.members, is_kept, scratch);
+    let headers =
+        (is_kept && !envelope.headers.is_empty()).then(|| serde_json::json!(envelope.headers).to_string());
+    let mut insert = connection
+        .prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
+    insert.execute(params![
+        pack.positions().end(),
+        pack.first,
+        envelope.topic,
+        envelope.time,
+        envelope.expires,
+        envelope.cause.as_ref().map(|cause| serde_json::json!(cause).to_string()),
+        envelope.publisher,
+        envelope.origin,
+        envelope.hops,
+        headers,
+        envelope.content_type,
+        envelope.mapping,
+        envelope.ontology,
+        pack.members[0].uid.prefix(),
+        pack.members.len(),
+        &scratch[..],
+        is_kept.then_some(&pack.contents[..]),
+    ])?;
+    Ok(())
+}
+
+/// Reads `prefix` and, from the column after the next, `members`.
+fn members(row: &Row, prefix: usize) -> Result<Vec<Member>> {
+    members::decode(row.get(prefix)?, row.get_ref(prefix + 2)?.as_blob()?)
+        .ok_or_else(|| damaged(prefix + 2, "the list of a pack's events cannot be read"))
+}
+
+/// The pack that has the position, if any has. Of transient events it gives only the places and the matches.
+pub(super) fn find(connection: &Connection, position: Position) -> Result<Option<Pack>> {
+    let mut select = connection.prepare_cached(
+        "SELECT * FROM events WHERE last = (SELECT min(last) FROM events WHERE last >= ?1) AND first <= ?1",
+    )?;
+    select.query_row([sql_bound(position)], pack).optional()
+}
+
+fn pack(row: &Row) -> Result<Pack> {
+    let (members, contents) = (members(row, 13)?, row.get::<_, Option<Vec<u8>>>(16)?);
+    let envelope = Envelope {
+        topic: row.get(2)?,
+        time: row.get(3)?,
+        expires: row.get(4)?,
+        cause: json(row, 5)?,
+        publisher: row.get(6)?,
+        origin: row.get(7)?,
+        hops: row.get(8)?,
+        headers: json(row, 9)?.unwrap_or_default(),
+        content_type: row.get(10)?,
+        mapping: row.get(11)?,
+        ontology: row.get(12)?,
+        is_transient: contents.is_none(),
+    };
+    let contents = contents.unwrap_or_default();
+    let is_whole = |&Member { bounds: [id, graph, _, end], .. }: &Member| {
+        end <= contents.len() && str::from_utf8(&contents[id..graph]).is_ok()
+    };
+    if !members.iter().all(is_whole) {
+        return Err(damaged(16, "a pack's contents do not agree with the list of its events"));
+    }
+    Ok(Pack { first: row.get(1)?, envelope: Arc::new(envelope), members, contents: contents.into() })
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Direction {
+    After,
+    Before,
+}
+
+/// The `limit` events that are nearest to a position on one side, nearest first. It reads no contents.
+pub(super) fn summaries(
+    connection: &Connection,
+    direction: Direction,
+    bound: Position,
+    limit: usize,
+) -> Result<Vec<Summary>> {
+    let mut select = connection.prepare_cached(match direction {
+        Direction::After => {
+            "SELECT first, topic, time, expires, cause, prefix, count, members FROM events
+             WHERE last > ? ORDER BY last"
+        }
+        Direction::Before => {
+            "SELECT first, topic, time, expires, cause, prefix, count, members FROM events
+             WHERE last <= coalesce((SELECT min(last) FROM events WHERE last >= ?1), ?1) ORDER BY last DESC"
+        }
+    })?;
+    let (mut rows, mut summaries) = (select.query([sql_bound(bound)])?, Vec::new());
+    while summaries.len() < limit
+        && let Some(row) = rows.next()?
+    {
+        let (first, topic): (Position, Arc<str>) = (row.get(0)?, row.get(1)?);
+        let (time, expires) = (row.get(2)?, row.get(3)?);
+        let is_report = json::<Cause>(row, 4)?.is_some_and(|cause| cause.report.is_some());
+        let found = members(row, 5)?.into_iter().map(|Member { offset, bounds, matches, .. }| Summary {
+            position: first + Position::from(offset),
+            topic: topic.clone(),
+            time,
+            expires,
+            is_report,
+            bytes: (bounds[3] - bounds[1]) as u64,
+            matches,
+        });
+        match direction {
+            Direction::After => summaries.extend(found.filter(|summary| summary.position > bound)),
+            Direction::Before => summaries.extend(found.rev().filter(|summary| summary.position < bound)),
+        }
+    }
+    summaries.truncate(limit);
+    Ok(summaries)
+}
+
+/// `positions` ascend. A pack that keeps some of its events is written again.
+pub(super) fn discard(connection: &Connection, mut positions: &[Position]) -> Result<()> {
+    let mut select = connection
+        .prepare_cached("SELECT first, last, count FROM events WHERE last >= ? ORDER BY last LIMIT 1")?;
+    let mut delete = connection.prepare_cached("DELETE FROM events WHERE last = ?")?;
+    let read = |row: &Row| <(Position, Position, Position)>::try_from(row);
+    while let Some(&next) = positions.first()
+        && let Some((first, last, count)) = select.query_row([next], read).optional()?
+    {
+        let (start, end) =
+            (positions.partition_point(|at| *at < first), positions.partition_point(|at| *at <= last));
+        let gone = &positions[start..end];
+        positions = &positions[end..];
+        let rest = match gone.len() as Position {
+            0 => continue,
+            all if all == count && all == last - first + 1 => None,
+            _ => find(connection, last)?
+                .and_then(|pack| pack.part_of(|member| gone.binary_search(&pack.position(member)).is_err())),
+        };
+        delete.execute([last])?;
+        rest.map_or(Ok(()), |rest| insert(connection, &rest, &mut Vec::new()))?;
+    }
+    Ok(())
+}
