@@ -91,9 +91,18 @@ impl Tree {
     }
 
     fn sorted(mut parts: Vec<Self>, join: fn(Vec<Self>) -> Self) -> Self {
-        parts.sort_unstable();
+        parts.sort_unstable_by(|a, b| (a.searches_on(), a).cmp(&(b.searches_on(), b)));
         parts.dedup();
         if parts.len() == 1 { parts.swap_remove(0) } else { join(parts) }
+    }
+
+    /// Whether it binds a further vertex of a cycle. That search is made again for each vertex in the slots,
+    /// so all that could rule one out comes before it.
+    fn searches_on(&self) -> bool {
+        match self {
+            Self::Back(_, inner) | Self::Arc(_, inner) => inner.searches_on(),
+            tree => matches!(tree, Self::Bind(_)),
+        }
     }
 
     pub(super) fn children(&self) -> &[Self] {
