@@ -65,6 +65,12 @@ impl From<reqwest::Error> for CallError {
             error.url().map_or_else(String::new, |url| format!(" at {}", url.origin().ascii_serialization()));
         if error.is_builder() {
             Self::Refused(400, format!("cannot make the request: {cause}"))
+        } else if cause.contains("CaUsedAsEndEntity") {
+            // What `openssl req -x509` makes by default, and curl accepts.
+            Self::Away(format!(
+                "the certificate of the broker{place} is marked as an authority's; \
+                 make it with `-addext basicConstraints=CA:FALSE`"
+            ))
         } else if is_from_tls(&error) {
             Self::Away(format!("TLS with the broker{place} failed: {cause}; see --ca and --cert"))
         } else if error.is_connect() {

@@ -181,6 +181,10 @@ impl ServerBuilder {
         let Self { data, address, ontology, mappings, mut config } = self;
         let settings = config.settings();
         let front = Front::new(&settings.access).map_err(ServerError::in_settings)?;
+        // A folder that is not there has no users, and a refusal should not make one.
+        if matches!(data.try_exists(), Ok(false)) && !settings.access.may_listen_without_users(address) {
+            return Err(exposed(address));
+        }
         let declarations = config.declarations.take();
         let open = move || {
             let ontology = ontology.map_or_else(|| config.read_ontology().map(Arc::new), Ok);
@@ -199,11 +203,8 @@ impl ServerBuilder {
                 })
         };
         let broker = Arc::new(spawn_blocking(open).await.map_err(ServerError::new)??);
-        if !broker.access.may_listen(address) {
-            return Err(ServerError::in_settings(format!(
-                "{address} is not a loopback address and there are no users, so whoever can reach it could do \
-                 everything; add one with `triplewire user add --data`, or --allow-anonymous if that is meant"
-            )));
+        if broker.access.is_open() && !broker.settings.access.may_listen_without_users(address) {
+            return Err(exposed(address));
         }
         let (listener, address) = listen(address)
             .map_err(|error| ServerError::new(format!("cannot listen on {address}: {error}")))?;
@@ -218,6 +219,13 @@ impl ServerBuilder {
         }
         Ok(Server { broker, listener, front, address })
     }
+}
+
+fn exposed(address: SocketAddr) -> ServerError {
+    ServerError::in_settings(format!(
+        "{address} is not a loopback address and there are no users, so whoever can reach it could do \
+         everything; add one with `triplewire user add --data`, or --allow-anonymous if that is meant"
+    ))
 }
 
 fn listen(address: SocketAddr) -> std::io::Result<(TcpListener, SocketAddr)> {

@@ -17,7 +17,6 @@ mod tickets;
 mod user;
 mod users;
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
@@ -107,10 +106,6 @@ impl Access {
         self.open_period.cancel();
     }
 
-    pub(crate) fn may_listen(&self, address: SocketAddr) -> bool {
-        !self.is_open() || self.allows_anonymous || address.ip().to_canonical().is_loopback()
-    }
-
     fn holds(&self, user: &str, test: impl FnOnce(&User) -> bool) -> bool {
         user == ANONYMOUS || self.accounts.read().get(user).is_some_and(|account| test(&account.user))
     }
@@ -155,8 +150,9 @@ impl Access {
     /// Refuses a subscription, to this filter or to any topic, that could never see an event.
     pub(crate) fn check_filter(&self, user: &str, filter: Option<&str>) -> Result<(), BrokerError> {
         let filter = filter.unwrap_or("/#");
-        let could_see =
-            |user: &User| is_under_errors(filter) || user.permissions.allow_some(Action::Subscribe, filter);
+        // Reports are about the events of any topic.
+        let source = if is_under_errors(filter) { "/#" } else { filter };
+        let could_see = |user: &User| user.permissions.allow_some(Action::Subscribe, source);
         if self.holds(user, could_see) { Ok(()) } else { Err(refusal(user, Action::Subscribe, filter)) }
     }
 

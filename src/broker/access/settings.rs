@@ -1,5 +1,6 @@
 //! What the operator can set. Times are in seconds.
 
+use std::net::SocketAddr;
 use std::num::{NonZeroU32, NonZeroU64};
 use std::path::PathBuf;
 
@@ -60,5 +61,13 @@ impl Default for Settings {
             authority_refresh: 60,
             authority: None,
         }
+    }
+}
+
+impl Settings {
+    /// Whether a broker with no users of its own may listen there.
+    pub(crate) fn may_listen_without_users(&self, address: SocketAddr) -> bool {
+        let has_authority = self.authority.is_some() || self.authority_url.is_some();
+        has_authority || self.allow_anonymous || address.ip().to_canonical().is_loopback()
     }
 }

@@ -108,6 +108,8 @@ fn an_error_report_reaches_its_owner_and_administrators_alone() {
     let bob = site.user("bob", json!({"subscribe": ["/#"]}));
     ada.call("POST /v1/subscriptions", json!({"topic": "/t", "errors": "/t"}))
         .problem(403, "`publish` on /t");
+    let writer = site.user("writer", json!({"publish": ["/#"]}));
+    writer.call("POST /v1/subscriptions", json!({"topic": "/errors"})).problem(403, "`subscribe` on /errors");
     ada.subscribe(json!({"id": "costly", "sparql": COSTLY}));
     for user in [&ada, &bob, &site.root] {
         user.subscribe(json!({"id": "errors", "topic": "/errors/#"}));

@@ -92,6 +92,15 @@ fn https_is_served_and_a_renewal_needs_no_restart() {
 }
 
 #[test]
+fn a_certificate_that_is_marked_as_an_authoritys_is_explained() {
+    let (files, mut params) = (folder(&[]), named("broker"));
+    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    CertificateAuthority::new(&files, "ca").issue("server", params);
+    let (_broker, url) = start(&files, HTTPS);
+    publish(&files, &url, "--ca ca.pem").failed(1, "CA:FALSE");
+}
+
+#[test]
 fn a_client_certificate_names_a_user_if_it_is_sound() {
     let settings = "[access]\nclient_authorities = 'ca.pem'\nclient_revocations = 'revoked.pem'";
     let files = folder(&[("broker.toml", settings)]);
