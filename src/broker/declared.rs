@@ -38,6 +38,11 @@ impl DeclaredSubscription {
     pub(crate) fn key(&self) -> (String, String) {
         (self.owner.clone(), self.subscription.id().unwrap_or_default().to_owned())
     }
+
+    fn digest(&self) -> String {
+        let text = serde_json::json!([self.owner, self.subscription.to_json()]).to_string();
+        blake3::hash(text.as_bytes()).to_hex().as_str().to_owned()
+    }
 }
 
 /// What a file may have made. A name goes in before its thing is made and out after that is gone, so
@@ -47,6 +52,9 @@ struct Remembered {
     topics: BTreeSet<String>,
     /// By owner and id.
     subscriptions: BTreeSet<(String, String)>,
+    /// The digests of the subscriptions' declarations at the last start that succeeded.
+    #[serde(default)]
+    accepted: BTreeSet<String>,
 }
 
 impl Broker {
@@ -55,6 +63,7 @@ impl Broker {
         let wanted = Remembered {
             topics: declared.topics.iter().map(|topic| topic.path.clone()).collect(),
             subscriptions: declared.subscriptions.iter().map(DeclaredSubscription::key).collect(),
+            accepted: declared.subscriptions.iter().map(DeclaredSubscription::digest).collect(),
         };
         let mut known = self.remembered()?;
         known.topics.extend(wanted.topics.iter().cloned());
@@ -63,20 +72,18 @@ impl Broker {
             self.set_topic(path, settings.clone()).map_err(at(place))?;
         }
 
-        let changed = self.prepare_changed(&declared.subscriptions, &known)?;
+        let (drifted, new): (Vec<_>, Vec<_>) = (self.not_stored(&declared.subscriptions)?.into_iter())
+            .partition(|one| known.accepted.contains(&one.digest()));
+        // With the place of each owner's first.
+        let mut by_owner = BTreeMap::<&str, (&str, Vec<_>)>::new();
+        for DeclaredSubscription { place, owner, subscription } in new {
+            let prepared = self.prepare(owner, subscription.clone()).map_err(at(place))?;
+            by_owner.entry(owner.as_str()).or_insert((place.as_str(), Vec::new())).1.push(prepared);
+        }
         known.subscriptions.extend(wanted.subscriptions.iter().cloned());
         self.remember(&known)?;
-        for (owner, (place, prepared)) in changed {
-            for saved in self.subscribe(owner, prepared, IfExists::Replace).map_err(at(place))? {
-                let id = saved.id;
-                tracing::info!(
-                    owner,
-                    id,
-                    "{} a declared subscription",
-                    if saved.created { "made" } else { "replaced" }
-                );
-                saved.warnings.iter().for_each(|warning| tracing::warn!(owner, id, "{warning}"));
-            }
+        for (owner, (place, prepared)) in by_owner {
+            self.save_declared(owner, prepared).map_err(at(place))?;
         }
 
         for (owner, id) in known.subscriptions.difference(&wanted.subscriptions) {
@@ -93,37 +100,42 @@ impl Broker {
                 tracing::info!(topic, "cleared the settings of a topic that is no longer declared");
             }
         }
+        // What was done to these or to their owners since must not keep the broker from coming back.
+        for DeclaredSubscription { place, owner, subscription } in drifted {
+            let prepared = self.prepare(owner, subscription.clone());
+            match prepared.and_then(|prepared| self.save_declared(owner, vec![prepared])) {
+                Err(error @ (BrokerError::Store(_) | BrokerError::Unavailable(_))) => return Err(error),
+                Err(cause) => tracing::warn!("{place}: this subscription is not made again: {cause}"),
+                Ok(()) => {}
+            }
+        }
         self.remember(&wanted)
     }
 
-    /// By owner, with the place of that owner's first. One that is stored as it is declared is not
-    /// checked again, so that a lower limit or a lost permission does not stop the next start.
-    fn prepare_changed<'a>(
+    /// One that is stored as it is declared is not checked again, so that a lower limit or a lost
+    /// permission does not stop the next start.
+    fn not_stored<'a>(
         &self,
         declared: &'a [DeclaredSubscription],
-        known: &Remembered,
-    ) -> Result<BTreeMap<&'a str, (&'a str, Vec<Prepared>)>, BrokerError> {
-        let mut changed = BTreeMap::<_, (_, Vec<_>)>::new();
+    ) -> Result<Vec<&'a DeclaredSubscription>, BrokerError> {
+        let mut found = Vec::new();
         for one in declared {
             let (owner, id) = one.key();
             let stored = self.store.subscriptions(&[&Name { owner, id }])?.pop().flatten();
-            if stored.as_ref().is_some_and(|stored| is_stored_as(stored, &one.subscription)) {
-                continue;
-            }
-            match self.prepare(&one.owner, one.subscription.clone()) {
-                // It went with its owner, which must not keep the broker from coming back after a crash.
-                Err(BrokerError::Forbidden(cause))
-                    if stored.is_none() && known.subscriptions.contains(&one.key()) =>
-                {
-                    tracing::warn!("{}: this subscription is not made again: {cause}", one.place);
-                }
-                prepared => {
-                    let (_, all) = changed.entry(&*one.owner).or_insert((&*one.place, Vec::new()));
-                    all.push(prepared.map_err(at(&one.place))?);
-                }
+            if !stored.is_some_and(|stored| is_stored_as(&stored, &one.subscription)) {
+                found.push(one);
             }
         }
-        Ok(changed)
+        Ok(found)
+    }
+
+    fn save_declared(self: &Arc<Self>, owner: &str, prepared: Vec<Prepared>) -> Result<(), BrokerError> {
+        for saved in self.subscribe(owner, prepared, IfExists::Replace)? {
+            let (id, done) = (saved.id, if saved.created { "made" } else { "replaced" });
+            tracing::info!(owner, id, "{done} a declared subscription");
+            saved.warnings.iter().for_each(|warning| tracing::warn!(owner, id, "{warning}"));
+        }
+        Ok(())
     }
 
     fn remembered(&self) -> Result<Remembered, BrokerError> {

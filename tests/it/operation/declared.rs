@@ -87,6 +87,37 @@ fn a_subscription_goes_to_its_owner_and_with_them() {
     assert_eq!([publish(&broker, "/t", 3), publish(&broker, "/u", 4)], [0, 1]);
 }
 
+#[test]
+fn what_an_owner_does_to_a_subscription_does_not_stop_the_next_start() {
+    let file = |topic| subscription("s", topic) + "owner = 'ops'\n[access]\nsubscriptions = 1\n";
+    let folder = tempfile::tempdir().unwrap();
+    let (admin, ops) =
+        (add_user(folder.path(), "admin", "--administer"), add_user(folder.path(), "ops", "--subscribe"));
+    let (admin, ops) = ([("Authorization", admin.as_str())], [("Authorization", ops.as_str())]);
+    let save = |broker: &Client, id: &str| {
+        broker.send(&format!("PUT /v1/subscriptions/{id}"), &ops, r#"{"topic": "/own"}"#).status
+    };
+    let show = |broker: &Client| broker.send("GET /v1/subscriptions/s", &ops, "");
+
+    // Another takes its place in the quota.
+    let broker = start_in(folder, &file("/t"));
+    assert_eq!(broker.send("DELETE /v1/subscriptions/s", &ops, "").status, 204);
+    assert_eq!(save(&broker, "other"), 201);
+    let broker = start_in(stop(broker), &file("/t"));
+    assert_eq!(show(&broker).status, 404);
+    assert_eq!(broker.send("DELETE /v1/subscriptions/other", &ops, "").status, 204);
+    let broker = start_in(stop(broker), &file("/t"));
+    assert_eq!(show(&broker).json(200)["topic"], "/t");
+
+    // It is changed, and then the declared topic is forbidden.
+    assert_eq!(save(&broker, "s"), 200);
+    broker.send("PATCH /v1/users/ops", &admin, r#"{"permissions": {"subscribe": ["/own"]}}"#).json(200);
+    let broker = start_in(stop(broker), &file("/t"));
+    assert_eq!(show(&broker).json(200)["topic"], "/own");
+    let folder = stop(broker);
+    assert_refused(configured(folder.path(), &file("/u")), "`subscribe` on /u");
+}
+
 /// The head of the next request, which gets no answer.
 fn next_head(endpoint: &TcpListener) -> String {
     let mut accepted = None;
