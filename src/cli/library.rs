@@ -1,4 +1,4 @@
-//! `triplewire ontology` and `triplewire mapping`: changing what a running broker knows.
+//! `triplewire ontology` and `triplewire mapping`: changing what a broker knows.
 
 use std::collections::HashMap;
 use std::fs;
@@ -11,7 +11,8 @@ use reqwest::{Method, StatusCode, header};
 use super::Failure;
 use super::client::{BrokerArgs, CallError, call, send};
 use super::runtime::block_on;
-use crate::broker::library::{Kind, Listed, archive};
+use super::stopped::{self, PlaceArgs};
+use crate::broker::library::{self, Kind, Listed, archive};
 
 #[derive(clap::Subcommand)]
 pub(super) enum LibraryCommand {
@@ -27,62 +28,82 @@ pub(super) enum LibraryCommand {
     Get {
         name: String,
         #[command(flatten)]
-        broker: BrokerArgs,
+        place: PlaceArgs,
     },
     /// Print a line of JSON for each that was put
     List {
         #[command(flatten)]
-        broker: BrokerArgs,
+        place: PlaceArgs,
     },
     /// Delete one
     Delete {
         name: String,
         #[command(flatten)]
-        broker: BrokerArgs,
+        place: PlaceArgs,
     },
 }
 
 pub(super) fn run(kind: Kind, command: LibraryCommand) -> Result<ExitCode, Failure> {
-    use LibraryCommand::{Delete, Get, List, Put};
-    let (Put { broker, .. } | Get { broker, .. } | List { broker } | Delete { broker, .. }) = &command;
-    let client = broker.client()?;
-    let one = |method, name| client.request(method, [kind.plural(), name]);
-    let output = block_on(async {
-        Ok(match &command {
-            Put { name, path, .. } => {
-                let mut request = one(Method::PUT, name)?.body(read(kind, path)?);
-                match path.extension().and_then(|extension| extension.to_str()) {
-                    Some("nq") => request = request.header(header::CONTENT_TYPE, "application/n-quads"),
-                    Some("trig") => request = request.header(header::CONTENT_TYPE, "application/trig"),
-                    _ => {}
-                }
-                let done =
-                    if send(request).await?.status() == StatusCode::CREATED { "added" } else { "replaced" };
-                format!("{done} the {kind} {name}\n").into_bytes()
-            }
-            Get { name, .. } if kind == Kind::Mapping && io::stdout().is_terminal() => {
-                return Err(Failure::usage(format!(
-                    "{name} is a tar archive; send it to a file, or to `tar -x`"
-                )));
-            }
-            Get { name, .. } => {
-                send(one(Method::GET, name)?).await?.bytes().await.map_err(CallError::from)?.into()
-            }
-            List { .. } => {
-                let list: HashMap<String, Vec<Listed>> =
-                    call(client.request(Method::GET, [kind.plural()])?).await?;
-                let line = |listed| serde_json::to_string(listed).expect("all keys are strings") + "\n";
-                list.values().flatten().map(line).collect::<String>().into_bytes()
-            }
-            Delete { name, .. } => {
-                send(one(Method::DELETE, name)?).await?;
-                format!("deleted the {kind} {name}\n").into_bytes()
-            }
-        })
-    })?;
+    let output = match command {
+        LibraryCommand::Put { name, path, broker } => {
+            let done = if put(kind, &name, &path, &broker)? { "added" } else { "replaced" };
+            format!("{done} the {kind} {name}\n").into_bytes()
+        }
+        LibraryCommand::Get { name, .. } if kind == Kind::Mapping && io::stdout().is_terminal() => {
+            return Err(Failure::usage(format!(
+                "{name} is a tar archive; send it to a file, or to `tar -x`"
+            )));
+        }
+        LibraryCommand::Get { name, place } => get(kind, &name, &place)?,
+        LibraryCommand::List { place } => {
+            let line = |listed| serde_json::to_string(listed).expect("all keys are strings") + "\n";
+            let all = list(kind, &place)?;
+            all.iter().map(line).collect::<String>().into_bytes()
+        }
+        LibraryCommand::Delete { name, place } => {
+            delete(kind, &name, &place)?;
+            format!("deleted the {kind} {name}\n").into_bytes()
+        }
+    };
     let mut stdout = io::stdout();
     stdout.write_all(&output).and_then(|()| stdout.flush()).map_err(Failure::output)?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// Tells whether the name is new.
+fn put(kind: Kind, name: &str, path: &Path, broker: &BrokerArgs) -> Result<bool, Failure> {
+    let request = broker.client()?.request(Method::PUT, [kind.plural(), name])?.body(read(kind, path)?);
+    let request = match path.extension().and_then(|extension| extension.to_str()) {
+        Some("nq") => request.header(header::CONTENT_TYPE, "application/n-quads"),
+        Some("trig") => request.header(header::CONTENT_TYPE, "application/trig"),
+        _ => request,
+    };
+    block_on(async { Ok(send(request).await?.status() == StatusCode::CREATED) })
+}
+
+fn get(kind: Kind, name: &str, place: &PlaceArgs) -> Result<Vec<u8>, Failure> {
+    if let Some(folder) = &place.data {
+        return Ok(library::get(&stopped::open(folder)?, kind, name).map_err(stopped::failure)?.body);
+    }
+    let request = place.broker.client()?.request(Method::GET, [kind.plural(), name])?;
+    block_on(async { Ok(send(request).await?.bytes().await.map_err(CallError::from)?.into()) })
+}
+
+fn list(kind: Kind, place: &PlaceArgs) -> Result<Vec<Listed>, Failure> {
+    if let Some(folder) = &place.data {
+        return library::list(&stopped::open(folder)?, kind).map_err(stopped::failure);
+    }
+    let request = place.broker.client()?.request(Method::GET, [kind.plural()])?;
+    let lists: HashMap<String, Vec<Listed>> = block_on(async { Ok(call(request).await?) })?;
+    Ok(lists.into_values().flatten().collect())
+}
+
+fn delete(kind: Kind, name: &str, place: &PlaceArgs) -> Result<(), Failure> {
+    if let Some(folder) = &place.data {
+        return library::delete(&stopped::open(folder)?, kind, name).map_err(stopped::failure);
+    }
+    let request = place.broker.client()?.request(Method::DELETE, [kind.plural(), name])?;
+    block_on(async { Ok(send(request).await.map(drop)?) })
 }
 
 fn read(kind: Kind, path: &Path) -> Result<Vec<u8>, Failure> {

@@ -19,6 +19,7 @@ mod progress;
 mod publish;
 mod runtime;
 mod serve;
+mod stopped;
 mod subscribe;
 mod subscriptions;
 mod users;
@@ -48,10 +49,10 @@ enum Command {
     Pub(publish::PubArgs),
     /// Subscribe at a broker, and print each notification as a line of JSON
     Sub(subscribe::SubArgs),
-    /// Put, get, list or delete the ontologies of a running broker
+    /// Put, get, list or delete a broker's ontologies
     #[command(subcommand)]
     Ontology(library::LibraryCommand),
-    /// Put, get, list or delete the mappings of a running broker
+    /// Put, get, list or delete a broker's mappings
     #[command(subcommand)]
     Mapping(library::LibraryCommand),
     /// Add, change and delete a broker's users

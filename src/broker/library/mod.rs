@@ -14,7 +14,7 @@ use super::access::Action;
 use super::{Broker, BrokerError, clock};
 use crate::lift::{Mappings, MappingsBuilder};
 use crate::ontology::Ontology;
-use crate::store::{Entry, Space, Store};
+use crate::store::{Entry, Record, Space, Store};
 
 const MAX_NAME_LENGTH: usize = 128;
 
@@ -95,6 +95,22 @@ fn stored(store: &dyn Store, kind: Kind) -> Result<Items, BrokerError> {
     read.collect()
 }
 
+/// In the order of their names.
+pub(crate) fn list(store: &dyn Store, kind: Kind) -> Result<Vec<Listed>, BrokerError> {
+    Ok(stored(store, kind)?.iter().map(|(name, item)| item.listed(name)).collect())
+}
+
+pub(crate) fn get(store: &dyn Store, kind: Kind, name: &str) -> Result<Item, BrokerError> {
+    let found = store.entry(kind.space(), name.as_bytes(), clock::now())?;
+    Item::decode(kind, name, found.ok_or_else(|| kind.missing(name))?)
+}
+
+/// From a store that no broker runs on. It loads nothing, so it also takes what no longer loads.
+pub(crate) fn delete(store: &dyn Store, kind: Kind, name: &str) -> Result<(), BrokerError> {
+    store.entry(kind.space(), name.as_bytes(), clock::now())?.ok_or_else(|| kind.missing(name))?;
+    Ok(store.append(&[Record { entries: vec![Entry::remove(kind.space(), name)], ..Record::default() }])?)
+}
+
 pub(super) struct Library {
     ontology: Arc<Ontology>,
     mappings: MappingsBuilder,
@@ -113,8 +129,8 @@ impl Library {
         // To go on without one would quietly match differently.
         let stop = |kind, error| {
             BrokerError::Unprocessable(format!(
-                "a stored {kind} no longer loads: {error}; start with the former version and settings, \
-                 and replace or delete it"
+                "a stored {kind} no longer loads: {error}; `triplewire {kind} list`, `get` and `delete` \
+                 reach it with --data"
             ))
         };
         let ontology =
@@ -150,14 +166,12 @@ impl Library {
 }
 
 impl Broker {
-    /// In the order of their names.
     pub(crate) fn items(&self, kind: Kind) -> Result<Vec<Listed>, BrokerError> {
-        Ok(stored(&*self.store, kind)?.iter().map(|(name, item)| item.listed(name)).collect())
+        list(&*self.store, kind)
     }
 
     pub(crate) fn item(&self, kind: Kind, name: &str) -> Result<Item, BrokerError> {
-        let found = self.store.entry(kind.space(), name.as_bytes(), clock::now())?;
-        Item::decode(kind, name, found.ok_or_else(|| kind.missing(name))?)
+        get(&*self.store, kind, name)
     }
 
     pub(crate) fn check_librarian(&self, user: &str) -> Result<(), BrokerError> {

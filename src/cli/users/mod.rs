@@ -9,9 +9,10 @@ use std::process::ExitCode;
 use clap::Subcommand;
 use serde_json::Value;
 
-use self::place::{Call, PlaceArgs};
+use self::place::Call;
 use super::Failure;
 use super::credentials::new_password;
+use super::stopped::PlaceArgs;
 use crate::broker::access::{NewToken, NewUser, Permissions, Quotas, UserChange};
 use crate::graph::topic::normalize_filter;
 

@@ -1,25 +1,16 @@
 //! Carrying out a command on users, at a running broker or in a stopped one's folder.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::broker::BrokerError;
 use crate::broker::access::{NewToken, NewUser, Stopped, UserChange, Users};
-use crate::cli::client::{BrokerArgs, CallError, Client, call, send};
+use crate::cli::client::{CallError, Client, call, send};
 use crate::cli::failure::{Failure, diagnostic};
 use crate::cli::runtime::block_on;
-use crate::store::{SqliteStore, StoreError};
-
-#[derive(clap::Args)]
-pub(in crate::cli) struct PlaceArgs {
-    /// Work on the folder of a broker that is not running, and call none
-    #[arg(long, value_name = "DIR")]
-    data: Option<PathBuf>,
-    #[command(flatten)]
-    broker: BrokerArgs,
-}
+use crate::cli::stopped::{self, PlaceArgs};
 
 /// A first field is the user's name.
 pub(super) enum Call<'a> {
@@ -52,23 +43,17 @@ impl PlaceArgs {
 }
 
 fn in_folder(folder: &Path, call: Call<'_>) -> Result<Value, Failure> {
-    match (folder.exists(), &call) {
-        (true, _) => {}
-        (false, Call::Add(_)) => {
-            diagnostic("note", format_args!("making the data folder {}", folder.display()))
+    let store = if let Call::Add(_) = call {
+        if !folder.exists() {
+            diagnostic("note", format_args!("making the data folder {}", folder.display()));
         }
-        (false, _) => return Err(Failure::usage(format!("there is no data folder {}", folder.display()))),
-    }
-    let store = SqliteStore::open(folder).map_err(|error| match error {
-        StoreError::InUse(_) => Failure::runtime(format!("{error}; call it with --url instead")),
-        _ => Failure::runtime(error),
-    })?;
+        stopped::open_or_make(folder)?
+    } else {
+        stopped::open(folder)?
+    };
     let stopped = Stopped::open(Box::new(store)).map_err(Failure::runtime)?;
     let (users, deletes) = (stopped.users(), matches!(call, Call::Delete(_)));
-    let answer = directly(&users, call).map_err(|error| match error {
-        BrokerError::Invalid(_) | BrokerError::NotFound(_) => Failure::usage(error),
-        _ => Failure::runtime(error),
-    })?;
+    let answer = directly(&users, call).map_err(stopped::failure)?;
     if deletes && users.list("", 1).is_empty() {
         diagnostic("warning", "no user is left, so the broker will let whoever can reach it do everything");
     }

@@ -151,6 +151,40 @@ fn one_that_is_put_is_bound_by_the_limits() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn one_that_no_longer_loads_is_deleted_in_the_stopped_folder() {
+    const SMALL_WORKERS: &str = "[workers]\nmemory_bytes = 16_777_216";
+    let broker = start("");
+    let unused = format!("<xsl:template name='x'>{}</xsl:template>", "<a b='c'/>".repeat(300_000));
+    let large = stylesheet("A").replace("</xsl:stylesheet>", &(unused + "</xsl:stylesheet>"));
+    put(&broker, notes("", &large)).json(201);
+    let archive = broker.send("GET /v1/mappings/notes", &[], "").body;
+    let folder = stop(broker);
+    let refusal = configured(folder.path(), SMALL_WORKERS).stderr(Stdio::piped()).spawn().unwrap();
+    let mut refusal = Process(refusal);
+    assert_eq!(refusal.wait().code(), Some(1));
+    let message = std::io::read_to_string(refusal.0.stderr.take().unwrap()).unwrap();
+    assert!(message.contains("no longer loads") && message.contains("--data"), "{message}");
+
+    let offline = |words: &str, data: &str| {
+        let mut command = Command::new(PROGRAM);
+        command.args(words.split(' ')).arg("--data").arg(folder.path().join(data)).output().unwrap()
+    };
+    assert!(offline("mapping list", "data").stdout.starts_with(br#"{"name":"notes""#));
+    assert!(offline("mapping get notes", "data").stdout == archive);
+    for (words, data, status) in [
+        ("mapping delete notes", ".", 2),
+        ("user list", ".", 2),
+        ("ontology delete notes", "data", 2),
+        ("mapping delete notes", "data", 0),
+    ] {
+        assert_eq!(offline(words, data).status.code(), Some(status), "{words}");
+    }
+    assert!(!folder.path().join("triplewire.db").exists());
+    assert_eq!(mapping_of(&start_in(folder, SMALL_WORKERS), "<note/>"), Value::Null);
+}
+
+#[test]
 fn stored_events_keep_the_graph_and_bindings_of_their_mapping() {
     let broker = Broker::start(&[]);
     broker.subscribe(serde_json::json!({"id": "s", "sparql": "SELECT ?kind { tw:this a ?kind }"}));
