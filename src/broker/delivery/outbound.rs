@@ -9,7 +9,7 @@ use ipnet::IpNet;
 use parking_lot::Mutex;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::{Certificate, Client, redirect};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot, watch};
 
 use super::{Settings, guard};
 
@@ -23,6 +23,7 @@ const VERDICTS: usize = 1024;
 
 /// A refusal, or perhaps a warning.
 type Verdict = Result<Option<String>, String>;
+type Found = Result<Vec<SocketAddr>, String>;
 
 pub(super) struct Outbound {
     resolver: Resolver,
@@ -36,10 +37,7 @@ pub(super) struct Outbound {
 impl Outbound {
     pub(super) fn new(settings: &Settings, timeout: Duration) -> Result<Self, String> {
         let mut outbound = Self {
-            resolver: Resolver {
-                allowed: settings.allow_outbound.as_slice().into(),
-                lookups: Arc::new(Semaphore::new(LOOKUPS)),
-            },
+            resolver: Resolver::new(&settings.allow_outbound, LOOKUPS),
             authorities: Vec::new(),
             timeout,
             client: OnceLock::new(),
@@ -143,9 +141,35 @@ fn look_up(
 struct Resolver {
     allowed: Arc<[IpNet]>,
     lookups: Arc<Semaphore>,
+    /// By name: the look-ups under way.
+    pending: Arc<Mutex<HashMap<String, watch::Receiver<Option<Found>>>>>,
 }
 
 impl Resolver {
+    fn new(allowed: &[IpNet], lookups: usize) -> Self {
+        Self { allowed: allowed.into(), lookups: Arc::new(Semaphore::new(lookups)), pending: Arc::default() }
+    }
+
+    /// All who ask for a name meanwhile share one look-up, so a name server that hangs takes one thread.
+    fn find(&self, host: &str) -> watch::Receiver<Option<Found>> {
+        let mut pending = self.pending.lock();
+        if let Some(found) = pending.get(host) {
+            return found.clone();
+        }
+        let ((tell, found), resolver, host) = (watch::channel(None), self.clone(), host.to_owned());
+        pending.insert(host.clone(), found.clone());
+        drop(pending);
+        tokio::spawn(async move {
+            let (answer, answered) = oneshot::channel();
+            let permit = resolver.lookups.clone().acquire_owned().await.expect("no semaphore is closed");
+            look_up(host.clone(), permit, move |found| drop(answer.send(found)));
+            let found = answered.await.unwrap_or_else(|_| Err(std::io::Error::other("no thread is free")));
+            resolver.pending.lock().remove(&host);
+            tell.send_replace(Some(found.map_err(|error| error.to_string())));
+        });
+        found
+    }
+
     /// The addresses that pass, or why none does.
     fn screen(&self, host: &str, mut found: Vec<SocketAddr>) -> Result<Vec<SocketAddr>, String> {
         let check = |address: &SocketAddr| guard::check(address.ip(), &self.allowed);
@@ -162,10 +186,26 @@ impl Resolve for Resolver {
     fn resolve(&self, name: Name) -> Resolving {
         let resolver = self.clone();
         Box::pin(async move {
-            let (answer, answered) = oneshot::channel();
-            let permit = resolver.lookups.clone().acquire_owned().await?;
-            look_up(name.as_str().to_owned(), permit, move |found| drop(answer.send(found)));
-            Ok(Box::new(resolver.screen(name.as_str(), answered.await??)?.into_iter()) as Addrs)
+            let mut found = resolver.find(name.as_str());
+            let found = found.wait_for(Option::is_some).await?.clone().expect("it was waited for");
+            Ok(Box::new(resolver.screen(name.as_str(), found?)?.into_iter()) as Addrs)
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn tries_that_wait_for_one_name_share_a_look_up() {
+        let resolver = Resolver::new(&[], 0);
+        let [mut first, second, other] =
+            ["127.0.0.1", "127.0.0.1", "127.0.0.2"].map(|host| resolver.find(host));
+        assert!(first.same_channel(&second) && !first.same_channel(&other));
+        resolver.lookups.add_permits(1);
+        let found = first.wait_for(Option::is_some).await.unwrap().clone();
+        assert_eq!(found, Some(Ok(vec![SocketAddr::from(([127, 0, 0, 1], 0))])));
+        assert!(!resolver.find("127.0.0.1").same_channel(&first), "an answer is not kept");
     }
 }
