@@ -9,8 +9,8 @@ use axum::extract::ws::{CloseFrame, Message, WebSocket, close_code};
 use futures_util::stream::{SplitSink, SplitStream};
 use futures_util::{SinkExt, StreamExt};
 use serde_json::Value;
-use tokio::sync::mpsc;
-use tokio::time::sleep;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+use tokio::time::{sleep, timeout};
 
 use super::message;
 use super::requests::{Begun, Requests};
@@ -21,12 +21,16 @@ use crate::http::{App, Caller, Problem};
 
 /// How many requests may wait for their syncs.
 const REQUESTS_AHEAD: usize = 256;
+/// Of the requests that are not answered yet. The answer to a batch can be far larger than the batch.
+const BYTES_AHEAD: usize = 4 << 20;
 const ANSWERS_AHEAD: usize = 16;
 const PAGES_AHEAD: usize = 2;
-/// How long the last answers get at shutdown.
+/// How long the last answers get at shutdown, and the answer to a client's close.
 const GRACE: Duration = Duration::from_secs(5);
 
-type UnderWay = (Option<Value>, Begun);
+/// A request's part of [`BYTES_AHEAD`].
+type Share = Option<OwnedSemaphorePermit>;
+type UnderWay = (Option<Value>, Begun, Share);
 
 pub(super) async fn serve(
     socket: WebSocket,
@@ -50,7 +54,14 @@ pub(super) async fn serve(
             settle(under_way, answered).await;
             Ok(())
         };
-        let (farewell, ..) = tokio::try_join!(reading, settling, write(&mut sink, answers, batches))?;
+        let farewell = match tokio::try_join!(reading, settling, write(&mut sink, answers, batches)) {
+            Ok((farewell, ..)) => farewell,
+            // A message is refused once the client has closed, and that close is still to be answered.
+            Err(error) => {
+                let _ = timeout(GRACE, sink.close()).await;
+                return Err(error);
+            }
+        };
         if let Some((code, reason)) = farewell {
             sink.send(Message::Close(Some(CloseFrame { code, reason: reason.into() }))).await?;
         }
@@ -73,20 +84,22 @@ async fn read(
     begun: mpsc::Sender<UnderWay>,
 ) -> Option<(u16, &'static str)> {
     let stopping = requests.app.stopping.clone();
-    let refused = |problem| (None, Begun::ended(Err(problem)));
+    let refused = |problem| (None, Begun::ended(Err(problem)), None);
+    let ahead = Arc::new(Semaphore::new(BYTES_AHEAD));
     loop {
         let Some(received) = stopping.run_until_cancelled(source.next()).await else {
             return Some((close_code::AWAY, "the broker is stopping"));
         };
         let next = match received? {
             Ok(Message::Text(text)) => {
+                let share = ahead.clone().acquire_many_owned(text.len().min(BYTES_AHEAD) as u32).await.ok();
                 let (reference, request) = message::parse(&text);
                 let outcome = match request {
                     // Boxed, so that an idle connection need not make room for it.
                     Ok(request) => Box::pin(requests.begin(request, text.len())).await,
                     Err(problem) => Err(problem),
                 };
-                (reference, outcome.unwrap_or_else(|problem| Begun::ended(Err(problem))))
+                (reference, outcome.unwrap_or_else(|problem| Begun::ended(Err(problem))), share)
             }
             Ok(Message::Binary(_)) => {
                 refused(Problem::invalid("a message must be text; publish bytes as `body_base64`"))
@@ -104,14 +117,14 @@ async fn read(
 }
 
 /// A success is told only if it has a `ref` or opened a stream.
-async fn settle(mut under_way: mpsc::Receiver<UnderWay>, answers: mpsc::Sender<Message>) {
-    while let Some((reference, Begun { outcome, stream })) = under_way.recv().await {
+async fn settle(mut under_way: mpsc::Receiver<UnderWay>, answers: mpsc::Sender<(Message, Share)>) {
+    while let Some((reference, Begun { outcome, stream }, share)) = under_way.recv().await {
         let answer = match outcome.await {
             Ok(_) if reference.is_none() && stream.is_none() => continue,
             Ok(fields) => message::success(reference, fields),
             Err(problem) => message::refusal(reference, &problem),
         };
-        if answers.send(answer).await.is_err() {
+        if answers.send((answer, share)).await.is_err() {
             return;
         }
         drop(stream);
@@ -122,14 +135,14 @@ async fn settle(mut under_way: mpsc::Receiver<UnderWay>, answers: mpsc::Sender<M
 /// would fall ever further behind on them.
 async fn write(
     sink: &mut SplitSink<WebSocket, Message>,
-    mut answers: mpsc::Receiver<Message>,
+    mut answers: mpsc::Receiver<(Message, Share)>,
     mut batches: mpsc::Receiver<Batch>,
 ) -> Result<(), axum::Error> {
     loop {
         tokio::select! {
             biased;
             answer = answers.recv() => match answer {
-                Some(answer) => sink.feed(answer).await?,
+                Some((answer, _share)) => sink.feed(answer).await?,
                 None => return Ok(()),
             },
             Some(Batch { messages, ended }) = batches.recv() => {

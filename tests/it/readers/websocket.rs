@@ -172,6 +172,30 @@ fn both_sides_can_close_cleanly() {
 }
 
 #[test]
+fn a_close_is_answered_while_events_are_flowing() {
+    let broker = Broker::start(&[]);
+    broker.subscribe(json!({"id": "s", "topic": "/t"}));
+    broker.send("POST /v1/topics/t", &[LINES], "{}\n".repeat(1000)).json(200);
+    for _ in 0..5 {
+        let mut socket = Socket::open(&broker, "/v1/subscriptions/s/events");
+        socket.expect("cursor");
+        socket.send(json!({"type": "publish", "topic": "/other", "body": {}, "ref": 1}));
+        socket.0.close(None).unwrap();
+        while !socket.0.read().unwrap().is_close() {}
+    }
+}
+
+#[test]
+fn requests_that_are_sent_ahead_are_answered_in_order_whatever_their_sizes() {
+    let broker = Broker::start(&[]);
+    let mut socket = Socket::open(&broker, "/v1/ws");
+    for (at, size) in [3 << 20, 1, 5 << 20, 1].into_iter().enumerate() {
+        socket.send(json!({"type": "publish", "topic": "/t", "body": {"a": "x".repeat(size)}, "ref": at}));
+    }
+    (0..4).for_each(|at| assert_eq!(socket.expect("ok")["ref"], at));
+}
+
+#[test]
 fn a_stalled_connection_holds_up_nobody_and_loses_nothing() {
     let broker = Broker::start(&[]);
     let [mut stalled, mut reading] = [(); 2].map(|()| Socket::open(&broker, "/v1/topics/t"));
