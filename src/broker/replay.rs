@@ -1,6 +1,6 @@
 //! Matching retained events against one new pattern.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use super::roster::Role;
 use super::{Broker, BrokerError, clock};
@@ -30,8 +30,7 @@ impl Broker {
         };
         let mut judge =
             Judge { broker: self, pattern, matchers: HashMap::default(), matches: Matches::default() };
-        // An event that was sent again is in the log twice.
-        let (mut found, mut seen, mut before) = (Vec::new(), HashSet::default(), through + 1);
+        let (mut found, mut before) = (Vec::new(), through + 1);
         'log: loop {
             let page = self.store.summaries_before(before, PAGE)?;
             let Some(last) = page.last() else { break };
@@ -44,7 +43,7 @@ impl Broker {
                     && role.admits(&event)
                     && self.access.may_see(owner, &event)
                     && judge.matches(&event)?
-                    && seen.insert(event.uid)
+                    && !self.is_copy(summary, &event)?
                 {
                     found.push(event.position);
                 }
@@ -55,6 +54,12 @@ impl Broker {
         }
         found.reverse();
         Ok(found)
+    }
+
+    /// An event that was sent again is in the log a second time, for one subscription alone.
+    fn is_copy(&self, summary: &Summary, event: &StoredEvent) -> Result<bool, BrokerError> {
+        Ok(summary.matches.len() == 1
+            && self.store.event_by_uid(event.uid)?.is_some_and(|first| first.position < event.position))
     }
 }
 

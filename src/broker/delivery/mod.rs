@@ -119,6 +119,10 @@ impl Delivery {
             .map_or(Ok(None), |destination| destination.check(&self.outbound).map_err(BrokerError::Invalid))
     }
 
+    pub(super) fn is_retrying(&self, journal: RevisionId) -> bool {
+        self.retrying.lock().contains_key(&journal)
+    }
+
     fn set_retrying(&self, journal: RevisionId, backoff: Option<Backoff>) {
         let mut retrying = self.retrying.lock();
         match backoff {

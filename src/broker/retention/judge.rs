@@ -11,6 +11,10 @@ use crate::store::{Discard, Position, Progress, RevisionId, Space, StoreError, S
 const DISCARD_BYTES: u64 = 16 << 20;
 /// Nothing tells of a pin's removal, so a pinned event is looked at again after this long.
 const PIN_REVIEW: Timestamp = 3600 * 1000;
+/// How long past the journal limit an event waits for a courier that is held up in a try, or in the queue
+/// for one. Only the courier can report it, so that it can be sent again.
+const REPRIEVE: Timestamp = 3600 * 1000;
+const REPRIEVE_REVIEW: Timestamp = 1000;
 
 /// It serves one pass.
 pub(super) struct Judge<'a> {
@@ -41,19 +45,25 @@ impl<'a> Judge<'a> {
     pub(super) fn settle(&mut self, page: &[Summary]) -> Result<Kept, BrokerError> {
         self.page += 1;
         let (pins, limit) = (self.pins(page)?, clock::millis(self.broker.settings.journal_limit));
-        let (mut kept, mut batch) = (Kept::default(), Batch::default());
+        let (mut kept, mut batch, delivery) = (Kept::default(), Batch::default(), &self.broker.delivery);
         for event in page {
             let expires = event.expires.unwrap_or(Timestamp::MAX);
             let retained = self.broker.retained_until(event).max(event.time + GRACE);
             let pinned = pins.get(&event.position).map(|until| (*until).min(self.now + PIN_REVIEW));
             let due = pinned.map_or(retained, |pinned| pinned.max(retained)).min(expires);
             let owed_until = event.time.saturating_add(limit).min(expires);
+            let reprieved_until = owed_until.saturating_add(REPRIEVE).min(expires);
             if due > self.now {
                 kept.add(event, due, None);
             } else if owed_until > self.now
-                && let Some(holder) = self.holder(event)?
+                && let Some(holder) = self.holder(event, |_| true)?
             {
                 kept.add(event, owed_until, Some(holder));
+            } else if owed_until <= self.now
+                && reprieved_until > self.now
+                && let Some(holder) = self.holder(event, |journal| delivery.is_retrying(journal))?
+            {
+                kept.add(event, reprieved_until.min(self.now + REPRIEVE_REVIEW), Some(holder));
             } else {
                 self.give_up(event, &mut batch)?;
                 if batch.bytes >= DISCARD_BYTES {
@@ -87,11 +97,16 @@ impl<'a> Judge<'a> {
         }
     }
 
-    /// A number whose journal owes the event, and how far that has got.
-    fn holder(&mut self, event: &Summary) -> Result<Option<(RevisionId, Position)>, StoreError> {
+    /// A number whose journal owes the event and counts, and how far that has got.
+    fn holder(
+        &mut self,
+        event: &Summary,
+        counts: impl Fn(RevisionId) -> bool,
+    ) -> Result<Option<(RevisionId, Position)>, StoreError> {
         for number in event.matches.iter() {
-            if let Some((_, settled)) = self.journal(number, event.position)?
+            if let Some((journal, settled)) = self.journal(number, event.position)?
                 && settled < event.position
+                && counts(journal)
             {
                 return Ok(Some((number, settled)));
             }

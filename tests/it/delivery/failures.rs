@@ -42,7 +42,9 @@ fn a_refused_event_is_reported_and_can_be_sent_again_to_that_subscription_alone(
     assert_eq!(endpoint.take().number(), 1);
     assert_eq!(numbers(&broker.pull("other")), [1, 2]);
     broker.subscribe(json!({"id": "replayed", "topic": "/t", "replay": {"last": 9}}));
-    assert_eq!(numbers(&broker.pull("replayed")).len(), 2);
+    assert_eq!(numbers(&broker.pull("replayed")), [1, 2]);
+    broker.subscribe(json!({"id": "latest", "topic": "/t", "replay": {"last": 1}}));
+    assert_eq!(numbers(&broker.pull("latest")), [2]);
 
     retry(&broker, &uid).problem(409, "not an error report");
     retry(&broker, &json!("nothing")).problem(404, "no event");
@@ -81,6 +83,26 @@ fn an_event_is_given_up_before_the_journal_limit_takes_it() {
     control(&broker, "hook", "resume");
     retry(&broker, &report).json(200);
     assert_eq!(endpoint.take().number(), 1);
+}
+
+#[test]
+fn events_that_reach_the_journal_limit_during_a_try_can_be_sent_again() {
+    let limits = [("JOURNAL_LIMIT", "5"), ("RETENTION", "1"), ("DELIVERY_TIMEOUT", "3600")];
+    let (broker, endpoint) = (start(&limits), Endpoint::start());
+    broker.subscribe(hook(&endpoint));
+    broker.subscribe(json!({"id": "errors", "topic": "/errors"}));
+    broker.subscribe(json!({"id": "clock", "topic": "/later"}));
+    broker.send("POST /v1/topics/t", &[LINES], "{\"n\": 1}\n{\"n\": 2}").json(200);
+    endpoint.next().answer(503);
+    let hanging = endpoint.next();
+    broker.publish("/later", 0);
+    shown_with(&broker, "clock", "/counts/lost", 1);
+    hanging.answer(503);
+    let reports = [(); 2].map(|()| next_report(&broker));
+    assert_eq!(reports.each_ref().map(|(_, body)| text(&body["stage"])), ["delivery"; 2]);
+    assert_eq!(shown_with(&broker, "hook", "/counts/failed", 2)["counts"]["lost"], 0);
+    retry(&broker, &reports[1].0).json(200);
+    assert_eq!(endpoint.take().number(), 2);
 }
 
 #[test]
