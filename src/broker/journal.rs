@@ -78,7 +78,7 @@ impl Broker {
         Ok(self.revisions(subscription, after)?.iter().map(count).sum::<Result<_, _>>()?)
     }
 
-    /// Acknowledges everything up to a cursor. One that is already covered needs no write.
+    /// Acknowledges everything up to a cursor. It gives the write, if that is still to be waited for.
     pub(crate) fn acknowledge(&self, name: &Name, cursor: &str) -> Result<Option<Commit>, BrokerError> {
         let subscription = self.subscription(name)?;
         let position = self.resolve(&subscription, cursor).ok_or_else(|| {
@@ -93,7 +93,15 @@ impl Broker {
         let count = subscription.acknowledged.count + self.unacknowledged(&subscription, position)?;
         self.end_leases(subscription.journal, position);
         let progress = vec![(subscription.journal, Progress { position, count })];
-        Ok(Some(self.writer.submit(Record { progress, ..Record::default() })))
+        let commit = self.writer.submit(Record { progress, ..Record::default() });
+        if !self.roster.due.is_driven(subscription.revision.id) {
+            return Ok(Some(commit));
+        }
+        // Its courier has a copy of the subscription, and may be waiting to try one of these events again.
+        commit.wait()?;
+        self.changes.note();
+        self.roster.due.mark_changed([subscription.journal]);
+        Ok(None)
     }
 }
 

@@ -42,6 +42,11 @@ impl Changes {
         written
     }
 
+    /// For a change that is written already, and that nobody had to see before it was answered.
+    pub(super) fn note(&self) {
+        self.0.fetch_add(2, Ordering::SeqCst);
+    }
+
     fn step(&self) {
         self.0.fetch_add(1, Ordering::SeqCst);
     }

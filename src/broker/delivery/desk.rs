@@ -192,8 +192,7 @@ impl Desk {
                 delivery.meters.retries.inc();
                 self.backoff = Some(delivery.backoff.after_failure(self.backoff, wait));
                 delivery.set_retrying(self.journal, self.backoff);
-                // The owner may acknowledge the event meanwhile, to skip it.
-                (self.reader, self.standing) = (None, None);
+                self.reader = None;
                 // The same fault again is not worth a write.
                 let error = Some((event.uid, cause.clone()));
                 if std::mem::replace(&mut self.last_error, error) != self.last_error {

@@ -153,6 +153,20 @@ fn acknowledging_skips_an_event_that_is_stuck() {
 }
 
 #[test]
+fn acknowledging_ends_a_wait_and_skips_events_that_are_not_stuck() {
+    let (broker, endpoint) = (start(&[]), Endpoint::start());
+    broker.subscribe(hook(&endpoint));
+    publish_all(&broker, 0..6);
+    let events = broker.pull("hook")["events"].take();
+    endpoint.next().answer_with(503, ("Retry-After", "7200"));
+    failing_with(&broker, "hook", "503");
+    assert_eq!(broker.acknowledge("hook", &events[1]["cursor"]).status, 204);
+    let call = endpoint.next();
+    assert_eq!(broker.acknowledge("hook", &events[4]["cursor"]).status, 204);
+    assert_eq!([call.answer(200).number(), endpoint.take().number()], [2, 5]);
+}
+
+#[test]
 fn a_server_that_hangs_delays_no_other() {
     let broker = start(&[("DELIVERY_CONNECTIONS", "16"), ("DELIVERY_TIMEOUT", "3600")]);
     let (hung, healthy) = (Endpoint::start(), Endpoint::start());
