@@ -17,18 +17,22 @@ QUERY = re.compile(r"PREFIX : <(.*?)> ASK \{ (.*) \}")
 TRIPLE = re.compile(r"(\?\w+) (a|:\w+) ([?:]\w+)")
 TYPE = "<http://www.w3.org/1999/02/22-rdf-syntax-ns#type>"
 
+Triple = tuple[str, ...]
+Graph = dict[str, dict[str, list[str]]]
 
-def parse_query(sparql):
+
+def parse_query(sparql: str) -> list[Triple]:
     """Its triples, ordered so that each starts at a variable that is bound, where one does."""
     query = QUERY.fullmatch(sparql)
     triples = [TRIPLE.fullmatch(text) for text in query[2].split(" . ")] if query else [None]
-    if not all(triples):
+    if not query or not all(triples):
         raise ValueError(f"this example takes only queries of the workload `graphs`, not {sparql}")
 
-    def expand(word):
+    def expand(word: str) -> str:
         return TYPE if word == "a" else f"<{query[1]}{word[1:]}>" if word[0] == ":" else word
 
-    left, ordered, bound = [tuple(map(expand, triple.groups())) for triple in triples], [], set()
+    left, ordered = [tuple(map(expand, found.groups())) for found in triples if found], []
+    bound: set[str] = set()
     while left:
         triple = next((triple for triple in left if triple[0] in bound), left[0])
         left.remove(triple)
@@ -37,16 +41,16 @@ def parse_query(sparql):
     return ordered
 
 
-def parse_event(n_triples):
+def parse_event(n_triples: str) -> Graph:
     """The objects of each property and subject."""
-    graph = defaultdict(lambda: defaultdict(list))
+    graph: Graph = defaultdict(lambda: defaultdict(list))
     for line in n_triples.split("\n")[:-1]:
         subject, prop, obj = line[:-2].split(" ", 2)
         graph[prop][subject].append(obj)
     return graph
 
 
-def holds(triples, graph, bound):
+def holds(triples: list[Triple], graph: Graph, bound: dict[str, str]) -> bool:
     if not triples:
         return True
     (subject, prop, obj), rest = triples[0], triples[1:]
@@ -59,11 +63,11 @@ def holds(triples, graph, bound):
     return False
 
 
-def reply(**fields):
+def reply(**fields: object) -> None:
     print(json.dumps(fields), flush=True)
 
 
-def main():
+def main() -> None:
     queries, error = {}, None
     for line in sys.stdin.buffer:
         request = json.loads(line)

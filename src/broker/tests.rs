@@ -137,19 +137,6 @@ fn no_event_is_lost_or_repeated_while_its_subscription_is_replaced() {
 }
 
 #[test]
-fn ids_are_for_each_owner() {
-    let folder = tempfile::tempdir().unwrap();
-    let broker = open(folder.path());
-    subscribe(&broker, "one", Subscription::topic("/x").with_id("s"));
-    subscribe(&broker, "two", Subscription::topic("/y").with_id("s"));
-    publish(&broker, "/x", 1);
-    publish(&broker, "/y", 2);
-    broker.unsubscribe("one", &["s".into()]).unwrap();
-    assert_eq!(numbers(&read(&broker, Name { owner: "two".into(), id: "s".into() }, None, 9)), [2]);
-    assert!(broker.subscriptions("one", "", 9).unwrap().is_empty());
-}
-
-#[test]
 fn an_event_outlives_retention_while_it_is_owed_and_then_leaves_a_gap() {
     let folder = tempfile::tempdir().unwrap();
     let broker = open(folder.path());

@@ -30,7 +30,7 @@ fn diagnose_key(key: &str, value: &Value) -> Option<String> {
         return Some(format!("this version does not support `{kind}` in the key `transform`"));
     }
     let (is_read, shape) = match key {
-        "replay" => (Replay::deserialize(value).is_ok(), Replay::SHAPE),
+        "replay" => (value.is_object() && Replay::deserialize(value).is_ok(), Replay::SHAPE),
         "format" => (Format::deserialize(value).is_ok(), Format::SHAPE),
         "headers" => (Headers::deserialize(value).is_ok(), "an object whose values are strings"),
         "transform" => (value.is_object() && TransformKeys::deserialize(value).is_ok(), TransformKeys::SHAPE),

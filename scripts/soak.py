@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Shows whether a broker's memory levels off: scripts/soak PROGRAM [SECONDS].
+"""Shows whether a broker's memory levels off: scripts/soak.py PROGRAM [SECONDS].
 
 It starts PROGRAM on a new folder and keeps it busy with good events, refused documents, stylesheets that fail,
 loop or run out of memory, patterns that go over their budget, and subscriptions that come and go. Each answer is
@@ -14,6 +14,9 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
+
+Body = dict[str, Any] | str | None
 
 ROWS = 12
 SETTINGS = {"RETENTION": "5", "LIMITS_XSLT_TIME": "1", "LIMITS_STEPS": "100000",
@@ -47,28 +50,27 @@ SUBSCRIPTIONS = {
 
 
 class Load:
-    def __init__(self, address):
+    def __init__(self, address: str) -> None:
         self.connection = http.client.HTTPConnection(address, timeout=60)
         self.events = self.refused = self.reports = 0
         for name, definition in SUBSCRIPTIONS.items():
             self.send("PUT", f"/v1/subscriptions/{name}", definition, 201)
 
-    def send(self, method, path, body, status):
-        is_json = isinstance(body, dict)
-        headers = {"Content-Type": "application/json" if is_json else "application/xml"}
-        self.connection.request(method, path, json.dumps(body) if is_json else body, headers)
+    def send(self, method: str, path: str, body: Body, status: int) -> Any:
+        text, syntax = (json.dumps(body), "json") if isinstance(body, dict) else (body, "xml")
+        self.connection.request(method, path, text, {"Content-Type": f"application/{syntax}"})
         response = self.connection.getresponse()
         answer = response.read()
         if response.status != status:
-            sys.exit(f"{method} {path} gave {response.status}, not {status}: {answer[:300]}")
+            sys.exit(f"{method} {path} gave {response.status}, not {status}: {answer[:300]!r}")
         return json.loads(answer or "null")
 
-    def publish(self, body, status=200):
+    def publish(self, body: Body, status: int = 200) -> None:
         answer = self.send("POST", "/v1/topics/soak", body, status)
         self.events += len(answer.get("events", []))
         self.refused += status != 200
 
-    def round(self, n):
+    def round(self, n: int) -> None:
         # Names and texts differ in each round, so that whatever kept them would grow.
         good = f"<good n{n}='{'x' * 2000}'>{n}</good>"
         self.send("PUT", f"/v1/subscriptions/s{n}", {"sparql": f"ASK {{ tw:this f:k{n} {n} }}"}, 201)
@@ -88,9 +90,9 @@ class Load:
                 self.send("POST", f"/v1/subscriptions/{name}/ack", {"cursor": page["cursor"]}, 204)
 
 
-def megabytes(parent):
+def megabytes(parent: int) -> tuple[float, list[float]]:
     """The resident memory of the process, and of each of its children, apart from mapped files."""
-    own, children = 0, []
+    own, children = 0.0, []
     for path in Path("/proc").glob("[0-9]*/status"):
         try:
             status = dict(line.split(":", 1) for line in path.read_text().splitlines())
@@ -104,7 +106,8 @@ def megabytes(parent):
     return own, children
 
 
-def soak(broker, seconds):
+def soak(broker: subprocess.Popen[str], seconds: float) -> None:
+    assert broker.stdout
     load, start, n = Load(broker.stdout.readline().strip().removeprefix("listening on http://")), time.monotonic(), 0
     print("| Seconds | Events | Refused | Reports | Broker, MB | Workers | Workers, MB |\n" + "|---" * 7 + "|")
     for row in range(1, ROWS + 1):
@@ -116,13 +119,13 @@ def soak(broker, seconds):
               f"| {own:.1f} | {len(workers)} | {sum(workers):.1f} |", flush=True)
 
 
-def main(program, seconds="600"):
+def main(program: str, seconds: str = "600") -> None:
     with tempfile.TemporaryDirectory() as folder:
         mapping = Path(folder, "jobs")
         mapping.mkdir()
         (mapping / "mapping.toml").write_text(MANIFEST)
         (mapping / "lift.xsl").write_text(STYLESHEET)
-        command = [program, "serve", "--listen", "127.0.0.1:0", "--mappings", mapping, "--data", Path(folder, "data")]
+        command = [program, "serve", "--listen", "127.0.0.1:0", "--mappings", str(mapping), "--data", f"{folder}/data"]
         environment = os.environ | {f"TRIPLEWIRE_{name}": value for name, value in SETTINGS.items()}
         with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as broker:
             try:
