@@ -12,10 +12,10 @@ const STREAMS: usize = 10_000;
 const EVENTS: usize = 9;
 
 pub async fn run(broker: &Process) {
-    heading("Streams | To open all, s | Memory for each, kB | One event to all, ms");
+    heading("Streams | To open all, s | Resident in all, MB | One event to all, ms");
     raise_descriptor_limit();
     subscribe(broker.address, (0..STREAMS).map(|n| json!({"id": format!("open{n}"), "topic": "/all"}))).await;
-    let (before, start, mut streams) = (broker.resident_megabytes(), Instant::now(), Vec::new());
+    let (start, mut streams) = (Instant::now(), Vec::new());
     for n in 0..STREAMS {
         streams.push(Stream::open(broker.address, &format!("/v1/subscriptions/open{n}/events")).await);
     }
@@ -30,8 +30,8 @@ pub async fn run(broker: &Process) {
         }
         times.push(start.elapsed().as_secs_f64() * 1e3);
     }
-    let each = (broker.resident_megabytes() - before) * 1000.0 / STREAMS as f64;
-    println!("| {STREAMS} | {opening:.1} | {each:.0} | {:.0} |", quantile(times, 0.5));
+    let resident = broker.resident_megabytes();
+    println!("| {STREAMS} | {opening:.1} | {resident:.0} | {:.0} |", quantile(times, 0.5));
 }
 
 fn raise_descriptor_limit() {

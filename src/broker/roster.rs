@@ -89,10 +89,14 @@ impl Roster {
         }
         if !numbers.is_empty() && !access.is_open() {
             let members = self.members.read();
-            let mut verdicts = HashMap::<&str, bool>::default();
+            let (mut verdicts, mut last) = (HashMap::<&str, bool>::default(), None);
             numbers.retain(|number| {
                 let owner = members.owners.get(number).map_or(ANONYMOUS, |owner| owner);
-                *verdicts.entry(owner).or_insert_with(|| access.may_see(owner, event))
+                // An owner's name is stored once, so most need no hashing.
+                last.take_if(|(known, _)| !std::ptr::eq(*known, owner));
+                let verdict =
+                    || (owner, *verdicts.entry(owner).or_insert_with(|| access.may_see(owner, event)));
+                last.get_or_insert_with(verdict).1
             });
         }
     }

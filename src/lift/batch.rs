@@ -86,10 +86,15 @@ impl<'a> Batch<'a> {
         event.finish(limits)
     }
 
-    fn json_part(&self, JsonPart { span, item }: &JsonPart<'_>, event: &mut Event) -> Result<(), LiftError> {
+    fn json_part(
+        &self,
+        JsonPart { span, item, may_be_mapped }: &JsonPart<'_>,
+        event: &mut Event,
+    ) -> Result<(), LiftError> {
         let text = self.text_of(span)?;
         match item {
-            None => self.line(text, event),
+            None if *may_be_mapped => self.line(text, event),
+            None => self.fragment(Format::Json, text, None, event),
             Some((items, index)) => {
                 self.fragment(Format::Json, &items.fragment(*index, text), Some((items, *index)), event)
             }

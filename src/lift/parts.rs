@@ -25,6 +25,8 @@ pub(super) struct JsonPart<'a> {
     pub(super) span: Span,
     /// The items that a mapping cut the text into, and which of them this is.
     pub(super) item: Option<(Arc<map::Items<'a>>, usize)>,
+    /// False if no mapping can take it.
+    pub(super) may_be_mapped: bool,
 }
 
 impl<'a> Parts<'a> {
@@ -58,11 +60,13 @@ impl<'a> Parts<'a> {
                 }
             }
             Format::JsonLines => {
-                let mut parts = Vec::new();
+                let (mut parts, may_be_mapped) =
+                    (Vec::new(), map::Items::may_be_in(mappings, document, text));
                 for span in lines::filled(text) {
-                    match map::Items::of_split(mappings, document, &text[span.bytes.clone()]) {
+                    let line = may_be_mapped.then(|| &text[span.bytes.clone()]);
+                    match line.and_then(|line| map::Items::of_split(mappings, document, line)) {
                         Some(items) => add_items(&items, text, span, &mut parts, warnings),
-                        None => parts.push(JsonPart { span, item: None }),
+                        None => parts.push(JsonPart { span, item: None, may_be_mapped }),
                     }
                 }
                 Self::Json(parts)
@@ -116,5 +120,6 @@ fn add_items<'a>(
     parts.extend(items.lines(&text[span.bytes.clone()]).enumerate().map(|(index, line)| JsonPart {
         span: Span { bytes: span.bytes.clone(), line: span.line + line - 1 },
         item: Some((Arc::clone(items), index)),
+        may_be_mapped: true,
     }));
 }

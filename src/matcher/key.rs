@@ -9,6 +9,9 @@ use super::scale::{Interval, Scale};
 use super::term_set::TermSet;
 use crate::graph::{GraphName, OwnedTerm};
 
+/// The most segments of a topic filter that make its key.
+pub(super) const MAX_TOPIC_SEGMENTS: usize = 16;
+
 /// Where a path starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Anchor {

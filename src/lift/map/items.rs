@@ -70,6 +70,11 @@ impl<'a> Items<'a> {
         Ok(Some(Arc::new(Self { name, schema, tree, spelling, numbers })))
     }
 
+    /// False only if no mapping takes any of these lines of JSON.
+    pub(in crate::lift) fn may_be_in(mappings: &Mappings, document: &Document<'_>, lines: &str) -> bool {
+        document.mapping.is_some() || is_worth_a_tree(mappings, document, Format::Json, lines, |_| true)
+    }
+
     /// Gives `None` unless a mapping cuts the JSON text into items. Errors are left for [`Items::read`].
     #[inline]
     pub(in crate::lift) fn of_split(

@@ -7,8 +7,9 @@ use smallvec::smallvec;
 
 use super::words;
 use crate::graph::Kind;
+use crate::graph::topic::segments;
 use crate::graph::value::Operator;
-use crate::matcher::key::{Anchor, Combination, Fact, Key, Keys, Path};
+use crate::matcher::key::{Anchor, Combination, Fact, Key, Keys, MAX_TOPIC_SEGMENTS, Path};
 use crate::matcher::leaf::{Search, Test};
 use crate::matcher::scale::{Interval, Position, Scale};
 use crate::matcher::tree::{Step, Tree, is_home};
@@ -228,7 +229,10 @@ impl Finder {
     /// `is_alone` says that the test reads no other vertex.
     fn test(&mut self, test: &Test, is_alone: bool, at: End) -> Choice {
         match test {
-            Test::Topic(filter) => vec![self.key(at, Fact::IsTopicUnder(filter.clone()), false)],
+            Test::Topic(filter) => {
+                let is_whole = segments(filter).count() <= MAX_TOPIC_SEGMENTS;
+                vec![self.key(at, Fact::IsTopicUnder(filter.clone()), is_whole)]
+            }
             Test::Text { view, search, outcome: true } => {
                 let needles = match search {
                     Search::Needle(place, needle) => Some(vec![(view.case, *place, needle.clone())]),

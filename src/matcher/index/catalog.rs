@@ -10,7 +10,7 @@ use super::slab::Slab;
 use super::symbols::{Symbol, Symbols};
 use super::table::Table;
 use super::words::{Run, Words};
-use crate::graph::{GraphName, Term, vocab};
+use crate::graph::{GraphName, Kind, Term, vocab};
 use crate::matcher::key::{Anchor, Fact};
 
 pub(super) type KeyId = u32;
@@ -111,8 +111,8 @@ impl Catalog {
                 None => return self.hold_word(path, Probe::Words(*case), needle, symbols),
             },
             Fact::IsTopicUnder(filter) => {
-                let (shape, reading) = TopicShape::of(filter);
-                (Probe::Topic(shape), reading)
+                let (shape, spelling) = TopicShape::of(filter);
+                (Probe::Topic(shape), symbols.hold(Term::new(Kind::String, &spelling)))
             }
         };
         self.hold_reading(path, probe, reading, symbols)
@@ -177,7 +177,7 @@ impl Catalog {
 
     fn release_reading(&mut self, probe: Probe, reading: u32, symbols: &mut Symbols) {
         match probe {
-            Probe::Is | Probe::IsOnly => symbols.release(reading),
+            Probe::Is | Probe::IsOnly | Probe::Topic(_) => symbols.release(reading),
             Probe::IsIn => self.memberships.release(reading, symbols),
             _ => {}
         }

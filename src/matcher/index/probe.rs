@@ -2,13 +2,12 @@
 
 use crate::graph::hash_bytes;
 use crate::graph::topic::segments;
+use crate::matcher::key::MAX_TOPIC_SEGMENTS;
 use crate::matcher::leaf::{Case, Place};
 use crate::matcher::scale::Scale;
 
 /// The most bytes of a prefix or suffix that make its key.
 const MAX_AFFIX: usize = 96;
-/// The most segments of a topic filter that make its key.
-const MAX_SEGMENTS: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Probe {
@@ -60,7 +59,7 @@ impl Fragment {
     }
 }
 
-/// Reads the hash of a topic's segments, less those where filters of this shape have a wildcard.
+/// Reads the symbol of a topic's segments, less those where filters of this shape have a wildcard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct TopicShape {
     length: u8,
@@ -71,28 +70,24 @@ pub(super) struct TopicShape {
 }
 
 impl TopicShape {
-    /// The filter's shape, and the reading of every topic that it covers.
-    pub(super) fn of(filter: &str) -> (Self, u32) {
-        let fixed = segments(filter).take_while(|&segment| segment != "#").take(MAX_SEGMENTS);
+    /// The filter's shape, and the spelling of every topic that it covers.
+    pub(super) fn of(filter: &str) -> (Self, String) {
+        let fixed = segments(filter).take_while(|&segment| segment != "#").take(MAX_TOPIC_SEGMENTS);
         let length = fixed.clone().count();
         let skipped = fixed.enumerate().filter(|(_, segment)| *segment == "+").map(|(at, _)| 1 << at).sum();
         let shape = Self { length: length as u8, skipped, is_open: segments(filter).count() > length };
-        (shape, shape.hash(&mut segments(filter)).unwrap_or_default())
+        let mut spelling = String::new();
+        shape.spell(filter, &mut spelling);
+        (shape, spelling)
     }
 
-    pub(super) fn read(self, topic: &str) -> Option<u32> {
+    /// Adds the segments that count to `out`, and says whether the topic has the shape.
+    pub(super) fn spell(self, topic: &str, out: &mut String) -> bool {
         let mut rest = segments(topic);
-        self.hash(&mut rest).filter(|_| self.is_open || rest.next().is_none())
-    }
-
-    fn hash<'a>(self, segments: &mut impl Iterator<Item = &'a str>) -> Option<u32> {
-        let mut hash = 0;
         for at in 0..self.length {
-            let segment = segments.next()?;
-            if self.skipped >> at & 1 == 0 {
-                hash = hash_bytes(hash, segment.as_bytes());
-            }
+            let Some(segment) = rest.next() else { return false };
+            out.extend(["/", if self.skipped >> at & 1 == 0 { segment } else { "" }]);
         }
-        Some(hash as u32)
+        self.is_open || rest.next().is_none()
     }
 }

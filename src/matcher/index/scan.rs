@@ -2,6 +2,8 @@
 //!
 //! The walk only notes what to look up and prefetches it. The look-ups follow in batches.
 
+use std::ops::Range;
+
 use hashbrown::HashSet;
 
 use super::catalog::{Catalog, sighting};
@@ -30,6 +32,9 @@ pub(super) struct Findings {
     pub(super) held: Held,
     /// Vertices whose symbols, once found, are what the probe of the site reads.
     vertices: Vec<(SiteId, TermId)>,
+    /// The same for the topic, as each shape of filter spells it: a part of `spellings`, and its hash.
+    topics: Vec<(SiteId, Range<usize>, u64)>,
+    spellings: String,
     sightings: Vec<u64>,
 }
 
@@ -159,10 +164,15 @@ impl<'a> Scan<'a> {
                 words.find(text, words.lengths(site), |reading, _| this.note(site, reading, found));
             }),
             Probe::Topic(shape) => {
-                shape
-                    .read(terms.get(vertex).text)
-                    .into_iter()
-                    .for_each(|reading| self.note(site, reading, found));
+                let Findings { spellings, topics, .. } = found;
+                let start = spellings.len();
+                if shape.spell(terms.get(vertex).text, spellings) {
+                    let hash = Term::new(Kind::String, &spellings[start..]).hash();
+                    self.symbols.prefetch(hash);
+                    topics.push((site, start..spellings.len(), hash));
+                } else {
+                    spellings.truncate(start);
+                }
             }
         }
     }
@@ -188,8 +198,17 @@ impl<'a> Scan<'a> {
         }
     }
 
-    fn look_up(&self, Findings { known, held, vertices, sightings }: &mut Findings) {
+    fn look_up(&self, Findings { known, held, vertices, topics, spellings, sightings }: &mut Findings) {
         let (terms, keys) = (&self.graph.terms, &self.catalog.ids);
+        if !topics.is_empty() {
+            topics.retain(|&(site, _, hash)| {
+                self.symbols.guess(hash).inspect(|&symbol| keys.prefetch(sighting(site, symbol))).is_some()
+            });
+            sightings.extend(topics.drain(..).filter_map(|(site, part, hash)| {
+                Some(sighting(site, self.symbols.find(Term::new(Kind::String, &spellings[part]), hash)?))
+            }));
+            spellings.clear();
+        }
         vertices.retain(|&(site, vertex)| {
             let guess = self.symbols.guess(terms.hash(vertex));
             guess.inspect(|&symbol| keys.prefetch(sighting(site, symbol))).is_some()

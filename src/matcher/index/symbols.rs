@@ -40,7 +40,7 @@ impl Symbols {
     }
 
     #[inline(always)]
-    fn find(&self, term: Term<'_>, hash: u64) -> Option<Symbol> {
+    pub(super) fn find(&self, term: Term<'_>, hash: u64) -> Option<Symbol> {
         self.ids.find(hash, |symbol| self.parts(symbol) == (term.kind as u32, term.text.as_bytes()))
     }
 

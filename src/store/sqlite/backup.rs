@@ -11,7 +11,7 @@ use rusqlite::backup::{Backup, StepResult};
 use rusqlite::{Connection, OpenFlags};
 
 use super::SqliteStore;
-use super::files::{DATABASE, Files, Found, size_of_database, sync_folder};
+use super::files::{DATABASE, Files, Found, finish_file, size_of_database, sync_folder};
 use super::folder::{LOCK, create_durably, private_folder};
 use super::reserve::has_room;
 use crate::store::StoreError;
@@ -161,7 +161,7 @@ impl NewBackup {
     pub(crate) fn finish(self) -> Result<Contents, StoreError> {
         let contents = Inspection::open(&self.draft)?.check()?;
         let install = || {
-            File::options().write(true).open(self.database())?.sync_all()?;
+            finish_file(&self.database())?;
             sync_folder(&self.draft)?;
             // This fails if the target has gained a file meanwhile.
             fs::rename(&self.draft, &self.target)?;

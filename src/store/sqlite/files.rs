@@ -173,12 +173,21 @@ impl Files {
     /// Gives a finished file its name, so that a crash leaves all of it or none.
     pub(super) fn install(&self, draft: &Path, name: &str) -> Result<(), StoreError> {
         let install = || {
-            File::options().write(true).open(draft)?.sync_all()?;
+            finish_file(draft)?;
             fs::rename(draft, self.path(name))?;
             sync_folder(&self.folder)
         };
         install().map_err(|cause| self.failed(cause))
     }
+}
+
+/// Syncs a file, and keeps it from other users: a store holds secrets. SQLite gives the log the database's mode.
+pub(super) fn finish_file(path: &Path) -> io::Result<()> {
+    let file = File::options().write(true).open(path)?;
+    // Some file systems have no modes.
+    #[cfg(unix)]
+    let _ = file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600));
+    file.sync_all()
 }
 
 pub(super) fn identity_and_head(connection: &Connection) -> rusqlite::Result<(u64, Position)> {
