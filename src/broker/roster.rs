@@ -89,7 +89,7 @@ impl Roster {
         }
         if !numbers.is_empty() && !access.is_open() {
             let members = self.members.read();
-            let (mut verdicts, mut last) = (HashMap::<&str, bool>::default(), None);
+            let (mut verdicts, mut last) = (HashMap::<&str, bool>::default(), None::<(&str, bool)>);
             numbers.retain(|number| {
                 let owner = members.owners.get(number).map_or(ANONYMOUS, |owner| owner);
                 // An owner's name is stored once, so most need no hashing.

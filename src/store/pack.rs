@@ -141,6 +141,8 @@ struct Open {
     envelope: Arc<Envelope>,
     members: Vec<Member>,
     contents: Vec<u8>,
+    /// Of the contents and the matches.
+    bytes: usize,
 }
 
 impl Packer {
@@ -158,7 +160,7 @@ impl Packer {
             Arc::ptr_eq(&open.envelope, envelope)
                 && open.members[0].uid.prefix() == uid.prefix()
                 && open.members.len() < MOST_MEMBERS
-                && open.contents.len() + bytes <= PACK_BYTES
+                && open.bytes + bytes + matches.size() <= PACK_BYTES
         };
         let is_alike = self.open.as_ref().is_none_or(|open| Arc::ptr_eq(&open.envelope, envelope));
         if !self.open.as_ref().is_some_and(has_room) {
@@ -173,6 +175,7 @@ impl Packer {
                 envelope: envelope.clone(),
                 members: Vec::with_capacity(likely),
                 contents: Vec::with_capacity(room),
+                bytes: 0,
             }
         });
         let mut bounds = [open.contents.len(); 4];
@@ -180,6 +183,7 @@ impl Packer {
             open.contents.extend_from_slice(part);
             *end = open.contents.len();
         }
+        open.bytes += matches.size() + bytes;
         self.size += size_of::<Member>() + matches.size() + bytes;
         self.expected = self.expected.saturating_sub(1);
         let (offset, has_own_id) = (open.members.len() as u8, id.is_some());
@@ -197,7 +201,7 @@ impl Packer {
     }
 
     fn close(&mut self) {
-        let Some(Open { envelope, mut members, mut contents }) = self.open.take() else { return };
+        let Some(Open { envelope, mut members, mut contents, .. }) = self.open.take() else { return };
         // A wrong guess must not make a pack far larger than its size says.
         members.shrink_to(2 * members.len());
         contents.shrink_to(2 * contents.len());

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use bytes::Bytes;
 use parking_lot::Mutex;
 
 use crate::store::{Pack, Position, StoreError, StoredEvent};
@@ -26,13 +27,13 @@ impl Reread {
     ) -> Result<Option<StoredEvent>, StoreError> {
         let state = self.0.lock();
         if let Some(pack) = state.packs.iter().find(|pack| pack.positions().contains(&position)) {
-            return Ok(pack.event_at(position));
+            return Ok(detached(pack, position));
         }
         let discards = state.discards;
         drop(state);
 
         let Some(pack) = read()?.filter(|pack| !pack.envelope.is_transient) else { return Ok(None) };
-        let (event, mut state) = (pack.event_at(position), self.0.lock());
+        let (event, mut state) = (detached(&pack, position), self.0.lock());
         // One event alone may be large, and has no neighbour to wait for.
         if pack.members().len() > 1 && state.discards == discards {
             state.packs.truncate(MOST_PACKS - 1);
@@ -47,4 +48,14 @@ impl Reread {
         state.packs.clear();
         state.discards += 1;
     }
+}
+
+/// A page of events from many packs must not keep them all in memory.
+fn detached(pack: &Pack, position: Position) -> Option<StoredEvent> {
+    let mut event = pack.event_at(position)?;
+    if pack.members().len() > 1 {
+        (event.body, event.graph) =
+            (Bytes::copy_from_slice(&event.body), Bytes::copy_from_slice(&event.graph));
+    }
+    Some(event)
 }
