@@ -22,7 +22,6 @@ pub async fn run(broker: &Process, events: &[String]) {
     let mut stream = Stream::open(address, "/v1/subscriptions/all/events").await;
 
     let (count, start) = ((rate * SECONDS) as usize, Instant::now() + Duration::from_millis(100));
-    // Times count from when an event was due, so a pause is charged to all that it holds up.
     let due = move |number: usize| start + Duration::from_secs_f64(number as f64 / rate);
     let (events, mut publishers) = (Arc::<[String]>::from(events), JoinSet::new());
     for first in 0..CONNECTIONS {
@@ -30,20 +29,26 @@ pub async fn run(broker: &Process, events: &[String]) {
         publishers.spawn(async move {
             let mut connection = Connection::open(address).await;
             for number in (first..count).step_by(CONNECTIONS) {
-                let headers = format!("{JSON}Event-Header-Number: {number}\r\n");
-                let request = post("/v1/topics/t", &headers, &events[number % events.len()]);
-                if Instant::now() < due(number) {
-                    sleep_until(due(number)).await;
+                // An event that is late counts from when it was due, so a pause is charged to all that it
+                // holds up. One that is early counts from its sending: the timer is a millisecond coarse.
+                let mut since = due(number);
+                if Instant::now() < since {
+                    sleep_until(since).await;
+                    since = Instant::now();
                 }
+                let micros = (since - start).as_micros();
+                let headers = format!("{JSON}Event-Header-Sent: {number} {micros}\r\n");
+                let request = post("/v1/topics/t", &headers, &events[number % events.len()]);
                 connection.send(&request).await;
             }
         });
     }
     let mut delays = vec![f64::NAN; count];
     for _ in 0..count {
-        let (_, rest) = stream.notification().await.split_once(r#""number":""#).unwrap();
-        let number: usize = rest.split_once('"').unwrap().0.parse().unwrap();
-        delays[number] = due(number).elapsed().as_secs_f64() * 1e3;
+        let (_, rest) = stream.notification().await.split_once(r#""sent":""#).unwrap();
+        let (number, micros) = rest.split_once('"').unwrap().0.split_once(' ').unwrap();
+        let since = start + Duration::from_micros(micros.parse().unwrap());
+        delays[number.parse::<usize>().unwrap()] = since.elapsed().as_secs_f64() * 1e3;
     }
     publishers.join_all().await;
     assert!(delays.iter().all(|delay| delay.is_finite()), "each event came once");

@@ -99,6 +99,7 @@ impl Guard {
         if !has_token && (given.is_some() || certificate.is_some()) {
             sites.check_origin(request, false)?;
         }
+        // Signing in is boxed, or each request would allocate and move room for it.
         let session = match (&given, certificate) {
             (Some(Credentials::Token { token }), _) if let Some(session) = access.redeem_ticket(token) => {
                 // Or one ticket could buy the next for ever.
@@ -107,13 +108,13 @@ impl Guard {
                 }
                 session?
             }
-            (Some(credentials), _) => self.broker.sign_in(credentials, None, peer.address).await?,
+            (Some(credentials), _) => Box::pin(self.broker.sign_in(credentials, None, peer.address)).await?,
             (None, Some(certificate)) => {
                 let nameless = "the client certificate's subject must have one common name";
                 let credentials = certificate.credentials.as_ref();
                 let credentials =
                     credentials.ok_or_else(|| Problem::new(StatusCode::UNAUTHORIZED, nameless))?;
-                self.broker.sign_in(credentials, certificate.expires, peer.address).await?
+                Box::pin(self.broker.sign_in(credentials, certificate.expires, peer.address)).await?
             }
             (None, None) => access.unsigned()?,
         };
