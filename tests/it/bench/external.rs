@@ -38,9 +38,7 @@ fn the_example_agrees_with_the_index() {
     assert_eq!(run.column("differences"), json!([null, 0]));
     assert_eq!(run.column("candidates_per_event")[1], 200);
     assert!(run.column("matches_per_event")[1].as_f64().unwrap() > 10.0);
-    folder
-        .bench(&format!("flat {arguments}"))
-        .fails(1, "the program says: only triple patterns are supported");
+    folder.bench(&format!("flat {arguments}")).fails(1, "the program says: this example takes only queries");
 }
 
 #[test]

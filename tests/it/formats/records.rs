@@ -112,9 +112,9 @@ fn limits_bind_each_event_and_name_themselves() {
     let text = format!("[[1, 2, 3]]\n[[[1]]]\n[1, 2, 3, 4]\n\"{}\"", "x".repeat(29));
     let expected = [
         "ok",
-        "line 2, column 3: nested deeper than the limit of 2 levels",
-        "line 3: the event asserts more than the limit of 3 triples",
-        "line 4: the event's body has 31 bytes; the body size limit is 30",
+        "line 2, column 3: nested deeper than the limit of 2 levels (`limits.nesting`)",
+        "line 3: the event asserts more than the limit of 3 triples (`limits.triples`)",
+        "line 4: the event's body has 31 bytes; the body size limit is 30 (`limits.event_bytes`)",
     ];
     assert_eq!(outcomes(&mappings, file("a.jsonl", &text)), expected);
     for (name, text) in
