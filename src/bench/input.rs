@@ -12,9 +12,6 @@ use crate::ontology::Ontology;
 use crate::pattern::{Pattern, Subscription};
 use crate::workload::{Kind, Parameter, Workload};
 
-/// For [`Event::prepare`].
-pub(super) const DEFAULT_GRAPH: [bool; 3] = [true, false, false];
-
 pub(crate) struct Input {
     pub(super) ontology: Arc<Ontology>,
     pub(super) mappings: &'static Mappings,
@@ -130,7 +127,11 @@ impl Input {
         let (sample, mut event) = (&self.events[number], Event::default());
         let lifted = sample.lift(self.mappings, &mut event);
         lifted
-            .and_then(|()| event.prepare(ontology, DEFAULT_GRAPH).map_err(|error| error.to_string()))
+            .and_then(|()| {
+                event
+                    .prepare(ontology, crate::graph::GraphName::Default.into())
+                    .map_err(|error| error.to_string())
+            })
             .map_err(|cause| format!("{}: {cause}", sample.name))?;
         let graph = event.graph();
         let term = |id: TermId| match graph.terms.to_rdf(id) {

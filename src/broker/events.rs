@@ -24,9 +24,8 @@ impl Broker {
     /// The default graph that patterns saw, entailments included.
     pub(crate) fn graph(&self, stored: &StoredEvent) -> Result<Vec<oxrdf::Triple>, BrokerError> {
         let (mut event, ontology) = self.thaw(stored)?;
-        let wanted = GraphName::ALL.map(|name| name == GraphName::Default);
         event
-            .prepare(&ontology, wanted)
+            .prepare(&ontology, GraphName::Default.into())
             .map_err(|error| BrokerError::Lift { place: String::new(), error })?;
         let graph = event.graph();
         Ok(graph

@@ -73,7 +73,7 @@ struct Judge<'a> {
 
 impl Judge<'_> {
     fn matches(&mut self, stored: &StoredEvent) -> Result<bool, BrokerError> {
-        if self.pattern.query().is_none() {
+        if self.pattern.conditions().is_empty() {
             return Ok(true);
         }
         let (mut event, ontology) = self.broker.thaw(stored)?;

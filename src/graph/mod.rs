@@ -2,6 +2,9 @@
 
 mod arcs;
 pub(crate) mod digits;
+mod needs;
+pub(crate) mod network;
+pub(crate) mod spelling;
 mod term;
 mod terms;
 pub(crate) mod topic;
@@ -9,6 +12,7 @@ pub(crate) mod value;
 pub(crate) mod vocab;
 
 pub(crate) use arcs::{Arcs, Triple};
+pub(crate) use needs::{Needs, View};
 pub(crate) use term::{Kind, OwnedTerm, Term, hash_bytes};
 pub(crate) use terms::{TermId, Terms};
 
@@ -21,27 +25,38 @@ pub(crate) enum GraphName {
     Source,
     /// `tw:envelope`: topic, id, time and headers.
     Envelope,
+    /// `tw:properties`: the headers and top-level fields, as a selector sees them.
+    Properties,
+    /// The [views](View) of `tw:source`.
+    Views,
 }
 
 impl GraphName {
-    pub(crate) const ALL: [Self; 3] = [Self::Default, Self::Source, Self::Envelope];
+    pub(crate) const ALL: [Self; 5] =
+        [Self::Default, Self::Source, Self::Envelope, Self::Properties, Self::Views];
 
     /// The graph that `GRAPH <iri>` reaches.
     pub(crate) fn named(iri: &str) -> Option<Self> {
         match iri {
             vocab::tw::SOURCE => Some(Self::Source),
             vocab::tw::ENVELOPE => Some(Self::Envelope),
+            vocab::tw::PROPERTIES => Some(Self::Properties),
             _ => None,
         }
     }
+
+    /// Where the arcs are that a pattern asks of this graph by a property.
+    pub(crate) fn holding(self, property: &str) -> Self {
+        if self == Self::Source && View::of(property).is_some() { Self::Views } else { self }
+    }
 }
 
-/// An event's terms and its three sets of arcs. [`Graph::clear`] keeps the memory, so a graph that
+/// An event's terms and its sets of arcs. [`Graph::clear`] keeps the memory, so a graph that
 /// is reused allocates nothing for an event no larger than one it has held.
 #[derive(Clone, Default)]
 pub(crate) struct Graph {
     pub(crate) terms: Terms,
-    arcs: [Arcs; 3],
+    arcs: [Arcs; GraphName::ALL.len()],
 }
 
 impl Graph {

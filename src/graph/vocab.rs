@@ -28,6 +28,11 @@ pub(crate) mod tw {
     pub(crate) const NULL: &str = "urn:triplewire:null";
     pub(crate) const SOURCE: &str = "urn:triplewire:source";
     pub(crate) const ENVELOPE: &str = "urn:triplewire:envelope";
+    pub(crate) const PROPERTIES: &str = "urn:triplewire:properties";
+    pub(crate) const TEXT: &str = "urn:triplewire:text";
+    pub(crate) const SYNTAX: &str = "urn:triplewire:syntax";
+    pub(crate) const IN_NETWORK: &str = "urn:triplewire:inNetwork";
+    pub(crate) const QUOTIENT: &str = "urn:triplewire:quotient";
     pub(crate) const ONTOLOGY: &str = "urn:triplewire:ontology";
     pub(crate) const TOPIC: &str = "urn:triplewire:topic";
     pub(crate) const ID: &str = "urn:triplewire:id";

@@ -82,6 +82,18 @@ impl Format {
         }
     }
 
+    /// The value of `tw:syntax`.
+    pub(super) fn syntax(self) -> &'static str {
+        match self {
+            Self::Opaque => "none",
+            Self::Json | Self::JsonLines | Self::JsonLd => "json",
+            Self::Form => "form",
+            Self::Csv => "csv",
+            Self::Xml | Self::RdfXml => "xml",
+            Self::Turtle | Self::NTriples | Self::NQuads | Self::TriG => "rdf",
+        }
+    }
+
     pub(super) fn is_xml(self) -> bool {
         matches!(self, Self::Xml | Self::RdfXml)
     }

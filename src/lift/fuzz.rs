@@ -30,7 +30,7 @@ fn lift(mappings: &Mappings, input: &[u8], content_type: Option<&str>) -> bool {
         assert_eq!(copy.fingerprint(), event.fingerprint());
         copy.unpack(&event.pack(batch.is_split()), &document).unwrap();
         assert_eq!(copy.fingerprint(), event.fingerprint());
-        event.prepare(&Ontology::default(), [true; 3]).is_ok()
+        event.prepare(&Ontology::default(), crate::graph::Needs::of_bits([true; _])).is_ok()
     })
 }
 
@@ -99,7 +99,7 @@ pub(crate) fn stored_graph(input: &[u8]) -> bool {
 
 /// Damaged bytes that are taken for an event must not trip what reads it.
 fn use_all_of(event: &mut Event) -> bool {
-    let is_whole = event.prepare(&Ontology::default(), [true; 3]).is_ok();
+    let is_whole = event.prepare(&Ontology::default(), crate::graph::Needs::of_bits([true; _])).is_ok();
     let terms = &event.graph().terms;
     terms.ids().for_each(|id| drop(terms.to_rdf(id).to_string()));
     std::hint::black_box(event.fingerprint());

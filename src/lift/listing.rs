@@ -29,8 +29,7 @@ impl Listing {
         among_many: Option<(usize, usize)>,
         output: &mut Vec<u8>,
     ) -> Result<(), LiftError> {
-        let wanted = GraphName::ALL.map(|name| name == self.graph);
-        event.prepare(&self.ontology, wanted)?;
+        event.prepare(&self.ontology, self.graph.into())?;
         let graph = event.graph();
         let mut triples: Vec<Triple> = graph
             .arcs(self.graph)

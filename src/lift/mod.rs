@@ -29,6 +29,7 @@ mod rdf;
 mod sniff;
 #[cfg(test)]
 mod tests;
+mod views;
 mod worker;
 mod xml;
 mod xslt;

@@ -41,7 +41,7 @@ fn events(mappings: &Mappings, document: &Document<'_>) -> Vec<Event> {
 
 /// The default graph and `tw:source`.
 fn graphs(event: &mut Event) -> [Vec<String>; 2] {
-    event.prepare(&Ontology::default(), [true; 3]).unwrap();
+    event.prepare(&Ontology::default(), crate::graph::Needs::of_bits([true; _])).unwrap();
     let graph = event.graph();
     [GraphName::Default, GraphName::Source].map(|name| {
         graph

@@ -9,7 +9,7 @@ use oxrdf::{BlankNode, Literal, LiteralRef, NamedNode, NamedNodeRef, Term, TermR
 use spareval::{ExpressionTerm, InternalQuad, QueryableDataset};
 
 use super::budget::{Held, spend};
-use crate::graph::{Arcs, Graph, GraphName, Kind, OwnedTerm, TermId, Triple, vocab};
+use crate::graph::{Arcs, Graph, GraphName, Kind, Needs, OwnedTerm, TermId, Triple, vocab};
 use crate::pattern::expression::{Item, READ_FOR_A_STEP};
 
 /// A term in a result is allocated and kept, so it counts for more than a read.
@@ -109,6 +109,8 @@ impl Hash for Vertex {
 #[derive(Clone, Copy)]
 pub(super) struct Dataset<'a> {
     pub(super) event: &'a Graph,
+    /// The query's. Whatever other views the event has, it must not see.
+    pub(super) needs: Needs,
     /// Absent if the query does not read it.
     pub(super) ontology: Option<&'a Graph>,
 }
@@ -191,7 +193,12 @@ impl<'a> Dataset<'a> {
             }
         }
         let arcs = match source {
-            Source::Event(name) => self.event.arcs(name),
+            Source::Event(name) => {
+                let property =
+                    ids[1].map(|id| self.event.terms.get(id)).filter(|term| term.kind == Kind::Iri);
+                let named = property.filter(|property| self.needs.has(Needs::of_arc(name, property.text)));
+                self.event.arcs(named.map_or(name, |property| name.holding(property.text)))
+            }
             Source::Ontology => self.ontology?.arcs(GraphName::Default),
         };
         Some(search(arcs, ids))

@@ -118,7 +118,11 @@ impl Evaluation<'_> {
         read: impl FnOnce(QueryResults<'_>) -> Result<T, QueryEvaluationError>,
     ) -> Result<T, EvaluationError> {
         let ontology = self.query.reads_ontology.then(|| self.ontology.closed()).transpose();
-        let dataset = Dataset { event: self.event, ontology: ontology.map_err(EvaluationError::from_cause)? };
+        let dataset = Dataset {
+            event: self.event,
+            needs: self.query.needs,
+            ontology: ontology.map_err(EvaluationError::from_cause)?,
+        };
         let steps = self.steps(dataset.ontology);
         let evaluator = callbacks::evaluator(&lowered.expressions, self.event_time());
         let mut left = steps;

@@ -1,11 +1,10 @@
 //! The engine on the index: its lock, and the remainder.
 
-use super::Matches;
 use super::budget::steps_for;
 use super::compile::Plan;
-use super::evaluate::Evaluation;
 use super::index::Index;
 use super::lock::Lock;
+use super::{Matches, remainder};
 use crate::lift::{Event, LiftError};
 use crate::ontology::Ontology;
 
@@ -34,21 +33,20 @@ impl Indexed {
         event: &mut Event,
         matches: &mut Matches,
     ) -> Result<(), LiftError> {
-        let Matches { outcome, scratch, graphs } = matches;
+        let Matches { outcome, scratch, needs } = matches;
         loop {
             // The graphs that the index read last time are nearly always those that it reads now.
-            let prepared = event.prepare(ontology, *graphs);
+            let prepared = event.prepare(ontology, *needs);
             let index = self.0.read();
-            if index.graphs() == *graphs {
+            if index.needs() == *needs {
                 prepared?;
                 index.search(event.graph(), steps_for(event.graph(), budget), scratch, outcome);
                 break;
             }
-            *graphs = index.graphs();
+            *needs = index.needs();
         }
-        for (query, numbers) in outcome.undecided.drain(..) {
-            event.prepare(ontology, query.graphs)?;
-            match (Evaluation { query: &query, event: event.graph(), ontology, budget }).holds() {
+        for (conditions, numbers) in outcome.undecided.drain(..) {
+            match remainder::holds(&conditions, event, ontology, budget)? {
                 Ok(true) => outcome.ids.extend(numbers),
                 Ok(false) => {}
                 Err(error) => {

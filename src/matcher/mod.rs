@@ -16,6 +16,7 @@ mod key;
 mod leaf;
 mod lock;
 mod reference;
+mod remainder;
 mod scale;
 mod term_set;
 mod tree;
@@ -32,6 +33,7 @@ pub(crate) use explain::{Explainer, Explanation, Outline};
 use indexed::Indexed;
 use reference::Reference;
 
+use crate::graph::Needs;
 use crate::lift::{Event, LiftError};
 use crate::ontology::Ontology;
 use crate::pattern::Pattern;
@@ -53,7 +55,7 @@ pub struct Matches {
     outcome: index::Outcome,
     scratch: index::Scratch,
     /// The graphs that the last event needed.
-    graphs: [bool; 3],
+    needs: Needs,
 }
 
 impl Matches {
@@ -192,7 +194,7 @@ impl Matcher {
         }
     }
 
-    /// What a pattern gives on an event: its rows, its graph, or whether it holds. Its topic is not tested.
+    /// What a pattern gives on an event: its rows, its graph, or whether it holds. Only its `sparql` is tested.
     pub fn answer(&self, pattern: &Pattern, event: &mut Event) -> Result<Answer, EvaluationError> {
         answer_within(pattern, event, &self.ontology, self.budget)
     }
@@ -212,6 +214,6 @@ pub(crate) fn answer_within(
     budget: u64,
 ) -> Result<Answer, EvaluationError> {
     let Some(query) = pattern.query() else { return Ok(Answer::Boolean(true)) };
-    event.prepare(ontology, query.graphs).map_err(EvaluationError::from_cause)?;
+    event.prepare(ontology, query.needs).map_err(EvaluationError::from_cause)?;
     Evaluation { query, event: event.graph(), ontology, budget }.answer()
 }

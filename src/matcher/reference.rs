@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use parking_lot::RwLock;
 
-use super::Matches;
-use super::evaluate::Evaluation;
+use super::{Matches, remainder};
 use crate::graph::topic::topic_matches;
 use crate::lift::{Event, LiftError};
 use crate::ontology::Ontology;
@@ -41,14 +40,7 @@ impl Reference {
             if !pattern.topic().is_none_or(covers) {
                 continue;
             }
-            let holds = match pattern.query() {
-                Some(query) => {
-                    event.prepare(ontology, query.graphs)?;
-                    Evaluation { query, event: event.graph(), ontology, budget }.holds()
-                }
-                None => Ok(true),
-            };
-            match holds {
+            match remainder::holds(pattern.conditions(), event, ontology, budget)? {
                 Ok(true) => matches.outcome.ids.push(number),
                 Ok(false) => {}
                 Err(error) => matches.outcome.failures.push((number, error)),

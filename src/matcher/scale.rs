@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use oxsdatatypes::{DateTime, Double};
 
 use crate::graph::value::{Number, Operator, Value};
-use crate::graph::{Kind, Term};
+use crate::graph::{Kind, Term, network};
 
 /// Values that compare with one another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -23,6 +23,8 @@ pub(super) enum Scale {
     AsNumber,
     AsDateTime,
     AsDate,
+    /// Strings that are IP addresses.
+    Address,
 }
 
 impl Scale {
@@ -115,6 +117,7 @@ impl Position {
             Scale::AsNumber => Kind::Double,
             Scale::AsDateTime => Kind::DateTime,
             Scale::AsDate => Kind::Date,
+            Scale::Address => return network::address(term.text).map(Self::of_address),
             _ if (term.kind == Kind::String) != (scale == Scale::Text) => return None,
             _ => return Self::of(term).filter(|position| position.scale == scale),
         };
@@ -146,6 +149,11 @@ impl Position {
             Value::Date(date) => Some(Self::of_time(Scale::Date, date.try_into().ok())),
             _ => None,
         }
+    }
+
+    pub(super) fn of_address((is_v6, number): network::Address) -> Self {
+        let start = if is_v6 { 2.0 * f64::from(u32::MAX) } else { 0.0 };
+        Self { scale: Scale::Address, middle: start + number as f64, doubt: 0.0 }
     }
 
     fn of_time(scale: Scale, time: Option<DateTime>) -> Self {

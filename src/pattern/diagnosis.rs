@@ -9,11 +9,10 @@ use super::once::OnceKeys;
 use super::sending::{Format, Headers};
 use super::template::TransformKeys;
 
-const TEXT_KEYS: [&str; 6] = ["id", "topic", "sparql", "errors", "to", "secret"];
-const OTHER_KEYS: [&str; 5] = ["replay", "format", "headers", "transform", "once"];
+const TEXT_KEYS: [&str; 8] = ["id", "topic", "sparql", "selector", "regex", "errors", "to", "secret"];
+const OTHER_KEYS: [&str; 6] = ["pattern", "replay", "format", "headers", "transform", "once"];
 /// Keys that are kept for features which this version lacks. To ignore one would match or deliver wrongly.
-const RESERVED_KEYS: [&str; 8] =
-    ["selector", "pattern", "xpath", "namespaces", "regex", "reply_to", "slice", "slices"];
+const RESERVED_KEYS: [&str; 5] = ["xpath", "namespaces", "reply_to", "slice", "slices"];
 const RESERVED_TRANSFORMS: [&str; 2] = ["xslt", "replace"];
 
 pub(super) fn diagnose(json: &[u8]) -> Option<String> {
@@ -30,6 +29,7 @@ fn diagnose_key(key: &str, value: &Value) -> Option<String> {
         return Some(format!("this version does not support `{kind}` in the key `transform`"));
     }
     let (is_read, shape) = match key {
+        "pattern" => (true, "an object"),
         "replay" => (value.is_object() && Replay::deserialize(value).is_ok(), Replay::SHAPE),
         "format" => (Format::deserialize(value).is_ok(), Format::SHAPE),
         "headers" => (Headers::deserialize(value).is_ok(), "an object whose values are strings"),

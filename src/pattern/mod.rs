@@ -2,6 +2,7 @@
 
 mod algebra;
 mod diagnosis;
+mod dialect;
 pub(crate) mod expression;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzz;
@@ -25,6 +26,7 @@ use std::sync::Arc;
 
 #[cfg(feature = "server")]
 pub(crate) use algebra::{Part, operands};
+pub(crate) use dialect::Condition;
 pub(crate) use limits::PatternLimits;
 pub(crate) use lower::{Lowered, function};
 pub(crate) use once::Once;
@@ -40,7 +42,8 @@ use template::Template;
 #[derive(Clone, Debug)]
 pub struct Pattern {
     topic: Option<String>,
-    query: Option<Arc<Query>>,
+    /// All must hold. That of `sparql` is the last.
+    conditions: Vec<Condition>,
     warnings: Vec<String>,
     template: Option<Arc<Template>>,
     once: Option<Arc<Once>>,
@@ -49,8 +52,8 @@ pub struct Pattern {
 
 impl Pattern {
     fn of(query: Query) -> Self {
-        let query = Some(Arc::new(query));
-        Self { topic: None, query, warnings: Vec::new(), template: None, once: None, is_sent: false }
+        let conditions = vec![Condition::sparql(query)];
+        Self { topic: None, conditions, warnings: Vec::new(), template: None, once: None, is_sent: false }
     }
 
     /// What is legal in the pattern but unlikely to be meant.
@@ -60,12 +63,12 @@ impl Pattern {
 
     /// Whether a match has more to tell: the rows of a `SELECT`, or the graph of a `CONSTRUCT`.
     pub fn has_answer(&self) -> bool {
-        self.query.as_ref().is_some_and(|query| !query.is_ask())
+        self.query().is_some_and(|query| !query.is_ask())
     }
 
     /// A `SELECT` that is made from part of this pattern's query, and has its base IRI.
     pub(crate) fn part(&self, pattern: spargebra::algebra::GraphPattern) -> Result<Self, String> {
-        let base_iri = self.query.as_ref().and_then(|query| query.algebra.base_iri().cloned());
+        let base_iri = self.query().and_then(|query| query.algebra.base_iri().cloned());
         let query =
             Query::new("", spargebra::Query::Select { dataset: None, pattern, base_iri }, &mut Vec::new())?;
         Ok(Self::of(query))
@@ -75,8 +78,13 @@ impl Pattern {
         self.topic.as_deref()
     }
 
+    pub(crate) fn conditions(&self) -> &[Condition] {
+        &self.conditions
+    }
+
+    /// That of the key `sparql`, which alone has an answer.
     pub(crate) fn query(&self) -> Option<&Arc<Query>> {
-        self.query.as_ref()
+        self.conditions.last().filter(|last| last.is_sparql()).map(|last| &last.query)
     }
 
     pub(crate) fn template(&self) -> Option<&Template> {

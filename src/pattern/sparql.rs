@@ -12,7 +12,7 @@ use super::lower::Lowered;
 use super::mend::mend;
 use super::scan::{Scanned, scan};
 use super::survey::Survey;
-use crate::graph::vocab;
+use crate::graph::{Needs, vocab};
 
 /// Stack that the evaluator's largest frames take at each level, in a build without optimisation.
 const STACK_FOR_A_LEVEL: usize = if cfg!(debug_assertions) { 96 << 10 } else { 16 << 10 };
@@ -22,12 +22,11 @@ const STACK_FOR_A_LEVEL: usize = if cfg!(debug_assertions) { 96 << 10 } else { 1
 pub(crate) struct Query {
     pub(crate) text: Box<str>,
     pub(crate) algebra: spargebra::Query,
-    /// Which of the event's graphs it reads, by `GraphName`.
-    pub(crate) graphs: [bool; 3],
+    pub(crate) needs: Needs,
     pub(crate) reads_ontology: bool,
     /// Why a regular expression in it is an error on every text.
     pub(super) flaw: Option<Box<str>>,
-    depth: usize,
+    pub(crate) depth: usize,
     lowered: OnceLock<Box<Lowered>>,
 }
 
@@ -94,10 +93,10 @@ impl Query {
         let mut survey = Survey::default();
         survey.run(pattern)?;
         warnings.append(&mut survey.warnings);
-        let Survey { graphs, reads_ontology, flaw, depth, minuses, .. } = survey;
+        let Survey { needs, reads_ontology, flaw, depth, minuses, .. } = survey;
         // Metering can put two levels under each `MINUS`.
         let depth = depth + 2 * minuses.min(depth);
-        Ok(Self { text: text.into(), algebra, graphs, reads_ontology, flaw, depth, lowered: OnceLock::new() })
+        Ok(Self { text: text.into(), algebra, needs, reads_ontology, flaw, depth, lowered: OnceLock::new() })
     }
 
     pub(crate) fn is_ask(&self) -> bool {

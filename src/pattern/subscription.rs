@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::diagnosis::diagnose;
+use super::dialect::{self, Condition};
 use super::once::OnceKeys;
 use super::sending::{self, Format, Headers, Hidden};
 use super::template::TransformKeys;
@@ -33,6 +34,12 @@ struct Keys {
     topic: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     sparql: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    selector: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pattern: Option<Box<serde_json::Value>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    regex: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     replay: Option<Replay>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -178,25 +185,43 @@ impl Subscription {
     fn parse(&self, limits: PatternLimits) -> Result<Pattern, SubscriptionError> {
         self.check_id()?;
         let Keys { topic, sparql, to, transform, once, .. } = &self.0;
-        if topic.is_none() && sparql.is_none() {
-            return Err(SubscriptionError(
-                "a subscription needs a `sparql` query, a `topic`, or both".into(),
-            ));
-        }
         if let Some(Err(cause)) = self.errors().map(normalize_topic) {
             return Err(SubscriptionError(format!("in `errors`: {cause}")));
         }
         let mut warnings = Vec::new();
         let topic = topic.as_deref().map(normalize_filter).transpose().map_err(SubscriptionError)?;
         let query = sparql.as_deref().map(|text| Query::parse(text, limits, &mut warnings)).transpose();
-        let query = query.map_err(SubscriptionError)?.map(Arc::new);
-        let variables = || query.as_deref().map(Query::variables).unwrap_or_default();
+        let mut conditions = self.other_conditions(limits, &mut warnings).map_err(SubscriptionError)?;
+        conditions.extend(query.map_err(SubscriptionError)?.map(Condition::sparql));
+        if topic.is_none() && conditions.is_empty() {
+            return Err(SubscriptionError(
+                "a subscription needs a `sparql` query, a `topic`, a `selector`, a `pattern`, an `xpath` or a `regex`"
+                    .into(),
+            ));
+        }
+        let query = conditions.last().filter(|last| last.is_sparql()).map(|last| &*last.query);
+        let variables = || query.map(Query::variables).unwrap_or_default();
         let template = transform.as_ref().map(|transform| transform.parse(&variables())).transpose();
         let template = template.map_err(|cause| SubscriptionError(format!("in `transform`: {cause}")))?;
-        let once = once.as_ref().map(|once| once.parse(query.as_deref(), limits, &mut warnings)).transpose();
+        let once = once.as_ref().map(|once| once.parse(query, limits, &mut warnings)).transpose();
         let once = once.map_err(|cause| SubscriptionError(format!("in `once`: {cause}")))?;
         let (template, once) = (template.map(Arc::new), once.map(Arc::new));
-        Ok(Pattern { topic, query, warnings, template, once, is_sent: to.is_some() })
+        Ok(Pattern { topic, conditions, warnings, template, once, is_sent: to.is_some() })
+    }
+
+    /// Those of the keys that are not SPARQL.
+    fn other_conditions(
+        &self,
+        limits: PatternLimits,
+        warnings: &mut Vec<String>,
+    ) -> Result<Vec<Condition>, String> {
+        let Keys { selector, pattern, regex, .. } = &self.0;
+        let compiled = [
+            selector.as_deref().map(|text| dialect::selector::compile(text, limits, warnings)),
+            pattern.as_deref().map(|json| dialect::event_pattern::compile(json, limits)),
+            regex.as_deref().map(|text| dialect::regex::compile(text, limits)),
+        ];
+        compiled.into_iter().flatten().collect()
     }
 
     fn check_sending(&self) -> Result<(), String> {
@@ -241,7 +266,7 @@ mod tests {
     fn refusals_name_their_cause() {
         for (json, cause) in [
             (r#"{"sparkl": "ASK {}"}"#, "did you mean `sparql`?"),
-            (r#"{"topic": "/a", "selector": "a = 1"}"#, "does not support the key `selector`"),
+            (r#"{"topic": "/a", "slice": {}}"#, "does not support the key `slice`"),
             (r#"{"id": 7, "topic": "/a"}"#, "`id` must be a string"),
             (r#"{"topic": "/a", "to": "reply"}"#, "does not support the key `to` with"),
             (r#"{"topic": "/a", "to": "ftp://a"}"#, "http:// or https://"),

@@ -4,20 +4,20 @@ use hashbrown::HashSet;
 use oxrdf::vocab::xsd;
 use oxrdf::{Dataset, Literal, NamedNode, Variable};
 use spareval::QueryEvaluator;
-use spargebra::algebra::{Expression, Function, GraphPattern};
+use spargebra::algebra::{Expression, Function, GraphPattern, PropertyPathExpression as Path};
 use spargebra::term::{NamedNodePattern, TermPattern};
 
 use super::algebra::{Part, balance};
 use super::regex;
 use crate::graph::value::Value;
-use crate::graph::{GraphName, OwnedTerm, vocab};
+use crate::graph::{GraphName, Needs, OwnedTerm, vocab};
 
 /// The most triple patterns and operators that may hang on one another.
 const MAX_DEPTH: usize = 1000;
 
 #[derive(Default)]
 pub(super) struct Survey {
-    pub(super) graphs: [bool; 3],
+    pub(super) needs: Needs,
     pub(super) reads_ontology: bool,
     pub(super) flaw: Option<Box<str>>,
     pub(super) depth: usize,
@@ -30,14 +30,18 @@ pub(super) struct Survey {
 
 impl Survey {
     pub(super) fn run(&mut self, pattern: &mut GraphPattern) -> Result<(), String> {
-        let mut pending = vec![(Part::Pattern(pattern), 1, true)];
-        while let Some((mut part, depth, mut in_default_graph)) = pending.pop() {
+        let mut pending = vec![(Part::Pattern(pattern), 1, Some(GraphName::Default))];
+        while let Some((mut part, depth, mut graph)) = pending.pop() {
             balance(&mut part);
             let mut own_depth = depth;
             match &mut part {
-                Part::Pattern(pattern) => own_depth += self.pattern(pattern, &mut in_default_graph)?,
+                Part::Pattern(pattern) => own_depth += self.pattern(pattern, &mut graph)?,
                 Part::Expression(expression) => self.expression(expression)?,
-                Part::Path(_) => {}
+                Part::Path(Path::NamedNode(property)) => self.arc(graph, property.as_str()),
+                Part::Path(
+                    Path::Reverse(_) | Path::Sequence(..) | Path::Alternative(..) | Path::OneOrMore(_),
+                ) => {}
+                Part::Path(_) => self.arc(graph, ""),
             }
             self.depth = self.depth.max(own_depth);
             if self.depth > MAX_DEPTH {
@@ -45,7 +49,7 @@ impl Survey {
                     "the query chains more than the limit of {MAX_DEPTH} triple patterns or operators"
                 ));
             }
-            part.children(&mut |child| pending.push((child, depth + 1, in_default_graph)));
+            part.children(&mut |child| pending.push((child, depth + 1, graph)));
         }
         self.tested.sort_unstable();
         self.tested.dedup();
@@ -56,24 +60,23 @@ impl Survey {
     }
 
     /// Gives the depth that the pattern has beyond its own level.
-    fn pattern(&mut self, pattern: &GraphPattern, in_default_graph: &mut bool) -> Result<usize, String> {
-        let reads = matches!(pattern, GraphPattern::Bgp { .. } | GraphPattern::Path { .. });
-        self.graphs[GraphName::Default as usize] |= reads && *in_default_graph;
+    fn pattern(&mut self, pattern: &GraphPattern, graph: &mut Option<GraphName>) -> Result<usize, String> {
         match pattern {
             // The parser has it only because the evaluator's nested-loop joins come with it.
             GraphPattern::Lateral { .. } => return Err("LATERAL is no part of SPARQL 1.1".into()),
             GraphPattern::Service { .. } => {
                 return Err("SERVICE cannot be used: matching makes no network request".into());
             }
-            GraphPattern::Graph { name, .. } => {
-                *in_default_graph = false;
-                self.graph(name);
-            }
+            GraphPattern::Graph { name, .. } => *graph = self.graph(name),
             GraphPattern::Bgp { patterns } => {
                 for triple in patterns {
                     self.terms([&triple.subject, &triple.object]);
-                    if let NamedNodePattern::Variable(variable) = &triple.predicate {
-                        self.bind(variable);
+                    match &triple.predicate {
+                        NamedNodePattern::NamedNode(property) => self.arc(*graph, property.as_str()),
+                        NamedNodePattern::Variable(variable) => {
+                            self.arc(*graph, "");
+                            self.bind(variable);
+                        }
                     }
                 }
                 return Ok(patterns.len());
@@ -92,6 +95,11 @@ impl Survey {
         Ok(0)
     }
 
+    /// The property is empty where it may be any.
+    fn arc(&mut self, graph: Option<GraphName>, property: &str) {
+        self.needs |= graph.map(|graph| Needs::of_arc(graph, property)).unwrap_or_default();
+    }
+
     fn bind(&mut self, variable: &Variable) {
         if !self.bound.contains(variable) {
             self.bound.insert(variable.clone());
@@ -108,14 +116,14 @@ impl Survey {
         }
     }
 
-    fn graph(&mut self, name: &NamedNodePattern) {
-        const NAMES: &str = "tw:source, tw:envelope and tw:ontology";
+    fn graph(&mut self, name: &NamedNodePattern) -> Option<GraphName> {
+        const NAMES: &str = "tw:source, tw:envelope, tw:properties and tw:ontology";
         match name {
             NamedNodePattern::NamedNode(iri) if iri.as_str() == vocab::tw::ONTOLOGY => {
                 self.reads_ontology = true
             }
             NamedNodePattern::NamedNode(iri) => match GraphName::named(iri.as_str()) {
-                Some(graph) => self.graphs[graph as usize] = true,
+                Some(graph) => return Some(graph),
                 None => {
                     self.warnings.push(format!("GRAPH {iri} matches nothing: an event's graphs are {NAMES}"))
                 }
@@ -126,6 +134,7 @@ impl Survey {
                     .push(format!("GRAPH {variable} matches nothing: {NAMES} are reached by name alone"));
             }
         }
+        None
     }
 
     fn literal(&mut self, literal: &Literal) {
@@ -170,7 +179,7 @@ impl Survey {
             Expression::FunctionCall(Function::Custom(iri), arguments) => {
                 check_function(iri, arguments.len())?
             }
-            Expression::FunctionCall(Function::Now, _) => self.graphs[GraphName::Envelope as usize] = true,
+            Expression::FunctionCall(Function::Now, _) => self.needs |= GraphName::Envelope,
             Expression::FunctionCall(called, arguments) if self.flaw.is_none() => {
                 let flaw = self.regexes.check(called, arguments).err();
                 self.flaw = flaw.map(|cause| format!("in `sparql`: {cause}").into());
@@ -183,6 +192,9 @@ impl Survey {
 
 /// The evaluator finds an unknown function only when it runs, so it is run on nothing.
 fn check_function(iri: &NamedNode, arity: usize) -> Result<(), String> {
+    if [vocab::tw::IN_NETWORK, vocab::tw::QUOTIENT].contains(&iri.as_str()) {
+        return if arity == 2 { Ok(()) } else { Err(format!("in `sparql`: {iri} takes two arguments")) };
+    }
     let arguments = vec![Variable::new_unchecked("v").into(); arity];
     let pattern = GraphPattern::Filter {
         expr: Expression::FunctionCall(Function::Custom(iri.clone()), arguments),

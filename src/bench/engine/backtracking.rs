@@ -25,6 +25,9 @@ struct Entry {
 impl Backtracking {
     /// False if the query has a form that this engine does not take.
     pub(super) fn insert(&mut self, number: u64, pattern: &Pattern) -> bool {
+        if pattern.conditions().iter().any(|condition| !condition.is_sparql()) {
+            return false;
+        }
         let goals = match pattern.query().map(|query| query.with_stack(|| goals::compile(query.pattern()))) {
             Some(None) => return false,
             goals => goals.flatten(),

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::backtracking::Backtracking;
 use super::{Desk, Engine, Timing};
-use crate::bench::input::{DEFAULT_GRAPH, Input, pattern};
+use crate::bench::input::{Input, pattern};
 use crate::graph::GraphName;
 use crate::matcher::{self, Matcher};
 
@@ -66,7 +66,7 @@ impl Engine for Own<'_> {
             let subscription = self.input.subscription(number as usize);
             let start = Instant::now();
             let pattern = pattern(&subscription)?;
-            self.entails |= pattern.query().is_some_and(|query| query.graphs[GraphName::Default as usize]);
+            self.entails |= pattern.query().is_some_and(|query| query.needs.has(GraphName::Default));
             if !self.backtracking.as_mut().is_some_and(|engine| engine.insert(number, &pattern)) {
                 self.matcher.insert(number, &pattern);
             }
@@ -81,7 +81,9 @@ impl Engine for Own<'_> {
         self.input.events[event].lift(self.input.mappings, &mut desk.event)?;
         let parsed = Instant::now();
         if self.entails {
-            desk.event.prepare(&self.input.ontology, DEFAULT_GRAPH).map_err(|error| error.to_string())?;
+            desk.event
+                .prepare(&self.input.ontology, GraphName::Default.into())
+                .map_err(|error| error.to_string())?;
         }
         let entailed = Instant::now();
         self.decide(desk)?;

@@ -55,7 +55,7 @@ fn as_triples(text: &str, content_type: &str) -> Result<String, LiftError> {
     let (mut event, mut triples) = (Event::default(), String::new());
     for index in 0..batch.len() {
         batch.lift(index, &mut event)?;
-        event.prepare(&Ontology::default(), GraphName::ALL.map(|name| name == GraphName::Default))?;
+        event.prepare(&Ontology::default(), GraphName::Default.into())?;
         let graph = event.graph();
         for triple in graph.arcs(GraphName::Default).forward().all().iter().filter_map(|&it| graph.to_rdf(it))
         {

@@ -1,6 +1,7 @@
 //! One event: its body, its envelope and its graphs.
 
 mod freeze;
+mod views;
 
 use std::fmt;
 use std::time::SystemTime;
@@ -10,7 +11,7 @@ use super::envelope::{Envelope, Slot};
 use super::format::Format;
 use super::worker::Parser;
 use super::{Document, LiftError, LiftErrorKind, Limits, body, fingerprint};
-use crate::graph::{Graph, GraphName, TermId, Triple};
+use crate::graph::{Graph, GraphName, Needs, TermId, Triple};
 use crate::ontology::Ontology;
 
 /// Where the asserted graph came from. The numbers are stored with events.
@@ -66,7 +67,8 @@ pub struct Event {
     asserted_triples: usize,
     /// The identity of the ontology that the default graph was entailed with, or 0.
     entailed_with: u64,
-    has_source: bool,
+    /// Which of the source, the properties and the views are ready.
+    built: Needs,
     has_envelope: bool,
 }
 
@@ -144,14 +146,14 @@ impl Event {
         }
     }
 
-    /// Makes the graphs that are asked for, indexed by [`GraphName`], ready to be searched.
+    /// Makes the graphs that are asked for ready to be searched.
     #[inline]
-    pub(crate) fn prepare(&mut self, ontology: &Ontology, graphs: [bool; 3]) -> Result<(), LiftError> {
+    pub(crate) fn prepare(&mut self, ontology: &Ontology, needs: Needs) -> Result<(), LiftError> {
         // The source comes first, so that the numbers of its blank nodes depend on nothing else.
-        if graphs[GraphName::Source as usize] && !self.has_source {
+        if needs.has(GraphName::Source) && !self.built.has(GraphName::Source) {
             self.build_source()?;
         }
-        if graphs[GraphName::Default as usize] && self.entailed_with != ontology.identity() {
+        if needs.has(GraphName::Default) && self.entailed_with != ontology.identity() {
             self.entailed_with = 0;
             let (terms, arcs) = self.graph.split_mut(GraphName::Default);
             arcs.truncate(self.asserted_triples);
@@ -161,22 +163,32 @@ impl Event {
             arcs.seal();
             self.entailed_with = ontology.identity();
         }
-        if graphs[GraphName::Envelope as usize] && !self.has_envelope {
+        if needs.has(GraphName::Envelope) && !self.has_envelope {
             self.graph.arcs_mut(GraphName::Envelope).clear();
             self.envelope.write(&mut self.graph);
             self.graph.arcs_mut(GraphName::Envelope).seal();
             self.has_envelope = true;
         }
+        if needs.has(GraphName::Properties) && !self.built.has(GraphName::Properties) {
+            self.build_properties()?;
+        }
+        if needs.has(GraphName::Views) {
+            self.build_views(needs)?;
+        }
         Ok(())
+    }
+
+    fn source_format(&self) -> Format {
+        match self.reading.format {
+            Format::RdfXml => Format::Xml,
+            Format::JsonLd => Format::Json,
+            format => format,
+        }
     }
 
     fn build_source(&mut self) -> Result<(), LiftError> {
         self.graph.arcs_mut(GraphName::Source).clear();
-        let format = match self.reading.format {
-            Format::RdfXml => Format::Xml,
-            Format::JsonLd => Format::Json,
-            format => format,
-        };
+        let format = self.source_format();
         if self.origin == Origin::Body && format == self.reading.format {
             for at in 0..self.asserted_triples {
                 let Triple { s, p, o } = self.asserted()[at];
@@ -186,7 +198,7 @@ impl Event {
             self.read_body(format, GraphName::Source)?;
         }
         self.graph.arcs_mut(GraphName::Source).seal();
-        self.has_source = true;
+        self.built |= GraphName::Source;
         Ok(())
     }
 
@@ -222,7 +234,7 @@ impl Event {
         self.mapping.set(None);
         self.context.clear();
         (self.asserted_terms, self.asserted_triples, self.entailed_with) = (1, 0, 0);
-        (self.has_source, self.has_envelope) = (false, false);
+        (self.built, self.has_envelope) = (Needs::default(), false);
     }
 
     /// Records that a mapping made the graph. `context` is given if the mapping split the document.

@@ -12,8 +12,9 @@ use spargebra::algebra::{Expression, Function};
 
 use super::formula::{Formula, Var, Vars};
 use super::translate::{Piece, Translator};
+use crate::graph::network::network;
 use crate::graph::value::{Operator, Value};
-use crate::graph::{Kind, OwnedTerm, Term};
+use crate::graph::{Kind, OwnedTerm, Term, vocab};
 use crate::matcher::leaf::{Case, Opaque, Place, Search, Test, View};
 use crate::matcher::scale::{Interval, Position, Scale};
 use crate::pattern::expression::{Expr, Input};
@@ -164,7 +165,10 @@ impl<'q> Filter<'_, 'q> {
     /// Any expression of variables that are always bound. The others run with the whole query, which
     /// has a base IRI and a time, and pays for the strings that it makes.
     fn opaque(&self, expression: &Expression, outcome: bool) -> Option<Formula> {
-        let (mut vars, range) = (Vars::new(), range_of_cast(expression).filter(|_| outcome));
+        let (mut vars, range) = (
+            Vars::new(),
+            range_of_cast(expression).or_else(|| range_of_network(expression)).filter(|_| outcome),
+        );
         let expression = Expr::new(expression, None, &mut |input| {
             let Input::Variable(variable) = input else { return None };
             let var = self.var(variable)?;
@@ -198,6 +202,14 @@ fn range_of_cast(expression: &Expression) -> Option<(Scale, Interval)> {
         _ => return None,
     };
     Some((scale, position.span().where_true(operator)?))
+}
+
+fn range_of_network(expression: &Expression) -> Option<(Scale, Interval)> {
+    let Expression::FunctionCall(Function::Custom(iri), arguments) = expression else { return None };
+    let [Expression::Variable(_), block] = &arguments[..] else { return None };
+    let addresses = network(string(block).filter(|_| iri.as_str() == vocab::tw::IN_NETWORK)?)?;
+    let [low, high] = [addresses.start(), addresses.end()].map(|end| Position::of_address(*end).middle);
+    Some((Scale::Address, Interval { low, high }))
 }
 
 fn call_of_one(expression: &Expression) -> Option<(&Function, &Expression)> {

@@ -15,9 +15,10 @@ pub(super) use words::of_regex as words_of_regex;
 
 use super::key::{Anchor, Keys};
 use super::leaf::Test;
+use super::remainder::Remainder;
 use super::tree::{Step, Tree, is_home};
-use crate::graph::{GraphName, Term, vocab};
-use crate::pattern::{Pattern, Query};
+use crate::graph::{GraphName, Needs, Term, vocab};
+use crate::pattern::Pattern;
 
 /// A pattern as the index takes it.
 pub(super) struct Plan {
@@ -25,40 +26,49 @@ pub(super) struct Plan {
     /// Whether the tree is tried on every subject of the event, or on `tw:this` alone.
     pub(super) is_rooted_anywhere: bool,
     pub(super) keys: Keys,
-    /// Which of the event's graphs it reads.
-    pub(super) graphs: [bool; 3],
-    /// The whole query, if the tree can hold where that has no solution.
-    pub(super) remainder: Option<Arc<Query>>,
+    pub(super) needs: Needs,
+    /// The conditions that can be false where the tree holds.
+    pub(super) remainder: Option<Arc<Remainder>>,
 }
 
 pub(super) fn compile(pattern: &Pattern, background: &Background<'_>) -> Plan {
-    let (body, remainder) = match pattern.query() {
-        Some(query) => query.with_stack(|| {
+    let (mut parts, mut remainder, mut needs) = (Vec::new(), Vec::new(), Needs::default());
+    for condition in pattern.conditions() {
+        let query = &condition.query;
+        let (tree, is_exact) = query.with_stack(|| {
             let (mut formula, is_exact) = translate::Translator::query(query.pattern());
             if query.reads_ontology {
                 background.resolve(&mut formula);
             }
             let (tree, is_whole) = plan::plan(&formula);
-            (tree, (!is_exact || !is_whole).then(|| Arc::clone(query)))
-        }),
-        None => (Tree::TRUE, None),
-    };
-    let mut parts = if let Tree::All(parts) = body { parts } else { vec![body] };
+            (tree, is_exact && is_whole)
+        });
+        parts.extend(if let Tree::All(parts) = tree { parts } else { vec![tree] });
+        if !is_exact {
+            // A tree that leaves arcs out may still look for their subjects.
+            needs |= query.needs;
+            remainder.push(condition.clone());
+        }
+    }
     parts.extend(pattern.topic().map(topic_arc));
     let is_rooted_anywhere = take_root(&mut parts);
     let tree = Tree::all(parts);
     let keys = keys::keys(&tree, if is_rooted_anywhere { Anchor::Root } else { Anchor::Home });
-    // A tree that leaves arcs out may still look for their subjects.
-    let mut graphs = remainder.as_ref().map_or([false; 3], |query| query.graphs);
-    note_graphs(&tree, &mut graphs);
-    Plan { tree, is_rooted_anywhere, keys, graphs, remainder }
+    note_needs(&tree, &mut needs);
+    Plan {
+        tree,
+        is_rooted_anywhere,
+        keys,
+        needs,
+        remainder: (!remainder.is_empty()).then(|| remainder.into()),
+    }
 }
 
-fn note_graphs(tree: &Tree, graphs: &mut [bool; 3]) {
+fn note_needs(tree: &Tree, needs: &mut Needs) {
     if let Tree::Arc(step, _) = tree {
-        graphs[step.graph as usize] = true;
+        *needs |= Needs::of_arc(step.graph, step.property.as_term().text);
     }
-    tree.children().iter().for_each(|child| note_graphs(child, graphs));
+    tree.children().iter().for_each(|child| note_needs(child, needs));
 }
 
 fn topic_arc(filter: &str) -> Tree {

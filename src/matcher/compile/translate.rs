@@ -203,7 +203,12 @@ impl<'q> Translator<'q> {
     }
 
     fn arc(&self, subject: Var, property: &str, object: Var) -> Option<Formula> {
-        Some(Formula::Arc { graph: self.graph?, subject, property: Term::iri(property).to_owned(), object })
+        Some(Formula::Arc {
+            graph: self.graph?.holding(property),
+            subject,
+            property: Term::iri(property).to_owned(),
+            object,
+        })
     }
 
     fn path(&mut self, subject: Var, path: &Path, object: Var, is_exact: &mut bool) -> Formula {

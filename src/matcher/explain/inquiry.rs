@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 
 use oxrdf::{NamedNode, Term, Variable};
 use spargebra::algebra::{Expression, GraphPattern, OrderExpression};
-use spargebra::term::{GroundTerm, TermPattern};
+use spargebra::term::{GroundTerm, NamedNodePattern, TermPattern};
 
 use super::Explainer;
-use super::condition::{self, Condition, Kind};
+use super::condition::{self, ArcPattern, Condition, Kind, Link};
 use super::names::Names;
-use crate::graph::{self, Arcs, Graph, GraphName, OwnedTerm, TermId, Terms, Triple, vocab};
+use crate::graph::{self, Arcs, Graph, GraphName, Needs, OwnedTerm, TermId, Terms, Triple, View, vocab};
 use crate::lift::Event;
 use crate::matcher::answer::Answer;
 use crate::matcher::budget::steps_for;
@@ -39,7 +39,7 @@ pub(super) struct Inquiry<'a> {
     pattern: &'a Pattern,
     ontology: &'a Ontology,
     /// Which of the event's graphs could be built.
-    ready: [bool; 3],
+    ready: Needs,
     longest_term: usize,
     budget: u64,
     steps_left: Cell<u64>,
@@ -82,7 +82,7 @@ impl Source<'_> {
 }
 
 impl<'a> Inquiry<'a> {
-    pub(super) fn new(explainer: &'a Explainer, event: &'a Event, ready: [bool; 3]) -> Self {
+    pub(super) fn new(explainer: &'a Explainer, event: &'a Event, ready: Needs) -> Self {
         let Explainer { matcher, pattern, names, .. } = explainer;
         let (terms, budget) = (&event.graph().terms, steps_for(event.graph(), matcher.budget));
         let longest_term = terms.ids().map(|id| terms.get(id).text.len()).max().unwrap_or(0);
@@ -107,8 +107,8 @@ impl<'a> Inquiry<'a> {
     /// The event's graphs, less any that went past a limit.
     pub(super) fn sources(&self) -> impl Iterator<Item = Source<'a>> {
         let (graph, ready) = (self.event.graph(), self.ready);
-        let all = GraphName::ALL.into_iter().zip(["default", "source", "envelope"]);
-        all.filter(move |(which, _)| ready[*which as usize]).map(|(which, name)| Source {
+        let all = GraphName::ALL.into_iter().zip(["default", "source", "envelope", "properties"]);
+        all.filter(move |(which, _)| ready.has(*which)).map(|(which, name)| Source {
             name,
             arcs: graph.arcs(which),
             terms: &graph.terms,
@@ -125,6 +125,28 @@ impl<'a> Inquiry<'a> {
         }
         let name = name.and_then(|iri| iri.strip_prefix(vocab::tw::NAMESPACE)).unwrap_or("default");
         self.sources().find(|source| source.name == name).ok_or_else(unbuilt)
+    }
+
+    /// The graph that an arc is looked for in.
+    pub(super) fn source_of(&self, arc: &ArcPattern) -> Result<Source<'a>, Stopped> {
+        let name = arc.graph.as_ref().map(NamedNode::as_str);
+        let view = match &arc.link {
+            Link::Property(NamedNodePattern::NamedNode(iri)) => View::of(iri.as_str()),
+            _ => None,
+        };
+        match view.filter(|_| name == Some(vocab::tw::SOURCE)) {
+            Some(view) if self.ready.has(view) => {
+                let graph = self.event.graph();
+                Ok(Source {
+                    name: "source",
+                    arcs: graph.arcs(GraphName::Views),
+                    terms: &graph.terms,
+                    letter: 'n',
+                })
+            }
+            Some(_) => Err(unbuilt()),
+            None => self.source(name),
+        }
     }
 
     pub(super) fn trace(&self, wanted: &[Triple]) -> Result<Vec<Inference>, Stopped> {
@@ -194,7 +216,7 @@ impl<'a> Inquiry<'a> {
         self.spend(cost_of_planning(&mut select) as usize)?;
         let part = self.pattern.part(select).map_err(Stopped)?;
         let Some(query) = part.query() else { return Ok(Vec::new()) };
-        if query.graphs.iter().zip(self.ready).any(|(&is_read, is_ready)| is_read && !is_ready) {
+        if !self.ready.has(query.needs) {
             return Err(unbuilt());
         }
 

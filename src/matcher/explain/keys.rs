@@ -54,6 +54,7 @@ fn range(scale: Scale, interval: Interval) -> String {
     let what = match scale {
         // A text's place on its scale cannot be turned back into the text.
         Scale::Text => return "is a string in a range".into(),
+        Scale::Address => return "is an address in a range".into(),
         Scale::Number => "is a number",
         Scale::DateTime => "is a time",
         Scale::Date => "is a date",

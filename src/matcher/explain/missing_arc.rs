@@ -28,7 +28,7 @@ pub(super) fn reason(
     held: &[&Condition],
     arc: &ArcPattern,
 ) -> Result<Reason, Stopped> {
-    let source = inquiry.source(arc.graph.as_ref().map(NamedNode::as_str))?;
+    let source = inquiry.source_of(arc)?;
     let search = Search { inquiry, held, arc, source };
     // Where the arc's link does lead from its subject.
     let value = Variable::new_unchecked("value#");

@@ -32,8 +32,8 @@ use report::{Cause, Finding, Outcome, Reason, Verdict};
 pub(crate) use report::{Explanation, Outline};
 
 use super::{Matcher, Matches};
-use crate::graph::GraphName;
 use crate::graph::topic::{segments, topic_matches};
+use crate::graph::{GraphName, Needs};
 use crate::lift::{Event, LiftError};
 use crate::ontology::Ontology;
 use crate::pattern::Pattern;
@@ -44,6 +44,8 @@ pub(crate) struct Explainer {
     pattern: Pattern,
     names: Names,
     conditions: Vec<Condition>,
+    /// How many of them, from the first, were made from another language.
+    translated: usize,
 }
 
 impl Explainer {
@@ -55,11 +57,13 @@ impl Explainer {
     pub(crate) fn on(matcher: Matcher, pattern: Pattern) -> Self {
         matcher.insert(0, &pattern);
         let mut names = Names::new(pattern.query().map_or("", |query| &query.text));
-        let conditions = pattern.query().map(|query| {
-            query
-                .with_stack(|| condition::of_query(normalize::normalize(query.pattern().clone(), &mut names)))
-        });
-        Self { matcher, names, conditions: conditions.unwrap_or_default(), pattern }
+        let (mut conditions, mut translated) = (Vec::new(), 0);
+        for part in pattern.conditions() {
+            let cut = || condition::of_query(normalize::normalize(part.query.pattern().clone(), &mut names));
+            conditions.extend(part.query.with_stack(cut));
+            translated = if part.is_sparql() { translated } else { conditions.len() };
+        }
+        Self { matcher, names, conditions, translated, pattern }
     }
 
     /// What the index makes of the pattern.
@@ -71,9 +75,12 @@ impl Explainer {
     pub(crate) fn explain(&self, event: &mut Event) -> Result<Explanation, LiftError> {
         let ontology = self.matcher.ontology();
         // What a pattern lacks may be in a graph that it does not read. Such a graph may pass a limit.
-        let mut ready = [false; 3];
-        for name in [GraphName::Source, GraphName::Default, GraphName::Envelope] {
-            ready[name as usize] = event.prepare(ontology, GraphName::ALL.map(|other| other == name)).is_ok();
+        let mut ready = Needs::default();
+        let graphs = [GraphName::Source, GraphName::Default, GraphName::Envelope].map(Needs::from);
+        for needs in graphs.into_iter().chain(self.pattern.conditions().iter().map(|it| it.query.needs)) {
+            if event.prepare(ontology, needs).is_ok() {
+                ready |= needs;
+            }
         }
         let mut matches = Matches::default();
         self.matcher.matches(event, &mut matches)?;
@@ -98,7 +105,7 @@ impl Explainer {
     fn with_stack<T>(&self, work: impl FnOnce() -> T) -> T {
         // The conditions of a query can be far more than it is deep, and are joined one by one.
         let work = || stacker::maybe_grow(2 << 20, 4 << 20, work);
-        match self.pattern.query() {
+        match self.pattern.conditions().iter().map(|it| &it.query).max_by_key(|query| query.depth) {
             Some(query) => query.with_stack(work),
             None => work(),
         }

@@ -15,7 +15,7 @@ const MAX_COMBINATIONS: usize = 24;
 const MAX_ONTOLOGY_PLANS: u64 = 32;
 
 pub(super) fn outline(explainer: &Explainer) -> Outline {
-    let Explainer { matcher, pattern, names, conditions } = explainer;
+    let Explainer { matcher, pattern, names, conditions, translated } = explainer;
     let plan = matcher.plan(pattern);
     let mut arcs = Vec::new();
     let mut drawing = Drawing::new(names);
@@ -38,6 +38,7 @@ pub(super) fn outline(explainer: &Explainer) -> Outline {
         warnings.push("it can never match".into());
     }
     Outline {
+        graph_pattern: conditions[..*translated].iter().map(|it| names.condition(it)).collect(),
         arcs,
         keys: combinations
             .iter()
@@ -80,7 +81,7 @@ fn in_expression(expression: &Expression, visit: &mut dyn FnMut(&Condition)) {
 
 /// The compiler says only whether it has left anything out, so it is given one more condition at a time.
 fn slow_path(explainer: &Explainer) -> Vec<String> {
-    let Explainer { matcher, pattern, names, conditions } = explainer;
+    let Explainer { matcher, pattern, names, conditions, .. } = explainer;
     let (mut kept, mut slow, mut lost) = (Vec::new(), Vec::new(), Variables::new());
     let mut steps = matcher.budget;
     for condition in conditions {

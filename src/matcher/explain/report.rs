@@ -126,6 +126,9 @@ pub(super) struct Step {
 /// A pattern by itself.
 #[derive(Serialize)]
 pub(crate) struct Outline {
+    /// What the keys that are not SPARQL became.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) graph_pattern: Vec<String>,
     pub(super) arcs: Vec<String>,
     /// An event is a candidate if it has all the keys of one of these.
     pub(super) keys: Vec<Vec<String>>,

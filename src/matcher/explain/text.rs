@@ -82,6 +82,7 @@ impl Outline {
     pub(crate) fn to_text(&self, subscription: &str) -> String {
         let mut page = Page::default();
         page.line(0, subscription);
+        page.section("Graph pattern", &self.graph_pattern);
         page.section("Arcs", &self.arcs);
         let mut keys = Vec::new();
         for (at, combination) in self.keys.iter().enumerate() {

@@ -144,7 +144,8 @@ fn symbol(operator: Operator) -> &'static str {
 pub(super) fn in_graph(graph: GraphName) -> &'static str {
     match graph {
         GraphName::Default => "",
-        GraphName::Source => " (tw:source)",
+        GraphName::Source | GraphName::Views => " (tw:source)",
+        GraphName::Properties => " (tw:properties)",
         GraphName::Envelope => " (tw:envelope)",
     }
 }

@@ -154,7 +154,7 @@ impl<'a> Witness<'a> {
     }
 
     fn arc(&mut self, arc: &ArcPattern, row: &Row) -> Result<(), Stopped> {
-        let source = self.inquiry.source(arc.graph.as_ref().map(NamedNode::as_str))?;
+        let source = self.inquiry.source_of(arc)?;
         let (Some(subject), Some(object)) = (term_at(&arc.subject, row), term_at(&arc.object, row)) else {
             return Ok(());
         };

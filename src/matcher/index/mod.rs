@@ -44,9 +44,9 @@ use trie::{Link, Tries};
 
 use super::EvaluationError;
 use super::compile::Plan;
-use crate::graph::Graph;
+use super::remainder::Remainder;
+use crate::graph::{Graph, Needs};
 use crate::ontology::Ontology;
-use crate::pattern::Query;
 
 /// What became of the patterns on one event, by their numbers.
 #[derive(Default)]
@@ -56,7 +56,7 @@ pub(super) struct Outcome {
     /// How many times the keys offered a query.
     pub(super) candidates: usize,
     /// Queries whose trees hold, and that have a remainder.
-    pub(super) undecided: Vec<(Arc<Query>, SmallVec<[u64; 1]>)>,
+    pub(super) undecided: Vec<(Arc<Remainder>, SmallVec<[u64; 1]>)>,
 }
 
 #[derive(Default)]
@@ -72,7 +72,8 @@ pub(super) struct Index {
     /// That of those whose trees are tried on every subject.
     anywhere: Link,
     /// How many queries have a tree that reads each of the event's graphs.
-    readers: [usize; 3],
+    readers: [usize; Needs::BITS],
+    needs: Needs,
 }
 
 impl Index {
@@ -82,16 +83,22 @@ impl Index {
 
     /// The graphs that an event must have ready for [`Index::search`].
     #[inline]
-    pub(super) fn graphs(&self) -> [bool; 3] {
-        self.readers.map(|readers| readers > 0)
+    pub(super) fn needs(&self) -> Needs {
+        self.needs
+    }
+
+    fn count_reader(&mut self, needs: Needs, change: isize) {
+        for (readers, _) in self.readers.iter_mut().zip(needs.bits()).filter(|(_, reads)| *reads) {
+            *readers = readers.strict_add_signed(change);
+        }
+        self.needs = Needs::of_bits(self.readers.map(|readers| readers > 0));
     }
 
     pub(super) fn insert(&mut self, number: u64, plan: &Plan, ontology: &Ontology) {
         self.remove(number);
-        let &Plan { is_rooted_anywhere, graphs, ref remainder, .. } = plan;
+        let &Plan { is_rooted_anywhere, needs, ref remainder, .. } = plan;
         let tree = self.forest.hold(&plan.tree, &mut self.symbols);
-        let identity =
-            Identity { tree, is_rooted_anywhere, remainder: remainder.as_ref().map(|query| &*query.text) };
+        let identity = Identity { tree, is_rooted_anywhere, remainder: remainder.as_deref() };
         if let Some(query) = self.queries.find(identity) {
             self.forest.release(tree, &mut self.symbols);
             let was_plain = self.queries.head(query).is_plain;
@@ -105,13 +112,13 @@ impl Index {
         let entries = Filing { catalog, symbols, ontology, is_rooted_anywhere }.entries(&plan.keys);
         let head = Head { tree, is_rooted_anywhere, first: number, ..Head::default() };
         let first =
-            self.queries.add(head, graphs, remainder.clone(), |query| self.entries.store(query, &entries));
+            self.queries.add(head, needs, remainder.clone(), |query| self.entries.store(query, &entries));
         self.entries.set_number(first, remainder.is_none().then_some(number));
         let root = if is_rooted_anywhere { &mut self.anywhere } else { &mut self.at_home };
         for entry in self.entries.block(first) {
             *root = self.tries.insert(*root, 0, entry, &self.entries);
         }
-        self.readers.iter_mut().zip(graphs).for_each(|(readers, reads)| *readers += usize::from(reads));
+        self.count_reader(needs, 1);
     }
 
     /// Removes a pattern, and says whether it was there.
@@ -134,7 +141,7 @@ impl Index {
         }
         self.entries.free(body.entries);
         self.forest.release(head.tree, &mut self.symbols);
-        self.readers.iter_mut().zip(body.graphs).for_each(|(readers, reads)| *readers -= usize::from(reads));
+        self.count_reader(body.needs, -1);
         if self.len() == 0 {
             debug_assert!(self.holds_nothing(), "the last pattern takes all with it");
             // Tables keep their room for later patterns, until there is none.

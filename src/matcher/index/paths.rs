@@ -19,7 +19,7 @@ pub(super) type SiteId = u32;
 pub(super) struct Path {
     pub(super) probes: SmallVec<[LiveProbe; 1]>,
     /// How many longer paths go on in each graph.
-    pub(super) children: [u32; 3],
+    pub(super) children: [u32; GraphName::ALL.len()],
     /// The gates of the entries that have a key here or further on.
     pub(super) gates: Mask,
     /// An anchor is its own parent.
@@ -41,7 +41,7 @@ impl Path {
     fn new(anchor: Anchor, length: u8, parent: PathId, graph: GraphName, property: Symbol) -> Self {
         Self {
             probes: SmallVec::new(),
-            children: [0; 3],
+            children: [0; _],
             gates: 0,
             parent,
             graph,
@@ -54,7 +54,7 @@ impl Path {
 
     #[inline]
     pub(super) fn is_idle(&self) -> bool {
-        self.probes.is_empty() && self.children == [0; 3]
+        self.probes.is_empty() && self.children == [0; _]
     }
 }
 
@@ -74,10 +74,10 @@ impl Default for Paths {
     }
 }
 
-/// A symbol's two highest bits are free for the graph.
+/// A symbol's two highest bits and a path's highest are free for the graph.
 #[inline(always)]
 fn step(parent: PathId, graph: GraphName, property: Symbol) -> u64 {
-    u64::from(parent) << 32 | (graph as u64) << 30 | u64::from(property)
+    u64::from(parent) << 33 | (graph as u64) << 30 | u64::from(property)
 }
 
 impl Paths {

@@ -9,7 +9,8 @@ use super::entry::EntryId;
 use super::forest::NodeId;
 use super::pages::{Big, HugePages, prefetch};
 use super::slab::Slab;
-use crate::pattern;
+use crate::graph::Needs;
+use crate::matcher::remainder::Remainder;
 
 pub(super) type QueryId = u32;
 
@@ -27,15 +28,14 @@ pub(super) struct Head {
 pub(super) struct Body {
     /// The first of its entries. A query that can never match has none.
     pub(super) entries: Option<EntryId>,
-    /// Which of the event's graphs it reads.
-    pub(super) graphs: [bool; 3],
+    pub(super) needs: Needs,
     rare: Option<Box<Rare>>,
 }
 
 #[derive(Default)]
 struct Rare {
     others: Vec<u64>,
-    remainder: Option<Arc<pattern::Query>>,
+    remainder: Option<Arc<Remainder>>,
 }
 
 /// A query that has lost a number.
@@ -51,7 +51,7 @@ pub(super) enum Left {
 pub(super) struct Identity<'a> {
     pub(super) tree: NodeId,
     pub(super) is_rooted_anywhere: bool,
-    pub(super) remainder: Option<&'a str>,
+    pub(super) remainder: Option<&'a Remainder>,
 }
 
 #[derive(Default)]
@@ -66,7 +66,7 @@ pub(super) struct Queries {
 
 fn identity<'a>(heads: &[Head], bodies: &'a Slab<Body>, id: QueryId) -> Identity<'a> {
     let Head { tree, is_rooted_anywhere, .. } = heads[id as usize];
-    let remainder = bodies[id].rare.as_ref().and_then(|rare| Some(&*rare.remainder.as_ref()?.text));
+    let remainder = bodies[id].rare.as_ref().and_then(|rare| rare.remainder.as_deref());
     Identity { tree, is_rooted_anywhere, remainder }
 }
 
@@ -95,7 +95,7 @@ impl Queries {
         std::iter::once(self.head(id).first).chain(others.copied())
     }
 
-    pub(super) fn remainder(&self, id: QueryId) -> Option<&Arc<pattern::Query>> {
+    pub(super) fn remainder(&self, id: QueryId) -> Option<&Arc<Remainder>> {
         self.bodies[id].rare.as_ref()?.remainder.as_ref()
     }
 
@@ -109,13 +109,13 @@ impl Queries {
     pub(super) fn add(
         &mut self,
         head: Head,
-        graphs: [bool; 3],
-        remainder: Option<Arc<pattern::Query>>,
+        needs: Needs,
+        remainder: Option<Arc<Remainder>>,
         entries: impl FnOnce(QueryId) -> Option<EntryId>,
     ) -> Option<EntryId> {
         let rare = remainder.map(|query| Box::new(Rare { others: Vec::new(), remainder: Some(query) }));
         let head = Head { is_plain: rare.is_none(), ..head };
-        let id = self.bodies.insert(Body { entries: None, graphs, rare });
+        let id = self.bodies.insert(Body { entries: None, needs, rare });
         self.bodies[id].entries = entries(id);
         self.heads.resize(self.bodies.bound(), Head::default());
         self.heads[id as usize] = head;

@@ -103,6 +103,9 @@ impl<'a> Scan<'a> {
         for &live in &end.probes {
             self.probe(live, vertex, is_only, found);
         }
+        if end.children == [0; _] {
+            return;
+        }
         for name in GraphName::ALL.into_iter().filter(|&name| end.children[name as usize] > 0) {
             let arcs = self.graph.arcs(name).forward().from(vertex);
             self.visits_left = self.visits_left.saturating_sub(arcs.len());

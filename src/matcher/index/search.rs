@@ -93,8 +93,8 @@ impl Search<'_> {
     fn subjects(&mut self) -> Vec<TermId> {
         let mut subjects = std::mem::take(&mut self.scratch.subjects);
         subjects.clear();
-        let is_read = self.index.graphs();
-        for name in GraphName::ALL.into_iter().filter(|&name| is_read[name as usize]) {
+        let needs = self.index.needs();
+        for name in GraphName::ALL.into_iter().filter(|&name| needs.has(name)) {
             let arcs = self.graph.arcs(name).forward();
             let mut at = 0;
             while let Some(arc) = arcs.all().get(at) {

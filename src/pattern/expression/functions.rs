@@ -12,8 +12,9 @@ use sparopt::algebra::Expression as Foreign;
 use super::item::Item;
 use super::number::{self, Binary, Numeric, Type, Unary};
 use super::{BYTES_FOR_A_STEP, Context, Derived, READ_FOR_A_STEP};
-use crate::graph::Kind;
 use crate::graph::value::{Operator, Relation, Value};
+use crate::graph::vocab::tw;
+use crate::graph::{Kind, network};
 use crate::pattern::regex::{self as xpath, Replacement};
 
 /// The automaton of a regular expression that is a constant, built when it is first needed.
@@ -31,6 +32,9 @@ pub(crate) enum Call {
     CastToString,
     Str,
     Substring,
+    InNetwork,
+    /// Java's `/`.
+    Quotient,
     Datatype,
     StrDt,
     IsNumeric,
@@ -68,6 +72,8 @@ impl Call {
             Function::Custom(iri) if *iri == xsd::DOUBLE => Self::Cast(Type::Double),
             Function::Custom(iri) if *iri == xsd::BOOLEAN => Self::CastToBoolean,
             Function::Custom(iri) if *iri == xsd::STRING => Self::CastToString,
+            Function::Custom(iri) if iri.as_str() == tw::IN_NETWORK => Self::InNetwork,
+            Function::Custom(iri) if iri.as_str() == tw::QUOTIENT => Self::Quotient,
             other => Self::Foreign(other.to_string().into(), Derived(other.clone())),
         }
     }
@@ -93,7 +99,7 @@ impl Call {
         let text = argument.term().text;
         let bytes = text.len() as u64;
         1 + match self {
-            Self::Binary(_) | Self::Unary(_) | Self::Cast(_) => argument.steps_to_reckon(),
+            Self::Binary(_) | Self::Unary(_) | Self::Cast(_) | Self::Quotient => argument.steps_to_reckon(),
             Self::Foreign(_, Derived(F::Concat | F::EncodeForUri)) => bytes / BYTES_FOR_A_STEP,
             Self::Foreign(_, Derived(F::LCase | F::UCase)) if !text.is_ascii() => bytes / 16,
             Self::Foreign(_, Derived(F::Md5 | F::Sha1 | F::Sha256 | F::Sha384 | F::Sha512)) => 8 + bytes / 16,
@@ -134,6 +140,10 @@ impl Call {
                 None => call_foreign(&Function::Custom(xsd::STRING.into()), arguments),
             },
             (Self::Substring, [text, start, length @ ..]) => substring(text, start, length.first()),
+            (Self::InNetwork, [a, block]) => {
+                Some(network::network(block.simple()?)?.contains(&network::address(a.simple()?)?).into())
+            }
+            (Self::Quotient, [a, b]) => quotient(a, b),
             (Self::Str, [a]) => {
                 (a.term().kind != Kind::Blank).then(|| Item::new(Kind::String, a.lexical().to_owned()))
             }
@@ -204,6 +214,17 @@ pub(crate) fn compare(a: &Item<'_>, operator: Operator, b: &Item<'_>) -> Option<
         Operator::Greater => ask(Foreign::Greater),
         Operator::GreaterOrEqual => Some(ask(Foreign::Greater)? || equal()?),
     }
+}
+
+/// That of two integers drops its fraction. Any other is a double.
+fn quotient(a: &Item<'_>, b: &Item<'_>) -> Option<Item<'static>> {
+    Numeric::of(a).and(Numeric::of(b))?;
+    if a.is_integer() && b.is_integer() {
+        let whole = a.lexical().parse::<i128>().ok()?.checked_div(b.lexical().parse().ok()?)?;
+        return Some(Item::new(Kind::Integer, whole.to_string()));
+    }
+    let (a, b) = (number::cast(a, Type::Double)?, number::cast(b, Type::Double)?);
+    Numeric::of(&a)?.binary(Binary::Divide, Numeric::of(&b)?)
 }
 
 /// Positions count from 1, and may lie any distance outside the text.

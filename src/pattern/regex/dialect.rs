@@ -35,13 +35,16 @@ const BLOCKS: [(&str, u32, u32); 24] = [
     ("HangulSyllables", 0xAC00, 0xD7AF),
 ];
 
-/// What XPath would refuse, such as `\b` and `(?i)`, is left as it is.
+/// What XPath would refuse, such as `\b` and `(?i)`, is left as it is. So is everything under the flag `r`.
 pub(super) fn translate<'a>(pattern: &'a str, flags: &str) -> Result<Cow<'a, str>, String> {
-    if let Some(unknown) = flags.chars().find(|flag| !"smixq".contains(*flag)) {
+    if let Some(unknown) = flags.chars().find(|flag| !"smixqr".contains(*flag)) {
         return Err(format!("there is no flag {unknown:?}"));
     }
     if flags.contains('q') {
         return Ok(regex::escape(pattern).into());
+    }
+    if flags.contains('r') {
+        return Ok(if flags.contains('x') { format!("(?x){pattern}").into() } else { pattern.into() });
     }
     let drops_space = flags.contains('x');
     if !drops_space && !pattern.contains(['\\', '[', '.']) {

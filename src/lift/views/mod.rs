@@ -1,0 +1,3 @@
+//! The graphs that are made for the other filter languages: `tw:properties`, and the views of `tw:source`.
+
+pub(super) mod properties;

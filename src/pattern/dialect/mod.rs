@@ -1,0 +1,85 @@
+//! The filter languages of other systems. Each is a compiler from its text to a query.
+
+pub(super) mod event_pattern;
+mod glob;
+mod logic;
+pub(super) mod regex;
+pub(super) mod selector;
+
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use self::logic::Logic;
+use super::{PatternLimits, Query};
+
+const SPARQL: &str = "sparql";
+
+/// What one key of a subscription asks of an event. Two are equal if they were written alike.
+#[derive(Clone, Debug)]
+pub(crate) struct Condition {
+    pub(crate) key: &'static str,
+    /// Its text is the key's value.
+    pub(crate) query: Arc<Query>,
+}
+
+impl Condition {
+    pub(super) fn sparql(query: Query) -> Self {
+        Self { key: SPARQL, query: Arc::new(query) }
+    }
+
+    pub(crate) fn is_sparql(&self) -> bool {
+        self.key == SPARQL
+    }
+
+    /// `logic` is about the graph of that name.
+    fn compiled(key: &'static str, text: &str, graph: &str, logic: Logic) -> Result<Self, String> {
+        let compile = || {
+            let ask = spargebra::Query::Ask { dataset: None, pattern: logic.in_graph(graph), base_iri: None };
+            Query::new(text, ask, &mut Vec::new())
+        };
+        let query = with_stack(compile).map_err(|cause| format!("in `{key}`: {cause}"))?;
+        match &query.flaw {
+            Some(flaw) => Err(flaw.replacen(SPARQL, key, 1)),
+            None => Ok(Self { key, query: Arc::new(query) }),
+        }
+    }
+}
+
+impl PartialEq for Condition {
+    fn eq(&self, other: &Self) -> bool {
+        (self.key, &self.query.text) == (other.key, &other.query.text)
+    }
+}
+
+impl Eq for Condition {}
+
+impl Hash for Condition {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.key, &self.query.text).hash(state);
+    }
+}
+
+/// Runs work that recurses as deep as a pattern may nest.
+fn with_stack<T>(work: impl FnOnce() -> T) -> T {
+    let stack = if cfg!(debug_assertions) { 8 << 20 } else { 1 << 20 };
+    stacker::maybe_grow(stack, stack, work)
+}
+
+fn check_size(key: &str, text: &str, limits: PatternLimits) -> Result<(), String> {
+    let (bytes, limit) = (text.len(), limits.bytes);
+    match bytes > limit {
+        true => Err(format!("`{key}` has {bytes} bytes, and the limit is {limit} (`limits.pattern_bytes`)")),
+        false => Ok(()),
+    }
+}
+
+fn too_deep(limits: PatternLimits) -> String {
+    format!("it nests deeper than the limit of {} (`limits.pattern_nesting`)", limits.nesting)
+}
+
+/// Says where in a key's text a fault is.
+fn located(key: &str, text: &str, offset: usize, cause: &str) -> String {
+    let before = &text[..text.floor_char_boundary(offset)];
+    let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
+    format!("in `{key}`, line {}, column {column}: {cause}", before.matches('\n').count() + 1)
+}
