@@ -4,6 +4,7 @@
 
 mod churn;
 mod cliffs;
+mod dialects;
 mod growth;
 mod load;
 mod memory;
@@ -55,6 +56,7 @@ fn main() {
         ("peers", peers::run),
         ("memory", memory::run),
         ("cliffs", cliffs::run),
+        ("dialects", dialects::run),
         ("growth", growth::run),
         ("threads", threads::run),
         ("churn", churn::run),

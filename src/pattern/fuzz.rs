@@ -31,6 +31,7 @@ pub(crate) fn topic_filter(input: &[u8]) -> bool {
 /// Lines: an expression, its flags, a replacement, and a text.
 pub(crate) fn regex(input: &[u8]) -> bool {
     let Some([pattern, flags, replacement, text]) = lines(input) else { return false };
+    dialect("regex", pattern.as_bytes());
     drop(super::regex::Replacement::parse(replacement, flags, 12));
     super::regex::twin::compare(pattern, flags, &[text]) > 0
 }
@@ -47,4 +48,17 @@ pub(crate) fn template(input: &[u8]) -> bool {
         serde_json::from_str::<serde::de::IgnoredAny>(&filled).expect(&filled);
     }
     true
+}
+
+fn dialect(key: &str, input: &[u8]) -> bool {
+    str::from_utf8(input)
+        .is_ok_and(|text| subscription(serde_json::json!({key: text}).to_string().as_bytes()))
+}
+
+pub(crate) fn selector(input: &[u8]) -> bool {
+    dialect("selector", input)
+}
+
+pub(crate) fn event_pattern(input: &[u8]) -> bool {
+    dialect("pattern", input)
 }

@@ -6,6 +6,7 @@ mod access;
 mod bench;
 #[cfg(feature = "cli")]
 mod delivery;
+mod dialects;
 mod engines;
 #[cfg(feature = "cli")]
 mod explain;
