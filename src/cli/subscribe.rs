@@ -28,9 +28,8 @@ pub(super) struct SubArgs {
     /// A topic, or a filter with `+` and `#`
     #[arg(group = "wanted", value_parser = normalize_filter)]
     topic: Option<String>,
-    /// A SPARQL ASK, SELECT or CONSTRUCT that events must match
-    #[arg(long, group = "wanted", value_name = "QUERY")]
-    sparql: Option<String>,
+    #[command(flatten)]
+    tests: Tests,
     /// Read this durable subscription, creating or replacing it if a topic or query is given
     /// [default: a live stream, which ends with the command]
     #[arg(long, group = "wanted")]
@@ -43,6 +42,24 @@ pub(super) struct SubArgs {
     count: Option<NonZeroU64>,
     #[command(flatten)]
     broker: BrokerArgs,
+}
+
+/// The keys of a subscription that test an event.
+#[derive(clap::Args, serde::Serialize)]
+#[group(skip)]
+struct Tests {
+    /// A SPARQL ASK, SELECT or CONSTRUCT that events must match
+    #[arg(long, group = "wanted", value_name = "QUERY")]
+    sparql: Option<String>,
+    /// A JMS selector over headers and top-level fields
+    #[arg(long, group = "wanted")]
+    selector: Option<String>,
+    /// An EventBridge event pattern
+    #[arg(long, group = "wanted", value_name = "JSON")]
+    pattern: Option<String>,
+    /// A regular expression to search in the body
+    #[arg(long, group = "wanted")]
+    regex: Option<String>,
 }
 
 /// Why reading stopped short.
@@ -107,13 +124,11 @@ pub(super) fn run(args: SubArgs) -> Result<ExitCode, Failure> {
 
 impl Follower<'_> {
     async fn subscribe(&mut self, id: &str) -> Result<(), CallError> {
-        let SubArgs { topic, sparql, .. } = self.args;
-        let request = match (topic, sparql) {
-            (None, None) => self.client.request(Method::GET, ["subscriptions", id])?,
-            _ => self
-                .client
-                .request(Method::PUT, ["subscriptions", id])?
-                .json(&json!({"topic": topic, "sparql": sparql})),
+        let mut keys = json!(self.args.tests);
+        keys["topic"] = json!(self.args.topic);
+        let request = match keys.as_object().is_some_and(|keys| keys.values().all(Value::is_null)) {
+            true => self.client.request(Method::GET, ["subscriptions", id])?,
+            false => self.client.request(Method::PUT, ["subscriptions", id])?.json(&keys),
         };
         let answer: Value = call(request).await?;
         for warning in answer["warnings"].as_array().into_iter().flatten().filter_map(Value::as_str) {
@@ -156,7 +171,7 @@ impl Follower<'_> {
     async fn stream(&mut self) -> Result<(), Stop> {
         let topic = self.args.topic.as_deref().unwrap_or("/#");
         let request = self.client.topic(Method::GET, topic)?.header("accept", "text/event-stream");
-        let response = send(request.query(&[("sparql", &self.args.sparql), ("after", &self.cursor)])).await?;
+        let response = send(request.query(&self.args.tests).query(&[("after", &self.cursor)])).await?;
         diagnostic("note", format_args!("listening to {topic}"));
         self.is_connected = true;
         let (mut lines, mut kind) = (Lines { response, buffer: Vec::new(), start: 0 }, String::new());

@@ -53,6 +53,9 @@ pub(super) fn check_segments(topic: &str) -> Result<(), Problem> {
         ("after" = Option<String>, Query, description = "The `next` of the page before, or a stream's last cursor"),
         ("limit" = Option<usize>, Query, description = "The most subtopics to list"),
         ("sparql" = Option<String>, Query, description = "For a stream: the query that events must match"),
+        ("selector" = Option<String>, Query, description = "For a stream: a JMS selector"),
+        ("pattern" = Option<String>, Query, description = "For a stream: an EventBridge event pattern, as JSON"),
+        ("regex" = Option<String>, Query, description = "For a stream: a regular expression to search in the body"),
         ("replay" = Option<String>, Query, description = "For a stream: retained events to send first, as JSON"),
     ),
     responses(
