@@ -5,6 +5,7 @@ mod bench;
 mod client;
 mod credentials;
 mod demo;
+mod drafting;
 mod explain;
 mod failure;
 mod inputs;
@@ -52,9 +53,9 @@ enum Command {
     /// Put, get, list or delete a broker's ontologies
     #[command(subcommand)]
     Ontology(library::LibraryCommand),
-    /// Put, get, list or delete a broker's mappings
+    /// Draft and check mappings; put, get, list or delete a broker's
     #[command(subcommand)]
-    Mapping(library::LibraryCommand),
+    Mapping(drafting::MappingCommand),
     /// Add, change and delete a broker's users
     #[command(subcommand)]
     User(users::UserCommand),
@@ -83,7 +84,7 @@ pub fn main() -> ExitCode {
         Command::Pub(args) => publish::run(args),
         Command::Sub(args) => subscribe::run(args),
         Command::Ontology(command) => library::run(Kind::Ontology, command),
-        Command::Mapping(command) => library::run(Kind::Mapping, command),
+        Command::Mapping(command) => drafting::run(command),
         Command::User(command) => users::user(command),
         Command::Token(command) => users::token(command),
         Command::Backup(args) => backup::backup(args),

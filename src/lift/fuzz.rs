@@ -4,8 +4,10 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use super::functions::FUNCTIONS;
+use super::mappings::Files;
 use super::worker::frames;
 use super::worker::messages::{Reply, Request};
+use super::xml::schema::Model;
 use super::{Document, Event, Limits, Mappings, MappingsBuilder};
 use crate::ontology::Ontology;
 
@@ -78,6 +80,21 @@ pub(crate) fn mapping(input: &[u8]) -> bool {
         Mappings::builder().builtin(false).limits(Limits::default().xslt_time(Duration::from_secs(1)));
     let files = builder.files("m", [("mapping.toml", manifest), ("lift.xsl", STYLESHEET)]);
     files.and_then(MappingsBuilder::build).is_ok_and(|mappings| lift(&mappings, document.as_bytes(), None))
+}
+
+/// An XML Schema, a line `---`, and a document for it. The reader also gets the schemas that libxml2 refuses.
+pub(crate) fn xml_schema(input: &[u8]) -> bool {
+    let Some((schema, document)) = str::from_utf8(input).ok().and_then(|text| text.split_once("\n---\n"))
+    else {
+        return false;
+    };
+    let files = [
+        ("mapping.toml", "[when]\nmedia_type = 'application/xml'\n[xml]\nschema = 'a.xsd'"),
+        ("a.xsd", schema),
+    ];
+    let is_read = Model::read(&Files::in_memory("m", files).unwrap(), "a.xsd").is_ok();
+    let mappings = Mappings::builder().builtin(false).files("m", files).and_then(MappingsBuilder::build);
+    is_read && mappings.is_ok_and(|mappings| lift(&mappings, document.as_bytes(), None))
 }
 
 /// Each line is an argument, for all functions of mappings that take so many.

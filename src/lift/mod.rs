@@ -2,10 +2,14 @@
 
 mod batch;
 mod body;
+#[cfg(feature = "cli")]
+mod check;
 mod csv;
 mod decode;
 mod detect;
 mod document;
+#[cfg(feature = "cli")]
+mod draft;
 mod envelope;
 mod error;
 mod event;
@@ -26,6 +30,8 @@ mod mappings;
 mod names;
 mod parts;
 mod rdf;
+#[cfg(feature = "cli")]
+mod samples;
 mod sniff;
 #[cfg(test)]
 mod tests;
@@ -35,7 +41,13 @@ mod xml;
 mod xslt;
 
 pub use batch::Batch;
+#[cfg(feature = "cli")]
+pub(crate) use check::{Checker, Findings};
 pub use document::Document;
+#[cfg(feature = "cli")]
+pub(crate) use draft::draft;
+#[cfg(feature = "cli")]
+pub(crate) use error::excerpt;
 pub use error::{LiftError, LiftErrorKind, MappingError, Position};
 pub use event::Event;
 pub use limits::Limits;

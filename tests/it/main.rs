@@ -7,6 +7,8 @@ mod bench;
 #[cfg(feature = "cli")]
 mod delivery;
 mod dialects;
+#[cfg(feature = "cli")]
+mod drafting;
 mod engines;
 #[cfg(feature = "cli")]
 mod explain;

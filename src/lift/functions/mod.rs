@@ -6,6 +6,7 @@ mod geometry;
 mod hazard;
 mod html;
 mod iri;
+pub(super) mod lexical;
 mod number;
 mod pattern;
 mod time;
@@ -37,6 +38,11 @@ pub(crate) const FUNCTIONS: &[Function] = &[
     function("decimal", 1..=2, |args, warnings| {
         let power = args.get(1).map_or(Some(0), |power| power.trim().parse().ok());
         convert(args[0], "a number", |text| number::decimal(text, power?), warnings)
+    }),
+    function("lexical", 2..=2, |args, warnings| {
+        let unknown = lexical::datatype(args[1]).is_none();
+        warnings.extend(unknown.then(|| format!("{:?} is no built-in type that `lexical` reads", args[1])));
+        Output::Text(lexical::lexical(args[0], args[1]).unwrap_or_default().into_owned())
     }),
     function("lower-case", 1..=1, |args, _| Output::Text(args[0].to_lowercase())),
     function("upper-case", 1..=1, |args, _| Output::Text(args[0].to_uppercase())),

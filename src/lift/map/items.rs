@@ -15,7 +15,7 @@ use crate::lift::mappings::{Mapping, Method};
 use crate::lift::{Document, Event, LiftError, Limits, Mappings, Position};
 
 pub(in crate::lift) struct Items<'a> {
-    name: &'a str,
+    pub(in crate::lift) name: &'a str,
     schema: &'a Schema,
     tree: Tree,
     spelling: Spelling,
@@ -99,6 +99,12 @@ impl<'a> Items<'a> {
         self.numbers
             .is_none()
             .then(|| format!("mapping `{}`: `items` leads nowhere, so there are no events", self.name))
+    }
+
+    /// Tells `found` the path and the text of each value that the mapping does not read.
+    #[cfg(feature = "cli")]
+    pub(in crate::lift) fn unread(&self, found: &mut impl FnMut(&str, &str)) {
+        super::unread::unread(self.schema, &self.tree, self.numbers.as_deref().unwrap_or_default(), found);
     }
 
     fn item(&self, index: usize) -> Node<'_> {

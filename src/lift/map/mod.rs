@@ -9,6 +9,10 @@ mod schema;
 mod spelling;
 mod syntax;
 mod tree;
+#[cfg(feature = "cli")]
+mod unread;
 
 pub(super) use items::Items;
 pub(super) use schema::Schema;
+#[cfg(feature = "cli")]
+pub(super) use syntax::written_key;

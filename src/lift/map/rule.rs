@@ -40,7 +40,7 @@ impl Constant {
 }
 
 impl Rule {
-    fn values<'a>(&'a self, scope: &Scope<'a, '_>, faults: &mut Vec<String>) -> Vec<Value<'a>> {
+    pub(super) fn values<'a>(&'a self, scope: &Scope<'a, '_>, faults: &mut Vec<String>) -> Vec<Value<'a>> {
         let mut values = match (&self.from, &self.default) {
             (Some(from), _) => from.values(scope, faults),
             (None, Some(_)) => Vec::new(),

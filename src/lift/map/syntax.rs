@@ -23,6 +23,13 @@ pub(super) fn expression(text: &str) -> Result<Expression, String> {
     }
 }
 
+/// A key as a step of a path.
+#[cfg(feature = "cli")]
+pub(in crate::lift) fn written_key(key: &str) -> String {
+    let is_bare = !key.contains(RESERVED) && key.trim() == key && !matches!(key, "" | "$" | "^" | "*");
+    if is_bare { key.to_owned() } else { format!("\"{}\"", key.replace('"', "\"\"")) }
+}
+
 /// Text with expressions in braces.
 pub(super) fn template(mut text: &str) -> Result<Vec<Piece>, String> {
     let mut pieces = Vec::new();

@@ -130,8 +130,12 @@ impl<'t> Node<'t> {
         (self.shape() == Shape::Object).then(|| self.entry().span.clone())
     }
 
+    pub(super) fn key(self) -> &'t str {
+        &self.tree.texts[self.entry().key.clone()]
+    }
+
     pub(super) fn has_key(self, key: &str) -> bool {
-        let own = &self.tree.texts[self.entry().key.clone()];
+        let own = self.key();
         own == key
             || self.tree.ignores_case
                 && own.chars().flat_map(char::to_lowercase).eq(key.chars().flat_map(char::to_lowercase))

@@ -41,7 +41,7 @@ pub(in crate::lift) struct WhenTable {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(in crate::lift) struct XmlTable {
-    pub(in crate::lift) stylesheet: Spanned<String>,
+    pub(in crate::lift) stylesheet: Option<Spanned<String>>,
     pub(in crate::lift) schema: Option<Spanned<String>>,
     pub(in crate::lift) validate: Option<Spanned<bool>>,
 }

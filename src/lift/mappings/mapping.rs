@@ -46,9 +46,7 @@ impl Mapping {
         let manifest = source.parse()?;
         let method = match (&manifest.xml, &manifest.map) {
             (Some(_), None) if is_isolated => Method::Isolated,
-            (Some(xml), None) => {
-                Method::Xml(XmlMapping::load(&manifest, xml.get_ref(), &source, files, folder)?)
-            }
+            (Some(xml), None) => Method::Xml(XmlMapping::load(&manifest, xml, &source, files, folder)?),
             (None, Some(_)) => Method::Map(Schema::load(&manifest, &source)?),
             (Some(_), Some(map)) => {
                 return Err(source.error(map.span(), "a mapping has [xml] or [map], not both"));

@@ -61,6 +61,24 @@ impl Mappings {
     }
 }
 
+#[cfg(feature = "cli")]
+impl Mappings {
+    /// The name of the only mapping, if it has no `[when]` and so is used only where it is named.
+    pub(super) fn only_by_name(&self) -> Option<&str> {
+        let [only] = &self.ranked[..] else { return None };
+        only.when.is_empty.then_some(&only.name)
+    }
+
+    pub(super) fn without_validation(mut self) -> Self {
+        for mapping in &mut self.ranked {
+            if let Method::Xml(xml) = &mut mapping.method {
+                xml.stop_validating();
+            }
+        }
+        self
+    }
+}
+
 /// Gathers what [`Mappings`] are made from.
 #[derive(Clone)]
 pub struct MappingsBuilder {

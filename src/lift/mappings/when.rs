@@ -13,7 +13,7 @@ pub(in crate::lift) struct When {
     media_types: Vec<String>,
     topics: Vec<String>,
     /// With no condition at all, a mapping is used only where it is named.
-    is_empty: bool,
+    pub(super) is_empty: bool,
 }
 
 struct Root {

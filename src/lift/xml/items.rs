@@ -4,7 +4,7 @@ use parking_lot::Mutex;
 
 use super::parse::parse;
 use super::prolog::Prolog;
-use super::{XmlMapping, triples};
+use super::{XmlMapping, structure, triples};
 use crate::graph::GraphName;
 use crate::lift::detect::Detected;
 use crate::lift::event::Reading;
@@ -115,7 +115,8 @@ impl<'a> Items<'a> {
 
     fn fill(&self, transform: &mut Transform<'_>, index: usize, event: &mut Event) -> Result<(), LiftError> {
         // `xsl:strip-space` changes the tree, so all else is read after the run, when every tree is alike.
-        let (result, warnings) = self.mapping.transform(transform, index, self.limits.xslt_time)?;
+        let run = || self.mapping.transform(transform, index, self.limits.xslt_time);
+        let run = self.mapping.model.is_none().then(run).transpose()?;
         if let Some(id) = self.mapping.id(transform, index, self.limits.xslt_time)? {
             event.set_id(&id);
         }
@@ -127,13 +128,19 @@ impl<'a> Items<'a> {
         }
 
         let (terms, arcs) = event.graph.split_mut(GraphName::Default);
-        match triples::read(&result, terms, arcs) {
-            Ok(()) if !arcs.pushed().is_empty() => {}
-            // Text that no template took is all that comes of names in an unexpected namespace.
-            Err(error) if result.roots().any(|root| root.children().next().is_some()) => return Err(error),
-            _ => return Err(no_triples(tree, item.filter(|_| self.is_split))),
+        if let Some((result, warnings)) = run {
+            match triples::read(&result, terms, arcs) {
+                Ok(()) if !arcs.pushed().is_empty() => {}
+                // Text that no template took is all that comes of names in an unexpected namespace.
+                Err(error) if result.roots().any(|root| root.children().next().is_some()) => {
+                    return Err(error);
+                }
+                _ => return Err(no_triples(tree, item.filter(|_| self.is_split))),
+            }
+            event.warnings.extend(warnings);
+        } else if let (Some(model), Some(element)) = (&self.mapping.model, item.or(tree.roots().next())) {
+            event.warnings.extend(structure::typed(element, model, self.limits, terms, arcs)?);
         }
-        event.warnings.extend(warnings);
         event.set_mapping(self.name, self.mapping.context());
         event.finish(self.limits)
     }

@@ -6,17 +6,23 @@ use std::time::Duration;
 use oxiri::Iri;
 use toml::Spanned;
 
+use super::schema::Model;
 use crate::lift::error::excerpt;
 use crate::lift::mappings::manifest::{Manifest, Source, SplitTable, XmlTable};
 use crate::lift::mappings::{Files, files};
 use crate::lift::xslt::{Fault, FaultKind, Schema, Start, Stylesheet, Transform, Tree, XPath};
 use crate::lift::{LiftError, LiftErrorKind, MappingError};
 
+/// What a mapping with no stylesheet runs its `id` in.
+const EMPTY_STYLESHEET: &str = "<stylesheet version='1.0' xmlns='http://www.w3.org/1999/XSL/Transform'/>";
+
 pub(in crate::lift) struct XmlMapping {
     condition: Option<XPath>,
     /// Present only if the mapping asks for validation.
     schema: Option<Schema>,
     pub(super) stylesheet: Stylesheet,
+    /// Present if there is no stylesheet, so that the graph is the structure with these datatypes.
+    pub(super) model: Option<Box<Model>>,
     split: Option<Split>,
 }
 
@@ -29,21 +35,33 @@ struct Split {
 impl XmlMapping {
     pub(in crate::lift) fn load(
         manifest: &Manifest,
-        table: &XmlTable,
+        table: &Spanned<XmlTable>,
         source: &Source<'_>,
         files: &Arc<Files>,
         folder: &str,
     ) -> Result<Self, MappingError> {
         let loader = Loader { manifest, source, files, folder };
+        let (span, table) = (table.span(), table.get_ref());
         let validate = table.validate.as_ref().filter(|validate| *validate.get_ref());
         if let (Some(validate), None) = (validate, &table.schema) {
             return Err(source.error(validate.span(), "`validate` needs a `schema`"));
         }
         let schema = table.schema.as_ref().map(|name| loader.file(name, |path| Schema::compile(files, path)));
+        let schema = schema.transpose()?.filter(|_| validate.is_some());
+        let (stylesheet, model) = match (&table.stylesheet, &table.schema) {
+            (Some(name), _) => (loader.file(name, |path| Stylesheet::compile(files, path))?, None),
+            (None, Some(name)) => {
+                let empty = Arc::new(Files::in_memory("", [("empty.xsl", EMPTY_STYLESHEET)])?);
+                let stylesheet = loader.file(name, |_| Stylesheet::compile(&empty, "empty.xsl"))?;
+                (stylesheet, Some(Box::new(loader.model(name)?)))
+            }
+            (None, None) => return Err(source.error(span, "[xml] needs a `stylesheet`, a `schema` or both")),
+        };
         Ok(Self {
             condition: manifest.when.xpath.as_ref().map(|text| loader.xpath(text)).transpose()?,
-            schema: schema.transpose()?.filter(|_| validate.is_some()),
-            stylesheet: loader.file(&table.stylesheet, |path| Stylesheet::compile(files, path))?,
+            schema,
+            stylesheet,
+            model,
             split: manifest.split.as_ref().map(|split| loader.split(split)).transpose()?,
         })
     }
@@ -60,6 +78,11 @@ impl XmlMapping {
         };
         let error = LiftError::mapping(format!("the document breaks the schema: {}", fault.cause));
         Err(fault.position.into_iter().fold(error, LiftError::at))
+    }
+
+    #[cfg(feature = "cli")]
+    pub(in crate::lift) fn stop_validating(&mut self) {
+        self.schema = None;
     }
 
     pub(super) fn items(&self) -> Option<&XPath> {
@@ -148,6 +171,12 @@ impl Loader<'_> {
             let (file, position) = fault.file.as_ref().map_or((&path, None), |file| (file, fault.position));
             MappingError::new(self.files.display(file), position, cause(&fault))
         })
+    }
+
+    fn model(&self, name: &Spanned<String>) -> Result<Model, MappingError> {
+        let path = self.file(name, |path| Ok(path.to_owned()))?;
+        Model::read(self.files, &path)
+            .map_err(|cause| MappingError::new(self.files.display(&path), None, cause))
     }
 
     fn xpath(&self, text: &Spanned<String>) -> Result<XPath, MappingError> {

@@ -7,11 +7,14 @@ mod mapping;
 mod mend;
 mod parse;
 mod prolog;
+pub(super) mod schema;
 mod structure;
 mod triples;
 
 pub(super) use items::Items;
 pub(super) use mapping::XmlMapping;
+#[cfg(feature = "cli")]
+pub(super) use parse::parse;
 pub(super) use structure::structure;
 #[cfg(any(test, fuzzing))]
 pub(super) use triples::compare as compare_readers;

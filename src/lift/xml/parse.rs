@@ -9,7 +9,7 @@ use crate::lift::{LiftError, LiftErrorKind, Limits, Position};
 /// libxml2 compares each attribute of an element with each other one.
 const MOST_ATTRIBUTES: usize = 1024;
 
-pub(super) fn parse(text: &str, limits: &Limits) -> Result<Tree, LiftError> {
+pub(in crate::lift) fn parse(text: &str, limits: &Limits) -> Result<Tree, LiftError> {
     if text.trim_ascii().is_empty() {
         return Err(LiftError::syntax("the document is empty, and XML needs a root element"));
     }

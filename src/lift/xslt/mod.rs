@@ -16,6 +16,8 @@ mod standalone;
 mod stylesheet;
 mod transform;
 mod tree;
+#[cfg(feature = "cli")]
+mod values;
 mod xpath;
 
 pub(super) use schema::Schema;

@@ -252,6 +252,16 @@ impl<'a> Element<'a> {
         self.0.children().any(Node::is_raw_text)
     }
 
+    pub(in crate::lift) fn parent(self) -> Option<Self> {
+        self.0.parent()?.element()
+    }
+
+    /// The prefixes that it declares itself, each with its namespace. The default one is empty.
+    pub(in crate::lift) fn namespaces(self) -> impl Iterator<Item = (Cow<'a, str>, Cow<'a, str>)> {
+        let text = String::from_utf8_lossy;
+        self.0.declarations().map(move |own| (text(own.prefix()), text(own.namespace().unwrap_or_default())))
+    }
+
     pub(in crate::lift) fn is_root(self) -> bool {
         self.0.ancestors().next().is_none()
     }
