@@ -11,6 +11,7 @@ mod memory;
 #[cfg(feature = "peers")]
 mod peers;
 mod pipeline;
+mod regions;
 mod speed;
 mod threads;
 mod timing;
@@ -62,6 +63,7 @@ fn main() {
         ("churn", churn::run),
         ("load", load::run),
         ("xml", xml::run),
+        ("regions", regions::run),
     ];
     let mut asked: Vec<_> = arguments.iter().map(|text| text.split_once('/').unwrap_or((text, ""))).collect();
     if asked.is_empty() {

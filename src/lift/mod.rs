@@ -50,6 +50,7 @@ pub(crate) use draft::draft;
 pub(crate) use error::excerpt;
 pub use error::{LiftError, LiftErrorKind, MappingError, Position};
 pub use event::Event;
+pub(crate) use functions::geometry;
 pub use limits::Limits;
 #[cfg(feature = "server")]
 pub(crate) use listing::Listing;

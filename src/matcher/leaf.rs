@@ -9,6 +9,7 @@ use super::term_set::TermSet;
 use crate::graph::topic::topic_matches;
 use crate::graph::value::Operator;
 use crate::graph::{Kind, Term, TermId, Terms};
+use crate::pattern::expression::geometry::{Region, Shape};
 use crate::pattern::expression::{self, Context, Derived, Expr, Item};
 use crate::pattern::regex;
 
@@ -25,6 +26,7 @@ pub(super) enum Test {
     /// The test's vertices are a row of the set.
     In(Arc<TermSet>),
     Expression(Opaque),
+    Region(Box<Region>),
 }
 
 /// Which text of a vertex is searched.
@@ -154,13 +156,14 @@ impl Test {
             }
             Self::In(set) => set.contains(terms, vertices),
             Self::Expression(opaque) => opaque.expression.truth(&Vertices(terms, vertices)) == Some(true),
+            Self::Region(region) => Shape::of(term).is_some_and(|shape| region.holds(&shape, &spend)),
         }
     }
 
     /// About how many steps it takes, beside those for the length of the text.
     pub(super) fn cost(&self) -> u64 {
         match self {
-            Self::Topic(_) | Self::Text { .. } | Self::In(_) => 4,
+            Self::Topic(_) | Self::Text { .. } | Self::In(_) | Self::Region(_) => 4,
             Self::Expression(opaque) => 32 + 6 * opaque.size,
         }
     }

@@ -25,6 +25,9 @@ pub(super) enum Scale {
     AsDate,
     /// Strings that are IP addresses.
     Address,
+    /// Of a geometry, which has an interval for each of its extents and no [`Position`].
+    Longitude,
+    Latitude,
 }
 
 impl Scale {

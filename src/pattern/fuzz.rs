@@ -16,6 +16,25 @@ pub(crate) fn subscription(input: &[u8]) -> bool {
     subscription.pattern().is_ok()
 }
 
+/// Lines: two geometries, as WKT or GeoJSON. They are no distance apart if they intersect.
+pub(crate) fn geometry(input: &[u8]) -> bool {
+    use super::expression::geometry::{Function, Usage};
+    let Some(texts) = lines::<2>(input) else { return false };
+    let items = texts.map(|text| {
+        let notation = if text.starts_with('{') { "geoJSON" } else { "wkt" };
+        let datatype = format!("http://www.opengis.net/ont/geosparql#{notation}Literal");
+        let literal = oxrdf::Literal::new_typed_literal(text, oxrdf::NamedNode::new_unchecked(datatype));
+        drop(Usage::default().literal(&literal));
+        super::expression::Item::from(oxrdf::TermRef::from(&literal))
+    });
+    let [_, intersects, distance] = ["sfWithin", "sfIntersects", "metricDistance"].map(|name| {
+        let function = Function::named(&format!("http://www.opengis.net/def/function/geosparql/{name}"));
+        function.unwrap().apply(&items, &|_| ()).and_then(|item| item.truth())
+    });
+    assert!(intersects != Some(true) || distance == Some(false));
+    intersects.is_some()
+}
+
 /// Lines: a filter, and a topic.
 pub(crate) fn topic_filter(input: &[u8]) -> bool {
     let Some([filter, topic]) = lines(input) else { return false };

@@ -5,9 +5,10 @@ use oxrdf::vocab::xsd;
 use oxrdf::{Dataset, Literal, NamedNode, Variable};
 use spareval::QueryEvaluator;
 use spargebra::algebra::{Expression, Function, GraphPattern, PropertyPathExpression as Path};
-use spargebra::term::{NamedNodePattern, TermPattern};
+use spargebra::term::{GroundTerm, NamedNodePattern, TermPattern};
 
 use super::algebra::{Part, balance};
+use super::expression::geometry;
 use super::regex;
 use crate::graph::value::Value;
 use crate::graph::{GraphName, Needs, OwnedTerm, vocab};
@@ -26,6 +27,7 @@ pub(super) struct Survey {
     bound: HashSet<Variable>,
     tested: Vec<Variable>,
     regexes: regex::Allowance,
+    geometries: geometry::Usage,
 }
 
 impl Survey {
@@ -56,6 +58,7 @@ impl Survey {
         for variable in self.tested.iter().filter(|variable| !self.bound.contains(*variable)) {
             self.warnings.push(format!("{variable} is used in an expression, but nothing gives it a value"));
         }
+        self.warnings.extend(self.geometries.warnings());
         Ok(())
     }
 
@@ -84,8 +87,13 @@ impl Survey {
             GraphPattern::Path { subject, object, .. } => self.terms([subject, object]),
             GraphPattern::Minus { .. } => self.minuses += 1,
             GraphPattern::Extend { variable, .. } => self.bind(variable),
-            GraphPattern::Values { variables, .. } => {
-                variables.iter().for_each(|variable| self.bind(variable))
+            GraphPattern::Values { variables, bindings } => {
+                variables.iter().for_each(|variable| self.bind(variable));
+                for term in bindings.iter().flatten().flatten() {
+                    if let GroundTerm::Literal(literal) = term {
+                        self.geometries.literal(literal)?;
+                    }
+                }
             }
             GraphPattern::Group { aggregates, .. } => {
                 aggregates.iter().for_each(|(variable, _)| self.bind(variable))
@@ -97,6 +105,7 @@ impl Survey {
 
     /// The property is empty where it may be any.
     fn arc(&mut self, graph: Option<GraphName>, property: &str) {
+        self.geometries.note(property);
         self.needs |= graph.map(|graph| Needs::of_arc(graph, property)).unwrap_or_default();
     }
 
@@ -111,6 +120,7 @@ impl Survey {
             match term {
                 TermPattern::Variable(variable) => self.bind(variable),
                 TermPattern::Literal(literal) => self.literal(literal),
+                TermPattern::NamedNode(iri) => self.geometries.note(iri.as_str()),
                 _ => {}
             }
         }
@@ -163,7 +173,10 @@ impl Survey {
         let sign = if matches!(expression, Expression::UnaryPlus(_)) { '+' } else { '-' };
         match expression {
             Expression::Variable(variable) => self.tested.push(variable.clone()),
-            Expression::Literal(literal) => self.literal(literal),
+            Expression::Literal(literal) => {
+                self.literal(literal);
+                self.geometries.literal(literal)?;
+            }
             // The parser reads `-5` in an expression as the minus of 5, and `+5` likewise.
             Expression::UnaryMinus(inner) | Expression::UnaryPlus(inner) => {
                 if let Expression::Literal(number) = &**inner
@@ -177,7 +190,9 @@ impl Survey {
                 }
             }
             Expression::FunctionCall(Function::Custom(iri), arguments) => {
-                check_function(iri, arguments.len())?
+                if !self.geometries.call(iri.as_str(), arguments)? {
+                    check_function(iri, arguments.len())?;
+                }
             }
             Expression::FunctionCall(Function::Now, _) => self.needs |= GraphName::Envelope,
             Expression::FunctionCall(called, arguments) if self.flaw.is_none() => {

@@ -24,6 +24,7 @@ mod operation;
 mod program;
 #[cfg(feature = "cli")]
 mod readers;
+mod regions;
 #[cfg(feature = "cli")]
 mod service;
 mod sparql;

@@ -6,7 +6,6 @@
 <xsl:stylesheet version="1.0" xmlns:xsl="http://www.w3.org/1999/XSL/Transform"
     xmlns:tw="urn:triplewire:" xmlns:schema="https://schema.org/"
     xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#"
-    xmlns:geo="http://www.opengis.net/ont/geosparql#"
     xmlns:atom="http://www.w3.org/2005/Atom" xmlns:atom03="http://purl.org/atom/ns#"
     xmlns:rss10="http://purl.org/rss/1.0/"
     xmlns:content="http://purl.org/rss/1.0/modules/content/"
@@ -14,11 +13,11 @@
     xmlns:enc="http://purl.oclc.org/net/rss_2.0/enc#"
     xmlns:itunes="http://www.itunes.com/dtds/podcast-1.0.dtd"
     xmlns:media="http://search.yahoo.com/mrss/"
-    xmlns:georss="http://www.georss.org/georss" xmlns:wgs84="http://www.w3.org/2003/01/geo/wgs84_pos#"
     xmlns:func="http://exslt.org/functions" xmlns:str="http://exslt.org/strings"
     xmlns:feed="urn:triplewire:mapping:feed"
     extension-element-prefixes="func"
-    exclude-result-prefixes="tw atom atom03 rss10 content dc dcterms enc itunes media georss wgs84 str feed">
+    exclude-result-prefixes="tw atom atom03 rss10 content dc dcterms enc itunes media str feed">
+  <xsl:import href="../../common/georss.xsl"/>
 
   <xsl:template match="*" mode="facts">
     <!-- RSS is found in several namespaces, and in none. -->
@@ -88,21 +87,6 @@
   <xsl:template match="*" mode="author">
     <schema:author text="{tw:first(feed:line(*[local-name() = 'name']), *[local-name() = 'email'],
         tw:extract(normalize-space(), '^\S+@\S+ ?\((.+)\)$|^(.+?) ?[(&lt;]\S+@\S+[)>]$'), feed:line(.))}"/>
-  </xsl:template>
-
-  <!-- GeoRSS, simple or as GML, and the W3C's basic geo vocabulary -->
-  <xsl:template name="shapes">
-    <xsl:variable name="gml" select="georss:where/*"/>
-    <xsl:for-each select="georss:point | $gml[local-name() = 'Point']"><geo:asWKT wkt="{tw:wkt-point(.)}"/></xsl:for-each>
-    <xsl:for-each select="georss:line | $gml[local-name() = 'LineString']"><geo:asWKT wkt="{tw:wkt-line(.)}"/></xsl:for-each>
-    <xsl:for-each select="georss:polygon | $gml[local-name() = 'Polygon']/*[local-name() = 'exterior']">
-      <geo:asWKT wkt="{tw:wkt-polygon(.)}"/>
-    </xsl:for-each>
-    <xsl:for-each select="georss:box"><geo:asWKT wkt="{tw:wkt-box(.)}"/></xsl:for-each>
-    <xsl:for-each select="$gml[local-name() = 'Envelope']"><geo:asWKT wkt="{tw:wkt-box(concat(*[1], ' ', *[2]))}"/></xsl:for-each>
-    <xsl:for-each select="(. | wgs84:Point)[wgs84:lat][not(current()/georss:point)]">
-      <geo:asWKT wkt="{tw:wkt-point(wgs84:lat, wgs84:long)}"/>
-    </xsl:for-each>
   </xsl:template>
 
   <!-- A search among an item's siblings would take time for each of them, once for each item. -->

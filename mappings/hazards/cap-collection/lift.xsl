@@ -39,7 +39,8 @@
             <area>
               <xsl:copy-of select="$fields/areaDesc | $fields/polygon | $fields/circle | $fields/geocode"/>
               <xsl:if test="not(($fields/polygon | $fields/circle)[normalize-space()])">
-                <xsl:for-each select="georss:polygon"><polygon><xsl:value-of select="."/></polygon></xsl:for-each>
+                <xsl:call-template name="shapes"/>
+                <!-- As a circle, the point can be an earthquake's epicentre. -->
                 <xsl:for-each select="georss:point"><circle><xsl:value-of select="."/> 0</circle></xsl:for-each>
               </xsl:if>
             </area>

@@ -100,6 +100,7 @@
         <xsl:call-template name="hypocentre">
           <!-- An earthquake's only circle is drawn round its epicentre. -->
           <xsl:with-param name="circle" select="self::*[count(area/circle) = 1]/area/circle"/>
+          <xsl:with-param name="shapes" select="(area/polygon | area/circle | area/geo:asWKT/@wkt)[normalize-space()]"/>
         </xsl:call-template>
         <xsl:if test="not(normalize-space(onset))"><hz:onset time="{cap:origin-time()}"/></xsl:if>
       </xsl:when>
@@ -124,6 +125,8 @@
       <hz:place text="{areaDesc}"/>
       <xsl:for-each select="polygon"><geo:asWKT wkt="{tw:wkt-polygon(.)}"/></xsl:for-each>
       <xsl:for-each select="circle"><geo:asWKT wkt="{tw:wkt-circle(.)}"/></xsl:for-each>
+      <!-- A feed entry's GeoRSS -->
+      <xsl:copy-of select="geo:asWKT"/>
       <!-- Feeds put several pairs in one geocode, and several codes of a US list in one value. -->
       <xsl:for-each select="geocode/value[normalize-space()]">
         <xsl:variable name="scheme" select="tw:first(preceding-sibling::valueName[1], ../valueName)"/>
@@ -147,11 +150,13 @@
 
   <xsl:template name="hypocentre">
     <xsl:param name="circle"/>
+    <xsl:param name="shapes"/>
     <xsl:variable name="number" select="'-?[0-9]+(?:\.[0-9]+)?'"/>
     <xsl:variable name="point" select="tw:first(cap:parameter('event[ _]?lat[ _]?lon|epicent(er|re)'), $circle)"/>
     <xsl:variable name="pair" select="tw:extract($point, concat('^', $number, '\s*,\s*', $number))"/>
     <hz:latitude decimal="{substring-before($pair, ',')}"/>
     <hz:longitude decimal="{substring-after($pair, ',')}"/>
+    <xsl:if test="not($shapes)"><hz:area><geo:asWKT wkt="{tw:wkt-point($pair)}"/></hz:area></xsl:if>
     <hz:depth decimal="{tw:first(
         tw:extract(cap:parameter('(event|earthquake|focal)?[ _]?depth|profundidad'), concat('(?i)^\s*(', $number, ')\s*(?:km|kilom|公里|$)')),
         tw:extract(cap:parameter('severity'), concat('Depth: ?(', $number, ') ?km')))}"/>

@@ -2,7 +2,7 @@
 //!
 //! Those that convert a value give "" for one that they cannot read, with a warning unless it was blank.
 
-mod geometry;
+pub(crate) mod geometry;
 mod hazard;
 mod html;
 mod iri;
@@ -19,6 +19,8 @@ pub(crate) struct Function {
     pub arity: RangeInclusive<usize>,
     /// Takes as many arguments as `arity` allows, and a list to add warnings to.
     pub call: Call,
+    /// Whether a map schema gives it an object as JSON. Other functions are not called for one.
+    pub reads_objects: bool,
 }
 
 type Call = fn(&[&str], &mut Vec<String>) -> Output;
@@ -71,12 +73,18 @@ pub(crate) const FUNCTIONS: &[Function] = &[
     }),
     function("wkt-circle", 1..=1, |args, warnings| convert(args[0], "a circle", geometry::circle, warnings)),
     function("wkt-box", 1..=1, |args, warnings| convert(args[0], "a box", geometry::rectangle, warnings)),
+    Function {
+        name: "wkt-geojson",
+        arity: 1..=1,
+        call: |args, warnings| convert(args[0], "a GeoJSON geometry", geometry::geojson, warnings),
+        reads_objects: true,
+    },
     function("hazards-of-name", 1..=1, |args, _| Output::Text(hazard::of_name(args[0]).join(" "))),
     function("hazards-of-code", 2..=2, |args, _| Output::Text(hazard::of_code(args[0], args[1]).join(" "))),
 ];
 
 const fn function(name: &'static str, arity: RangeInclusive<usize>, call: Call) -> Function {
-    Function { name, arity, call }
+    Function { name, arity, call, reads_objects: false }
 }
 
 fn convert(

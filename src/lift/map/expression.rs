@@ -127,9 +127,14 @@ impl Expression {
             Self::Call(function, arguments) => {
                 let rest: Vec<_> =
                     arguments[1..].iter().map(|argument| argument.text(scope, warnings)).collect();
-                for first in arguments[0].values(scope, warnings).iter().filter_map(Value::text) {
+                for value in arguments[0].values(scope, warnings) {
+                    let first: Cow<'_, str> = match (value.text(), &value) {
+                        (Some(text), _) => text.into(),
+                        (None, Value::Node(node)) if function.reads_objects => node.to_string().into(),
+                        _ => continue,
+                    };
                     let arguments: Vec<_> =
-                        [first].into_iter().chain(rest.iter().map(String::as_str)).collect();
+                        [&*first].into_iter().chain(rest.iter().map(String::as_str)).collect();
                     values.push(match (function.call)(&arguments, warnings) {
                         Output::Text(text) => Value::string(text),
                         Output::Boolean(truth) => Value::Literal(Kind::Boolean, truth.to_string().into()),

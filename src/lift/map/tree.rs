@@ -1,5 +1,6 @@
 //! A JSON value, a form or a row, held so that paths can be followed in it.
 
+use std::fmt;
 use std::ops::Range;
 
 use crate::graph::Kind;
@@ -153,5 +154,26 @@ impl<'t> Node<'t> {
             inside(if node.shape() == Shape::Array { node.number + 1 } else { node.entry().end })
         };
         std::iter::successors(Some(self), next).filter(|node| node.shape() != Shape::Array)
+    }
+}
+
+/// As JSON.
+impl fmt::Display for Node<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (is_object, quoted) = (self.shape() == Shape::Object, |text: &str| serde_json::Value::from(text));
+        match self.literal() {
+            Some((Kind::String, text)) => return write!(f, "{}", quoted(text)),
+            Some((_, text)) => return f.write_str(text),
+            None if self.shape() == Shape::Null => return f.write_str("null"),
+            None => f.write_str(if is_object { "{" } else { "[" })?,
+        }
+        for (at, child) in self.children().enumerate() {
+            f.write_str(if at == 0 { "" } else { "," })?;
+            if is_object {
+                write!(f, "{}:", quoted(&self.tree.texts[child.entry().key.clone()]))?;
+            }
+            write!(f, "{child}")?;
+        }
+        f.write_str(if is_object { "}" } else { "]" })
     }
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use oxrdf::vocab::xsd;
 use oxrdf::{Literal, LiteralRef, Variable};
 use smallvec::smallvec;
-use spargebra::algebra::{Expression, Function};
+use spargebra::algebra::{Expression, Function, GraphPattern};
 
 use super::formula::{Formula, Var, Vars};
 use super::translate::{Piece, Translator};
@@ -17,6 +17,7 @@ use crate::graph::value::{Operator, Value};
 use crate::graph::{Kind, OwnedTerm, Term, vocab};
 use crate::matcher::leaf::{Case, Opaque, Place, Search, Test, View};
 use crate::matcher::scale::{Interval, Position, Scale};
+use crate::pattern::expression::geometry::Region;
 use crate::pattern::expression::{Expr, Input};
 use crate::pattern::regex::string;
 
@@ -24,6 +25,8 @@ pub(super) struct Filter<'a, 'q> {
     pub(super) translator: &'a mut Translator<'q>,
     /// The pattern whose solutions are tested.
     pub(super) solution: &'a Piece,
+    /// Its algebra, if no solution outside can have bound its variables.
+    pub(super) pattern: Option<&'q GraphPattern>,
     pub(super) is_exact: bool,
 }
 
@@ -60,7 +63,9 @@ impl<'q> Filter<'_, 'q> {
             E::Greater(a, b) => self.comparison(a, Operator::Greater, b, outcome),
             E::GreaterOrEqual(a, b) => self.comparison(a, Operator::GreaterOrEqual, b, outcome),
             E::SameTerm(a, b) => self.same_term(a, b, outcome),
-            E::FunctionCall(called, arguments) => self.search(called, arguments, outcome),
+            E::FunctionCall(called, arguments) => self
+                .search(called, arguments, outcome)
+                .or_else(|| self.region(Region::of_relation(expression, outcome)?)),
             _ => None,
         };
         formula.or_else(|| self.opaque(expression, outcome)).unwrap_or_else(|| {
@@ -93,6 +98,11 @@ impl<'q> Filter<'_, 'q> {
             return self.comparison(b, operator.mirrored(), a, outcome);
         }
         let Some(var) = self.operand(a) else {
+            // A distance is never NaN.
+            let asked = if outcome { operator } else { operator.negated() };
+            if let Some(found) = Region::of_distance(self.definition(a).unwrap_or(a), asked, b) {
+                return self.region(found);
+            }
             let search =
                 Search::Needle(Place::Whole, string(b).filter(|_| operator == Operator::Equal)?.into());
             return self.text(a, search, outcome);
@@ -114,6 +124,22 @@ impl<'q> Filter<'_, 'q> {
             (Operator::Equal, Kind::Iri | Kind::String | Kind::Lang) => Formula::Is(var, constant),
             _ => Formula::Compare(var, operator, constant),
         })
+    }
+
+    /// The expression that a `BIND` at the end of the pattern gives to this variable.
+    fn definition(&self, expression: &Expression) -> Option<&'q Expression> {
+        let (Expression::Variable(wanted), mut pattern) = (expression, self.pattern?) else { return None };
+        while let GraphPattern::Extend { inner, variable, expression } = pattern {
+            if variable == wanted {
+                return Some(expression);
+            }
+            pattern = inner;
+        }
+        None
+    }
+
+    fn region(&self, (variable, region): (&Variable, Region)) -> Option<Formula> {
+        Some(Formula::Test(smallvec![self.var(variable)?], Arc::new(Test::Region(Box::new(region)))))
     }
 
     fn same_term(&self, a: &Expression, b: &Expression, outcome: bool) -> Option<Formula> {

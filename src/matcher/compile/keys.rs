@@ -13,6 +13,7 @@ use crate::matcher::key::{Anchor, Combination, Fact, Key, Keys, MAX_TOPIC_SEGMEN
 use crate::matcher::leaf::{Search, Test};
 use crate::matcher::scale::{Interval, Position, Scale};
 use crate::matcher::tree::{Step, Tree, is_home};
+use crate::pattern::expression::geometry::Bounds;
 
 /// The most properties in a path.
 const MAX_PATH: usize = 8;
@@ -226,6 +227,16 @@ impl Finder {
         product(factors)
     }
 
+    fn in_box(&mut self, at: End, Bounds { west, east, south, north }: Bounds) -> Combination {
+        let mut both = Combination::default();
+        for (scale, low, high) in [(Scale::Longitude, west, east), (Scale::Latitude, south, north)] {
+            let mut one = self.key(at, Fact::Measures(scale), false);
+            one.guards.push((one.keys[0], Interval { low, high }));
+            extend(&mut both, &one);
+        }
+        both
+    }
+
     /// `is_alone` says that the test reads no other vertex.
     fn test(&mut self, test: &Test, is_alone: bool, at: End) -> Choice {
         match test {
@@ -248,6 +259,10 @@ impl Finder {
                     .map(|(case, place, text)| self.key(at, Fact::Has(case, place, text), false))
                     .collect()
             }
+            Test::Region(region) => match region.boxes() {
+                Some(boxes) => boxes.map(|bounds| self.in_box(at, bounds)).collect(),
+                None => anything(false),
+            },
             Test::In(set) if is_alone => vec![self.key(at, Fact::IsIn(Arc::clone(set)), true)],
             Test::Text { .. } | Test::Expression(_) | Test::In(_) => anything(false),
         }

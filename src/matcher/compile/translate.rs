@@ -233,7 +233,8 @@ impl<'q> Translator<'q> {
 
     fn filter(&mut self, expression: &'q Expression, inner: &'q GraphPattern) -> Piece {
         let piece = self.pattern(inner);
-        let mut filter = Filter { translator: self, solution: &piece, is_exact: true };
+        let pattern = self.visible.is_none().then_some(inner);
+        let mut filter = Filter { translator: self, solution: &piece, pattern, is_exact: true };
         let formula = filter.outcome(expression, true);
         let is_exact = filter.is_exact;
         piece.and(formula, is_exact)

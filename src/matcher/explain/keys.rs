@@ -61,10 +61,13 @@ fn range(scale: Scale, interval: Interval) -> String {
         Scale::AsNumber => "casts to a number",
         Scale::AsDateTime => "casts to a time",
         Scale::AsDate => "casts to a date",
+        Scale::Longitude => "reaches a longitude",
+        Scale::Latitude => "reaches a latitude",
     };
     let end = |word: &str, place: f64| {
         let shown = match scale {
             _ if !place.is_finite() => None,
+            Scale::Longitude | Scale::Latitude => Some(((place * 1e4).round() / 1e4 + 0.0).to_string()),
             Scale::Number | Scale::AsNumber if place == 0.0 || (1e-6..1e18).contains(&place.abs()) => {
                 Some(place.to_string())
             }

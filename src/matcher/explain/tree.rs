@@ -119,6 +119,7 @@ impl<'a> Drawing<'a> {
                 format!("is one of {}", list(set.iter().map(|term| self.names.term(&term.to_rdf()))))
             }
             Test::In(_) => format!("is, with {}, a row from tw:ontology", others.join(", ")),
+            Test::Region(region) => region.to_string(),
             Test::Expression(opaque) => match self.expressions.get(opaque) {
                 Some((expression, variables)) => self.names.expression_with(expression, &|variable| {
                     let other = variables.iter().skip(1).zip(others).find(|(it, _)| *it == variable);

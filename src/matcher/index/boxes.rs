@@ -251,3 +251,45 @@ fn widen(hull: &mut Bounds, bounds: &[Interval]) {
     }
     hull.iter_mut().zip(bounds).for_each(|(hull, &bound)| *hull = hull.hull(bound));
 }
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use rand::rngs::StdRng;
+    use rand::{Rng, SeedableRng};
+
+    use super::*;
+
+    #[test]
+    fn a_search_follows_what_it_finds_among_boxes_of_all_sizes() {
+        const COUNT: u32 = 20_000;
+        let random = &mut StdRng::seed_from_u64(1);
+        let mut square = |side: f64| -> Bounds {
+            let around = |middle: f64| Interval { low: middle - side / 2.0, high: middle + side / 2.0 };
+            [180.0_f64, 90.0].map(|end| around(random.random_range(-end..end))).into()
+        };
+        let sides = [0.0, 0.0, 0.0, 0.0, 0.1, 0.1, 1.0, 1.0, 5.0, 40.0];
+        let mut all: Vec<_> = (0..COUNT).map(|id| square(sides[id as usize % sides.len()])).collect();
+        // The order that unbalances a tree most.
+        all.sort_by(|a, b| a[0].low.total_cmp(&b[0].low));
+        let mut root = Node::default();
+        (0..).zip(&all).for_each(|(id, bounds)| root.insert(Item { id, bounds: bounds.clone() }, 0));
+        for side in [0.0, 2.0, 30.0] {
+            let (tests, mut total) = (Cell::new(0), 0);
+            for window in (0..20).map(|_| square(side)) {
+                let touches = |bounds: &[Interval]| bounds.iter().zip(&window).all(|(a, &b)| a.touches(b));
+                let mut found = Vec::new();
+                let counted = |bounds: &[Interval]| {
+                    tests.set(tests.get() + 1);
+                    touches(bounds)
+                };
+                root.select(&counted, &mut |id| found.push(id));
+                found.sort_unstable();
+                assert_eq!(found, Vec::from_iter((0..COUNT).filter(|&id| touches(&all[id as usize]))));
+                total += found.len();
+            }
+            assert!(tests.get() < 20 * 200 + 12 * total, "{} tests for {total} boxes at {side}", tests.get());
+        }
+    }
+}

@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 
 use super::forest::{Forest, Node, NodeId};
 use super::occurrences::{Occurrences, Texts};
+use super::shapes::Shapes;
 use super::symbols::{Known, Symbol, Symbols};
 use super::witness::{Ordered, TRIES_FOR_A_WITNESS};
 use super::words::Words;
@@ -67,6 +68,7 @@ pub(super) struct Confirm<'a> {
     pub(super) words: &'a Words,
     pub(super) graph: &'a Graph,
     pub(super) known: &'a mut Known,
+    pub(super) shapes: &'a mut Shapes,
     pub(super) memory: &'a mut Memory,
     pub(super) steps_left: u64,
 }
@@ -107,6 +109,10 @@ impl<'a> Confirm<'a> {
             Node::Arc { step, inner } => self.arc(id, step, inner, vertex),
             Node::Test(test, slots) => self.remembered(id, vertex, |this| {
                 let (test, terms) = (&this.forest.tests[test], &this.graph.terms);
+                if let Test::Region(region) = &**test {
+                    let Some(shape) = this.shapes.of(terms, vertex) else { return Ok(false) };
+                    return budget::within(&mut this.steps_left, || region.holds(shape, &budget::spend));
+                }
                 let others = slots.iter().map(|&slot| this.slot(slot));
                 let vertices: SmallVec<[TermId; 4]> = std::iter::once(vertex).chain(others).collect();
                 let bytes: usize = vertices.iter().map(|&vertex| terms.get(vertex).text.len()).sum();

@@ -21,6 +21,7 @@ mod queries;
 mod scan;
 mod search;
 mod select;
+mod shapes;
 mod sieve;
 mod slab;
 mod symbols;

@@ -11,11 +11,12 @@ use super::gates::{Mask, UNGATED};
 use super::held::Held;
 use super::paths::{LiveProbe, PathId, SiteId};
 use super::probe::Probe;
+use super::shapes::Shapes;
 use super::symbols::{Known, Symbols, UNKNOWN};
 use crate::graph::{Graph, GraphName, Kind, Term, TermId, vocab};
 use crate::matcher::key::Anchor;
 use crate::matcher::leaf::Case;
-use crate::matcher::scale::Position;
+use crate::matcher::scale::{Interval, Position, Scale};
 
 /// In a tree, a vertex is reached once from each of its few nearest ancestors. Far more visits than
 /// that come from hubs or cycles.
@@ -30,6 +31,7 @@ const BATCH: usize = 128;
 pub(super) struct Findings {
     pub(super) known: Known,
     pub(super) held: Held,
+    pub(super) shapes: Shapes,
     /// Vertices whose symbols, once found, are what the probe of the site reads.
     vertices: Vec<(SiteId, TermId)>,
     /// The same for the topic, as each shape of filter spells it: a part of `spellings`, and its hash.
@@ -152,6 +154,9 @@ impl<'a> Scan<'a> {
                 let sets = self.catalog.memberships.of(found.known.symbol(self.symbols, terms, vertex));
                 sets.iter().for_each(|&set| self.note(site, set, found));
             }
+            Probe::Measures(scale @ (Scale::Longitude | Scale::Latitude)) => {
+                self.extents(site, scale, vertex, found)
+            }
             Probe::Measures(scale) => {
                 if let Some(position) = Position::on(scale, terms.get(vertex))
                     && let Some(key) = self.catalog.ids.get(sighting(site, 0))
@@ -181,6 +186,20 @@ impl<'a> Scan<'a> {
     }
 
     #[inline(never)]
+    fn extents(&self, site: SiteId, scale: Scale, vertex: TermId, found: &mut Findings) {
+        let Some(key) = self.catalog.ids.get(sighting(site, 0)) else { return };
+        for extent in found.shapes.of(&self.graph.terms, vertex).into_iter().flat_map(|shape| shape.extents())
+        {
+            let (low, high) = if scale == Scale::Longitude {
+                (extent.west, extent.east)
+            } else {
+                (extent.south, extent.north)
+            };
+            found.held.add_value(key, site, Interval { low, high });
+        }
+    }
+
+    #[inline(never)]
     fn with_text(&mut self, vertex: TermId, case: Case, read: impl FnOnce(&Self, &str)) {
         let text = self.graph.terms.get(vertex).parts().0;
         if case == Case::AsWritten {
@@ -201,7 +220,7 @@ impl<'a> Scan<'a> {
         }
     }
 
-    fn look_up(&self, Findings { known, held, vertices, topics, spellings, sightings }: &mut Findings) {
+    fn look_up(&self, Findings { known, held, vertices, topics, spellings, sightings, .. }: &mut Findings) {
         let (terms, keys) = (&self.graph.terms, &self.catalog.ids);
         if !topics.is_empty() {
             topics.retain(|&(site, _, hash)| {

@@ -80,9 +80,11 @@ impl Search<'_> {
     }
 
     fn reset(&mut self) {
-        let Scratch { found: Findings { known, held, .. }, memory, candidates, decided, spent, .. } =
-            &mut *self.scratch;
+        let Scratch {
+            found: Findings { known, held, shapes, .. }, memory, candidates, decided, spent, ..
+        } = &mut *self.scratch;
         known.reset(&self.graph.terms);
+        shapes.clear();
         held.reset(self.index.catalog.keys.bound());
         memory.reset(&self.index.forest);
         decided.reset(self.index.queries.bound());
@@ -132,7 +134,7 @@ impl Search<'_> {
 
     /// Decides the candidates that the keys of these roots gave.
     fn decide(&mut self, roots: &[TermId]) {
-        let Scratch { found: Findings { known, .. }, memory, candidates, decided, spent, .. } =
+        let Scratch { found: Findings { known, shapes, .. }, memory, candidates, decided, spent, .. } =
             &mut *self.scratch;
         let Index { forest, symbols, queries, catalog, .. } = self.index;
         let mut confirm = Confirm {
@@ -141,6 +143,7 @@ impl Search<'_> {
             words: &catalog.words,
             graph: self.graph,
             known,
+            shapes,
             memory,
             steps_left: 0,
         };

@@ -11,7 +11,7 @@ use sparopt::algebra::Expression as Foreign;
 
 use super::item::Item;
 use super::number::{self, Binary, Numeric, Type, Unary};
-use super::{BYTES_FOR_A_STEP, Context, Derived, READ_FOR_A_STEP};
+use super::{BYTES_FOR_A_STEP, Context, Derived, READ_FOR_A_STEP, geometry};
 use crate::graph::value::{Operator, Relation, Value};
 use crate::graph::vocab::tw;
 use crate::graph::{Kind, network};
@@ -44,6 +44,7 @@ pub(crate) enum Call {
     Now,
     Regex(Automaton),
     Replace(Automaton),
+    Geometry(geometry::Function),
     /// One of `spareval`'s, and its name.
     Foreign(Box<str>, Derived<Function>),
 }
@@ -51,6 +52,11 @@ pub(crate) enum Call {
 impl Call {
     pub(super) fn new(function: &Function, has_constant_regex: bool, base: Option<&Iri<String>>) -> Self {
         let automaton = || has_constant_regex.then(Derived::default);
+        if let Function::Custom(iri) = function
+            && let Some(function) = geometry::Function::named(iri.as_str())
+        {
+            return Self::Geometry(function);
+        }
         match function {
             Function::Abs => Self::Unary(Unary::Abs),
             Function::Ceil => Self::Unary(Unary::Ceil),
@@ -183,6 +189,7 @@ impl Call {
                     Some(text.with_string(replaced))
                 })
             }
+            (Self::Geometry(function), _) => function.apply(arguments, &spend),
             (Self::Foreign(_, function), _) => call_foreign(&function.0, arguments),
             _ => None,
         }

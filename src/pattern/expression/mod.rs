@@ -7,6 +7,7 @@ mod aggregate;
 mod decimal;
 mod derived;
 mod functions;
+pub(crate) mod geometry;
 mod item;
 mod number;
 mod order;

@@ -111,7 +111,7 @@ fn a_lone_feature_may_have_null_values() {
 #[test]
 fn other_geojson_is_no_earthquake() {
     let event = lift(r#"{"type": "Feature", "geometry": null, "properties": {"place": "A park"}}"#);
-    assert_eq!(event.mapping(), None);
+    assert_eq!(event.mapping(), Some("geojson"));
 }
 
 #[test]

@@ -1,17 +1,23 @@
-//! Lists of latitudes and longitudes, as CAP and GeoRSS write them, made into WKT.
+//! Lists of latitudes and longitudes, as CAP and GeoRSS write them, and GeoJSON, made into WKT.
 //!
 //! WKT puts the longitude first and is drawn on a flat map, so a shape that crosses the antimeridian
 //! is cut there (RFC 7946, section 3.1.9).
 
+mod geojson;
+mod part;
+
 use std::f64::consts::{PI, TAU};
+
+pub(crate) use geojson::read as read_geojson;
+pub(crate) use part::Part;
 
 const EARTH_RADIUS_KM: f64 = 6371.0088;
 const CIRCLE_CORNERS: u32 = 64;
 
 #[derive(Clone, Copy, PartialEq)]
-struct Position {
-    longitude: f64,
-    latitude: f64,
+pub(crate) struct Position {
+    pub(crate) longitude: f64,
+    pub(crate) latitude: f64,
 }
 
 /// A polygon's corners, without the repeat of the first one.
@@ -25,23 +31,20 @@ pub(super) fn point(text: &str) -> Option<String> {
 }
 
 pub(super) fn line(text: &str) -> Option<String> {
-    let path = unwrap(&positions(&numbers(text)?)?);
-    let mut parts = vec![vec![wrap(*path.first()?)]];
-    for edge in path.windows(2) {
-        let (from, to) = (sheet(edge[0].longitude), sheet(edge[1].longitude));
-        if from != to {
-            let crossing = crossing(edge[0], edge[1], (from + to) / 2.0);
-            parts.last_mut()?.push(crossing.shifted(-from));
-            parts.push(vec![crossing.shifted(-to)]);
-        }
-        parts.last_mut()?.push(edge[1].shifted(-to));
-    }
-    parts.iter_mut().for_each(Vec::dedup);
-    write_parts("LINESTRING", parts.iter().filter(|part| part.len() > 1).map(write_list).collect())
+    let mut path = unwrap(&positions(&numbers(text)?)?);
+    path.dedup();
+    (path.len() > 1).then(|| part::write(vec![Part::Line(path)]))?
 }
 
+pub(super) fn geojson(text: &str) -> Option<String> {
+    let parts = read_geojson(text)?;
+    if parts.is_empty() { Some(String::new()) } else { part::write(parts) }
+}
+
+/// Reads the outline, and a hole after each `;`.
 pub(super) fn polygon(text: &str) -> Option<String> {
-    let mut ring = positions(&numbers(text)?)?;
+    let mut lists = text.split(';').filter(|list| !list.trim().is_empty());
+    let mut ring = positions(&numbers(lists.next()?)?)?;
     ring.dedup();
     if let [position] = ring[..] {
         return Some(write_point(position));
@@ -49,7 +52,25 @@ pub(super) fn polygon(text: &str) -> Option<String> {
     if ring.first() == ring.last() {
         ring.pop();
     }
-    write_rings(flatten(ring)?)
+    let holes: Vec<_> = lists.map(|list| positions(&numbers(list)?)).collect::<Option<_>>()?;
+    let (pieces, outline) = (flatten(ring.clone())?, unwrap(&ring));
+    let goes_round = sheet(outline.last()?.longitude - outline[0].longitude) != 0.0;
+    let (west, east) = extent(&outline);
+    if holes.is_empty() || goes_round || west == east {
+        return write_rings(pieces);
+    }
+    let mut rings = vec![outline];
+    for mut hole in holes {
+        hole.dedup();
+        if hole.first() == hole.last() {
+            hole.pop();
+        }
+        let [first, _, _, ..] = &mut hole[..] else { return None };
+        // Onto the copy of the map that the outline is on.
+        *first = first.shifted(-sheet(first.longitude - west.midpoint(east)));
+        rings.push(unwrap(&hole));
+    }
+    part::write(vec![Part::Area(rings)])
 }
 
 /// Reads `latitude,longitude radius`, in kilometres. The polygon's sides touch the circle from outside.
@@ -86,6 +107,11 @@ pub(super) fn rectangle(text: &str) -> Option<String> {
 }
 
 impl Position {
+    /// Longitudes may run past 180, which is how some publishers cross the antimeridian.
+    pub(crate) fn new(longitude: f64, latitude: f64) -> Option<Self> {
+        (latitude.abs() <= 90.0 && longitude.abs() <= 360.0).then_some(Self { longitude, latitude })
+    }
+
     fn shifted(self, degrees: f64) -> Self {
         Self { longitude: self.longitude + degrees, ..self }
     }
@@ -105,15 +131,8 @@ fn numbers(text: &str) -> Option<Vec<f64>> {
     words.map(|word| word.parse().ok().filter(|number: &f64| number.is_finite())).collect()
 }
 
-/// Longitudes may run past 180, which is how some publishers cross the antimeridian.
 fn positions(numbers: &[f64]) -> Option<Vec<Position>> {
-    let read = |pair: &[f64]| match *pair {
-        [latitude, longitude] if latitude.abs() <= 90.0 && longitude.abs() <= 360.0 => {
-            Some(Position { longitude, latitude })
-        }
-        _ => None,
-    };
-    numbers.chunks(2).map(read).collect()
+    numbers.chunks(2).map(|pair| Position::new(*pair.get(1)?, pair[0])).collect()
 }
 
 /// The middle of the copy of the map that a longitude is on: a multiple of 360.
@@ -195,8 +214,13 @@ fn piece(ring: &[Position], middle: f64) -> Vec<Ring> {
 
 /// The parts of a ring on Greenwich's side of the meridian `limit`.
 fn clip(ring: &[Position], limit: f64) -> Vec<Ring> {
+    chains(ring, limit).map_or_else(|| vec![ring.to_vec()], join)
+}
+
+/// The stretches of a ring on that side. None if it is all there.
+fn chains(ring: &[Position], limit: f64) -> Option<Vec<Ring>> {
     let inside = |corner: &Position| corner.longitude * limit.signum() < limit.abs();
-    let Some(start) = ring.iter().position(|corner| !inside(corner)) else { return vec![ring.to_vec()] };
+    let start = ring.iter().position(|corner| !inside(corner))?;
     let mut chains: Vec<Ring> = Vec::new();
     let mut chain = Vec::new();
     for (from, to) in edges(&[&ring[start..], &ring[..start]].concat()) {
@@ -209,7 +233,7 @@ fn clip(ring: &[Position], limit: f64) -> Vec<Ring> {
             chains.push(std::mem::take(&mut chain));
         }
     }
-    join(chains)
+    Some(chains)
 }
 
 /// Closes chains that start and end on one meridian. Along it, the nth end leads to the nth start.
@@ -247,16 +271,7 @@ fn write_point(position: Position) -> String {
 }
 
 fn write_rings(rings: Vec<Ring>) -> Option<String> {
-    let write = |ring: &Ring| format!("({})", write_list(ring.iter().chain(ring.first())));
-    write_parts("POLYGON", rings.iter().map(write).collect())
-}
-
-fn write_parts(kind: &str, parts: Vec<String>) -> Option<String> {
-    match parts.as_slice() {
-        [] => None,
-        [part] => Some(format!("{kind}{part}")),
-        _ => Some(format!("MULTI{kind}({})", parts.join(", "))),
-    }
+    part::write(rings.into_iter().map(|ring| Part::Area(vec![ring])).collect())
 }
 
 fn write_list<'a>(positions: impl IntoIterator<Item = &'a Position>) -> String {

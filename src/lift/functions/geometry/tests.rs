@@ -99,3 +99,20 @@ fn a_cut_polygon_covers_what_it_would_at_greenwich() {
         }
     }
 }
+
+#[test]
+fn a_hole_stays_a_hole_at_the_antimeridian() {
+    let outline = "0,170 0,-170 9,-170 9,170";
+    let rings =
+        rings_of(&polygon(&format!("{outline}; 2,-178 2,178 4,178 4,-178; 6,-175 6,-172 8,-172")).unwrap());
+    assert_eq!(rings.len(), 3);
+    for (longitude, latitude, expected) in [
+        (179.0, 3.0, false),
+        (-179.0, 3.0, false),
+        (-172.5, 6.5, false),
+        (179.0, 5.0, true),
+        (-177.0, 3.0, true),
+    ] {
+        assert_eq!(contains(&rings, longitude, latitude), expected, "{longitude} {latitude}");
+    }
+}

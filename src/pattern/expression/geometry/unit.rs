@@ -1,0 +1,55 @@
+//! Units of length.
+
+use oxrdf::vocab::xsd;
+
+use crate::graph::{Kind, Term};
+
+pub(super) const OGC: &str = "http://www.opengis.net/def/uom/OGC/1.0/";
+pub(super) const QUDT: &str = "http://qudt.org/vocab/unit/";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Unit {
+    Metre,
+    Kilometre,
+    Foot,
+    Mile,
+    NauticalMile,
+}
+
+impl Unit {
+    /// By an IRI, which GeoSPARQL also writes as an `xsd:anyURI`.
+    pub(super) fn named(term: Term<'_>) -> Option<Self> {
+        let (iri, datatype) = term.parts();
+        if term.kind != Kind::Iri && datatype != xsd::ANY_URI.as_str() {
+            return None;
+        }
+        match (iri.strip_prefix(OGC), iri.strip_prefix(QUDT)) {
+            (Some("metre" | "meter"), _) | (_, Some("M")) => Some(Self::Metre),
+            (Some("kilometre" | "kilometer"), _) | (_, Some("KiloM")) => Some(Self::Kilometre),
+            (_, Some("FT")) => Some(Self::Foot),
+            (_, Some("MI")) => Some(Self::Mile),
+            (_, Some("MI_N")) => Some(Self::NauticalMile),
+            _ => None,
+        }
+    }
+
+    pub(super) fn metres(self) -> f64 {
+        match self {
+            Self::Metre => 1.0,
+            Self::Kilometre => 1000.0,
+            Self::Foot => 0.3048,
+            Self::Mile => 1609.344,
+            Self::NauticalMile => 1852.0,
+        }
+    }
+
+    pub(super) fn symbol(self) -> &'static str {
+        match self {
+            Self::Metre => "m",
+            Self::Kilometre => "km",
+            Self::Foot => "ft",
+            Self::Mile => "mi",
+            Self::NauticalMile => "nmi",
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! Checking how a query uses geometries, when it is subscribed.
+
+use geo::kernels::{Kernel, Orientation, RobustKernel};
+use oxrdf::Literal;
+use spargebra::algebra::Expression;
+
+use super::literal::{self, GEOJSON, WKT};
+use super::region::constant;
+use super::shape::{Dimension, Edge};
+use super::unit::{OGC, QUDT};
+use super::{Function, NAMESPACE, Shape, Unit};
+use crate::graph::{OwnedTerm, Term};
+
+/// How many pairs of edges are looked at for crossings, in all of a query's constants.
+const MAX_PAIRS: usize = 50_000_000;
+
+#[derive(Default)]
+pub(in crate::pattern) struct Usage {
+    has_call: bool,
+    reads_shapes: bool,
+    /// Whether it also reads geocodes, or is about events that never have those.
+    misses_no_alert: bool,
+    /// A constant with an edge that spans more than half of the map, but not all.
+    long_way: Option<String>,
+    pairs: usize,
+}
+
+impl Usage {
+    /// Notes a property or a class of the query.
+    pub(in crate::pattern) fn note(&mut self, iri: &str) {
+        match iri {
+            "http://www.opengis.net/ont/geosparql#asWKT" => self.reads_shapes = true,
+            "urn:triplewire:hazard:geocode"
+            | "urn:triplewire:hazard:Observation"
+            | "https://schema.org/contentLocation"
+            | "http://www.opengis.net/ont/geosparql#hasGeometry" => self.misses_no_alert = true,
+            _ => {}
+        }
+    }
+
+    /// Checks a call, and says whether it is one of GeoSPARQL's.
+    pub(in crate::pattern) fn call(&mut self, iri: &str, arguments: &[Expression]) -> Result<bool, String> {
+        let Some(name) = iri.strip_prefix(NAMESPACE) else { return Ok(false) };
+        let function = Function::named(iri).ok_or_else(|| {
+            format!(
+                "in `sparql`: the function <{iri}> is not supported; of GeoSPARQL there are geof:distance, \
+                 geof:metricDistance and the eight relations geof:sf…"
+            )
+        })?;
+        if arguments.len() != function.arity() {
+            let unit = if function == Function::Distance { " and a unit" } else { "" };
+            return Err(format!("in `sparql`: geof:{name} takes two geometries{unit}"));
+        }
+        self.has_call = true;
+        // The others come to `literal` in their turn.
+        let untyped = arguments[..2].iter().filter_map(constant);
+        for term in untyped.filter(|term| ![WKT, GEOJSON].contains(&term.as_term().parts().1)) {
+            self.geometry(term.as_term())?;
+        }
+        match arguments.get(2).and_then(constant) {
+            Some(unit) if Unit::named(unit.as_term()).is_none() => Err(format!(
+                "in `sparql`: {} is not a known unit of length; use metre or kilometre in <{OGC}>, or M, KiloM, \
+                 FT, MI or MI_N in <{QUDT}>",
+                unit.as_term().to_rdf()
+            )),
+            _ => Ok(true),
+        }
+    }
+
+    /// Checks a literal if its datatype is a geometry's, since it may reach a function through a variable.
+    pub(in crate::pattern) fn literal(&mut self, literal: &Literal) -> Result<(), String> {
+        match literal.datatype().as_str() {
+            WKT | GEOJSON => self.geometry(OwnedTerm::from(literal.as_ref()).as_term()),
+            _ => Ok(()),
+        }
+    }
+
+    fn geometry(&mut self, term: Term<'_>) -> Result<(), String> {
+        let shape = literal::parts(term).and_then(|parts| match parts.is_empty() {
+            true => Err("it is empty".into()),
+            false => Shape::new(parts).ok_or_else(|| "it cannot be cut at the antimeridian".into()),
+        });
+        shape
+            .and_then(|shape| self.shape(&shape, term))
+            .map_err(|cause| format!("in `sparql`: the geometry {} cannot be used: {cause}", quoted(term)))
+    }
+
+    fn shape(&mut self, shape: &Shape, term: Term<'_>) -> Result<(), String> {
+        let is_long = |edge: &Edge| {
+            let span = (edge.to.x - edge.from.x).abs();
+            span > 180.0 && edge.from.x.abs() < 180.0 && edge.to.x.abs() < 180.0
+        };
+        if self.long_way.is_none() && shape.edges.iter().any(is_long) {
+            self.long_way = Some(quoted(term));
+        }
+        let mut rings = shape.edges.split_inclusive(|edge| edge.is_last);
+        let is_flat = |ring: &[Edge]| {
+            ring[0].dimension == Dimension::Area
+                && ring.iter().all(|edge| side(&ring[0], edge.to) == Orientation::Collinear)
+        };
+        if shape.edges.is_empty() || rings.any(is_flat) {
+            return Err("a ring encloses nothing".into());
+        }
+        let mut crossed = None;
+        shape.any_leaves(shape, 0.0, &|_| (), |a, b| {
+            self.pairs += a.len() * b.len();
+            crossed = a.iter().find(|a| b.iter().any(|b| cross(a, b))).copied();
+            crossed.is_some() || self.pairs > MAX_PAIRS
+        });
+        match crossed {
+            Some(Edge { from, to, .. }) => {
+                Err(format!("a polygon crosses its own edge from {} {} to {} {}", from.x, from.y, to.x, to.y))
+            }
+            None if self.pairs > MAX_PAIRS => Err("it has too many edges that lie close together".into()),
+            None => Ok(()),
+        }
+    }
+
+    pub(in crate::pattern) fn warnings(&self) -> impl Iterator<Item = String> {
+        let long_way = self.long_way.iter().map(|geometry| {
+            format!(
+                "the geometry {geometry} has an edge that goes the long way round the globe; to cross the \
+                 antimeridian, go on past 180, as with 190 for -170"
+            )
+        });
+        let is_by_region_alone = self.has_call && self.reads_shapes && !self.misses_no_alert;
+        long_way.chain(is_by_region_alone.then(|| {
+            "many alerts have geocodes and no geometry, and a test of geo:asWKT alone misses those; add a \
+             UNION with your region's hz:geocode"
+                .to_owned()
+        }))
+    }
+}
+
+fn side(edge: &Edge, at: geo::Coord) -> Orientation {
+    RobustKernel::orient2d(edge.from, edge.to, at)
+}
+
+/// Whether they are of one polygon, and each has its ends on both sides of the other.
+fn cross(a: &Edge, b: &Edge) -> bool {
+    let parts = |a: &Edge, b: &Edge| {
+        let sides = [side(a, b.from), side(a, b.to)];
+        sides[0] != sides[1] && !sides.contains(&Orientation::Collinear)
+    };
+    a.dimension == Dimension::Area
+        && a.part == b.part
+        && a.bounds().touches(b.bounds())
+        && parts(a, b)
+        && parts(b, a)
+}
+
+/// The start of a term's text, in quotes.
+pub(super) fn quoted(term: Term<'_>) -> String {
+    const QUOTED_CHARACTERS: usize = 60;
+    let text = term.parts().0;
+    let start: String = text.chars().take(QUOTED_CHARACTERS).collect();
+    format!("{start:?}{}", if start.len() < text.len() { "…" } else { "" })
+}
