@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::leases::{Consumer, Leased};
 use super::{BrokerError, Cursor, Notification, Page, Reader};
+use crate::lift::cloudevents::CloudEvent;
 
 pub(crate) enum Feed {
     /// Every entry, in pages of this many at most.
@@ -23,6 +24,15 @@ impl Item {
     /// Where to resume after it. A consumer's entries are in no order, so they have no such place.
     pub(crate) fn resumption(&self) -> Option<Cursor> {
         self.leased.is_none().then_some(self.notification.cursor)
+    }
+
+    pub(crate) fn cloud_event(&self) -> CloudEvent<'_> {
+        let mut cloud = self.notification.cloud_event();
+        if let Some(Leased { lease, attempt }) = &self.leased {
+            cloud.set("lease", lease);
+            cloud.set("attempt", attempt.to_string());
+        }
+        cloud
     }
 }
 

@@ -6,6 +6,7 @@
 pub(crate) mod access;
 mod backup;
 pub(crate) mod clock;
+mod cloud_event;
 mod cursor;
 pub(crate) mod declared;
 pub(crate) mod delivery;
@@ -52,6 +53,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
+pub(crate) use cloud_event::cloud_event;
 pub(crate) use cursor::Cursor;
 pub(crate) use error::BrokerError;
 pub(crate) use feed::{Feed, Item};

@@ -64,10 +64,15 @@ impl Notification {
     /// The media type and bytes that are delivered: a filled template, else the graph that a `CONSTRUCT`
     /// built, else the event's.
     pub(super) fn payload(&self) -> (&str, &[u8]) {
+        self.made().unwrap_or((&self.event.content_type, &self.event.body))
+    }
+
+    /// The payload, unless it is the event's own.
+    pub(super) fn made(&self) -> Option<(&str, &[u8])> {
         match (&self.filled, &self.answer) {
-            (Some((content_type, text)), _) => (content_type, text.as_bytes()),
-            (None, Ok(Answer::Graph(graph))) => ("application/n-triples", graph.as_bytes()),
-            _ => (&self.event.content_type, &self.event.body),
+            (Some((content_type, text)), _) => Some((content_type, text.as_bytes())),
+            (None, Ok(Answer::Graph(graph))) => Some(("application/n-triples", graph.as_bytes())),
+            _ => None,
         }
     }
 

@@ -100,12 +100,11 @@ async fn publish(
     path: &Path,
     body: Vec<u8>,
 ) -> Result<Published, CallError> {
+    let content_type =
+        args.content_type.as_deref().or_else(|| media_type_of_file(&path.to_string_lossy(), &body));
     let mut request = client.topic(Method::POST, &args.topic)?.body(body);
     for (name, value) in [
-        (
-            "content-type",
-            args.content_type.as_deref().or_else(|| media_type_of_file(&path.to_string_lossy())),
-        ),
+        ("content-type", content_type),
         ("event-id", args.id.as_deref()),
         ("event-expires", args.expires.as_deref()),
         ("event-mapping", args.mapping.as_deref()),

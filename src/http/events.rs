@@ -1,7 +1,8 @@
-//! `GET /v1/events/{uid}`: an event's original bytes, or its graph.
+//! `GET /v1/events/{uid}`: an event's original bytes, its graph, or a CloudEvent of it.
 
 use std::sync::Arc;
 
+use axum::Json;
 use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, State};
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
@@ -9,6 +10,8 @@ use axum::response::{IntoResponse, Response};
 use oxrdfio::{JsonLdProfileSet, RdfFormat, RdfSerializer};
 
 use super::{App, Caller, Lane, Parameters, Problem, headers};
+use crate::broker::cloud_event;
+use crate::lift::cloudevents::STRUCTURED;
 
 const RDF: [(&str, RdfFormat); 6] = [
     ("text/turtle", RdfFormat::Turtle),
@@ -33,7 +36,7 @@ const RESPONSE_HEADERS: [(&str, &str); 3] = [
     tag = "events",
     params(("uid" = String, Path)),
     responses(
-        (status = 200, description = "Its bytes, or its graph if `Accept` prefers RDF", content_type = "*/*"),
+        (status = 200, description = "Its bytes, or by `Accept` its graph or a CloudEvent", content_type = "*/*"),
         (status = 404, response = super::openapi::Refusal),
     )
 )]
@@ -48,19 +51,23 @@ pub(super) async fn get(
     let Path(uid) = uid?;
     app.run(Lane::Read, move |broker| {
         let event = broker.event(&user, &uid)?;
-        let (content_type, body) =
-            match rdf_wanted(&headers::accepted(&given), &headers::essence(&event.content_type)) {
-                None => (event.content_type.as_str(), event.body.to_vec()),
-                Some((media_type, format)) => {
-                    let body = serialize(&broker.graph(&event)?, format).map_err(|error| {
-                        Problem::new(
-                            StatusCode::NOT_ACCEPTABLE,
-                            format_args!("the graph cannot be written as {format}: {error}"),
-                        )
-                    })?;
-                    (media_type, body)
-                }
-            };
+        let accepted = headers::accepted(&given);
+        if accepted.first().is_some_and(|best| best == STRUCTURED) {
+            let label = [(header::CONTENT_TYPE, STRUCTURED)];
+            return Ok((RESPONSE_HEADERS, label, Json(cloud_event(&event))).into_response());
+        }
+        let (content_type, body) = match rdf_wanted(&accepted, &headers::essence(&event.content_type)) {
+            None => (event.content_type.as_str(), event.body.to_vec()),
+            Some((media_type, format)) => {
+                let body = serialize(&broker.graph(&event)?, format).map_err(|error| {
+                    Problem::new(
+                        StatusCode::NOT_ACCEPTABLE,
+                        format_args!("the graph cannot be written as {format}: {error}"),
+                    )
+                })?;
+                (media_type, body)
+            }
+        };
         let content_type = HeaderValue::from_str(content_type)
             .unwrap_or(HeaderValue::from_static("application/octet-stream"));
         Ok((RESPONSE_HEADERS, [(header::CONTENT_TYPE, content_type)], body).into_response())

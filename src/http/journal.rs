@@ -16,7 +16,8 @@ use super::parameters::{DEFAULT_LIMIT, MAX_LIMIT};
 use super::subscriptions::Named;
 use super::websocket::Upgrade;
 use super::{App, Body, Caller, Lane, Parameters, Problem, follow, headers, stream};
-use crate::broker::{Broker, Commit, Consumer, Feed, Reader, Terms, clock};
+use crate::broker::{Broker, Commit, Consumer, Feed, Item, Page, Reader, Terms, clock};
+use crate::lift::cloudevents;
 use crate::store::{Failure, Name};
 
 const MAX_WAIT_SECONDS: f64 = 300.0;
@@ -100,8 +101,12 @@ fn lease_time(key: &str, seconds: f64, least: f64) -> Result<Duration, Problem> 
     responses(
         (
             status = 200,
-            description = "`events`, `cursor` and any `gap`; or a stream",
-            content((Object = "application/json"), (String = "text/event-stream"))
+            description = "`events`, `cursor` and any `gap`; or a batch of CloudEvents; or a stream",
+            content(
+                (Object = "application/json"),
+                (Object = "application/cloudevents-batch+json"),
+                (String = "text/event-stream"),
+            )
         ),
         (status = 101, description = "A WebSocket, with this journal as its stream 1"),
     )
@@ -130,11 +135,11 @@ pub(super) async fn events(
     match upgrade {
         Some(upgrade) => Ok(upgrade.accept(app, Caller(owner), Some(feed), Some(id))),
         None if is_stream => Ok(stream::respond(app, feed)),
-        None => pull(&app, feed, deadline).await,
+        None => Ok(answer(pull(&app, feed, deadline).await?, &given)),
     }
 }
 
-async fn pull(app: &App, mut feed: Feed, deadline: Instant) -> Result<Response, Problem> {
+async fn pull(app: &App, mut feed: Feed, deadline: Instant) -> Result<Page<Item>, Problem> {
     let page = loop {
         let page;
         (page, feed) = app.run(Lane::Read, move |_| Ok((feed.next_page()?, feed))).await?;
@@ -152,7 +157,21 @@ async fn pull(app: &App, mut feed: Feed, deadline: Instant) -> Result<Response, 
             () = feed.woken() => {}
         }
     };
-    Ok(([(header::CACHE_CONTROL, "no-store")], Json(page)).into_response())
+    Ok(page)
+}
+
+fn answer(page: Page<Item>, given: &HeaderMap) -> Response {
+    let (uncached, accepted) = ([(header::CACHE_CONTROL, "no-store")], headers::accepted(given));
+    let best = accepted.iter().find(|range| *range == cloudevents::BATCH || *range == "application/json");
+    if best.is_none_or(|range| range != cloudevents::BATCH) {
+        return (uncached, Json(page)).into_response();
+    }
+    // A batch is a bare array, so what concerns the page goes in headers.
+    let labels =
+        [("content-type", cloudevents::BATCH.to_owned()), ("triplewire-cursor", page.cursor.to_string())];
+    let gap = page.gap.map(|gap| [("triplewire-gap", gap.reason)]);
+    let events: Vec<_> = page.events.iter().map(Item::cloud_event).collect();
+    (uncached, labels, gap, Json(events)).into_response()
 }
 
 pub(super) fn describe_failure(failure: &Failure) -> Value {

@@ -1,16 +1,19 @@
 //! `POST /v1/topics/{path}`.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::{FromRequest, Request, State};
 use axum::http::HeaderMap;
 use axum::response::{IntoResponse, Response};
+use percent_encoding::percent_decode_str;
 
 use super::topics::TopicPath;
 use super::{App, Body, Caller, Lane, Parameters, Problem, headers};
 use crate::broker::{Broker, Publication, clock};
 use crate::graph::topic::normalize_topic;
+use crate::lift::cloudevents;
 use crate::store::Timestamp;
 
 /// The length of the writer's queue is bound enough for bodies up to this size.
@@ -22,7 +25,7 @@ const MAX_LIFETIME: u32 = 999_999_999;
 /// Publish a document
 ///
 /// One that holds many events is published whole or not at all. A request header `Event-Header-<name>`
-/// becomes a header of the event.
+/// becomes a header of the event. With `ce-` headers, the body is the data of a CloudEvent.
 #[utoipa::path(
     post,
     path = "/v1/topics/{path}",
@@ -35,7 +38,7 @@ const MAX_LIFETIME: u32 = 999_999_999;
         ("Event-Mapping" = Option<String>, Header, description = "The mapping to read it with"),
         ("Idempotency-Key" = Option<String>, Header, description = "Makes the request safe to send again"),
     ),
-    request_body(description = "XML, JSON, JSON Lines, CSV, a form, RDF or other bytes", content_type = "*/*"),
+    request_body(description = "XML, JSON, JSON Lines, CSV, a form, RDF, CloudEvents or other bytes", content_type = "*/*"),
     responses((status = 200, description = "Its events are stored", body = crate::broker::Published))
 )]
 pub(super) async fn publish(
@@ -90,13 +93,12 @@ pub(super) fn publication(caller: &Caller, topic: String, given: &HeaderMap) -> 
             "Event-Id is longer than the limit of {MAX_ID_BYTES} bytes"
         )));
     }
-    let media_type = publication.content_type.as_deref().map(headers::essence).unwrap_or_default();
-    if media_type.starts_with("application/cloudevents") || given.contains_key("ce-specversion") {
-        return Err(Problem::unsupported(
-            "CloudEvents; publish the data with its own media type and an Event-Id",
-        ));
-    }
     for (name, value) in given {
+        if name.as_str().starts_with(cloudevents::PREFIX) {
+            publication.headers.push((name.to_string(), attribute(name.as_str(), &headers::text(value))?));
+        } else if name == "soapaction" {
+            publication.headers.push((name.to_string(), unquoted(&headers::text(value))));
+        }
         match name.as_str().strip_prefix("event-") {
             None | Some("id" | "expires" | "mapping") => {}
             Some(rest) => {
@@ -110,6 +112,29 @@ pub(super) fn publication(caller: &Caller, topic: String, given: &HeaderMap) -> 
         }
     }
     Ok(publication)
+}
+
+/// The value of a CloudEvent's attribute in binary mode.
+fn attribute(name: &str, value: &str) -> Result<String, Problem> {
+    percent_decode_str(&unquoted(value))
+        .decode_utf8()
+        .map(Cow::into_owned)
+        .map_err(|_| Problem::invalid(format_args!("the header {name} is not percent-encoded UTF-8")))
+}
+
+/// What a value stands for if it is one quoted string of HTTP, else the value.
+fn unquoted(value: &str) -> String {
+    let Some(quoted) = value.strip_prefix('"') else { return value.to_owned() };
+    let (mut text, mut rest) = (String::new(), quoted.chars());
+    while let Some(c) = rest.next() {
+        match c {
+            '"' if rest.as_str().is_empty() => return text,
+            '"' => break,
+            '\\' => text.extend(rest.next()),
+            c => text.push(c),
+        }
+    }
+    value.to_owned()
 }
 
 fn expiry(text: &str, now: Timestamp) -> Result<Timestamp, Problem> {
@@ -133,6 +158,20 @@ fn expiry(text: &str, now: Timestamp) -> Result<Timestamp, Problem> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_attribute_is_unquoted_and_then_decoded_once() {
+        for (sent, meant) in [
+            ("caf%C3%A9%20%2541", "café %41"),
+            ("100% + more", "100% + more"),
+            (r#""a \"b\" %22""#, r#"a "b" ""#),
+            (r#""a" or "b""#, r#""a" or "b""#),
+            (r#""a\""#, r#""a\""#),
+        ] {
+            assert_eq!(attribute("ce-subject", sent).unwrap(), meant);
+        }
+        assert!(attribute("ce-subject", "%C0%A0").is_err());
+    }
 
     #[test]
     fn an_expiry_is_a_lifetime_or_a_time_to_come() {

@@ -1,34 +1,61 @@
 //! A document that has been cut into events.
 
+use super::cloudevents::{self, Mode};
 use super::detect::{self, Detected};
 use super::event::Reading;
 use super::format::Format;
 use super::lines::Span;
 use super::parts::{JsonPart, Parts};
 use super::rdf::{nquads, turtle};
-use super::{Document, Event, LiftError, Mappings, body, csv, map};
+use super::{Document, Event, LiftError, Mappings, body, csv, map, soap};
 use crate::graph::GraphName;
 
 /// The events of one document. Threads may share it, and lift its events in any order.
 pub struct Batch<'a> {
     mappings: &'a Mappings,
     document: Document<'a>,
-    detected: Detected<'a>,
-    parts: Parts<'a>,
+    content: Content<'a>,
     warnings: Vec<String>,
+}
+
+enum Content<'a> {
+    Plain(Detected<'a>, Parts<'a>),
+    CloudEvents(cloudevents::Events<'a>),
+}
+
+/// A document, or a CloudEvent's data, and the parts that it was cut into.
+pub(super) struct Cut<'b, 'a> {
+    pub(super) mappings: &'b Mappings,
+    pub(super) document: &'b Document<'b>,
+    pub(super) detected: &'b Detected<'b>,
+    pub(super) parts: &'b Parts<'a>,
 }
 
 impl<'a> Batch<'a> {
     pub(super) fn read(mappings: &'a Mappings, document: &Document<'a>) -> Result<Self, LiftError> {
-        let mut warnings = Vec::new();
-        let mut detected = detect::detect(document, &mut warnings)?;
-        let parts = Parts::of(mappings, document, &mut detected, &mut warnings)?;
-        Ok(Self { mappings, document: *document, detected, parts, warnings })
+        let (declared, mut warnings) = (Mode::declared(document)?, Vec::new());
+        let content = if declared == Some(Mode::Binary) {
+            Content::CloudEvents(cloudevents::Events::binary(mappings, document, &mut warnings)?)
+        } else {
+            let mut detected = detect::detect(document, &mut warnings)?;
+            if let Some(mode) = declared.or_else(|| Mode::shown(document, &detected)) {
+                let events =
+                    cloudevents::Events::structured(mappings, document, mode, detected.text, &mut warnings)?;
+                Content::CloudEvents(events)
+            } else {
+                let parts = Parts::of(mappings, document, &mut detected, &mut warnings)?;
+                Content::Plain(detected, parts)
+            }
+        };
+        Ok(Self { mappings, document: *document, content, warnings })
     }
 
     /// The number of events, those that cannot be read included.
     pub fn len(&self) -> usize {
-        self.parts.len()
+        match &self.content {
+            Content::Plain(_, parts) => parts.len(),
+            Content::CloudEvents(events) => events.len,
+        }
     }
 
     /// Whether the document holds no event, as a feed with no items does.
@@ -38,7 +65,10 @@ impl<'a> Batch<'a> {
 
     /// Whether the events are parts of the document (lines, rows, graphs or items), not the whole of it.
     pub fn is_split(&self) -> bool {
-        self.parts.is_split()
+        match &self.content {
+            Content::Plain(_, parts) => parts.is_split(),
+            Content::CloudEvents(events) => events.is_split,
+        }
     }
 
     /// What was guessed about the document as a whole.
@@ -48,7 +78,11 @@ impl<'a> Batch<'a> {
 
     /// The name of the XML mapping that took the document.
     pub(super) fn xml_mapping(&self) -> Option<&str> {
-        if let Parts::MappedXml(items) = &self.parts { Some(items.name) } else { None }
+        match &self.content {
+            Content::Plain(_, Parts::MappedXml(items)) => Some(items.name),
+            Content::Plain(_, Parts::Soap(message)) => message.items.as_ref().map(|items| items.name),
+            _ => None,
+        }
     }
 
     /// Fills in `event` with the one at `index`. An error concerns that event alone.
@@ -57,33 +91,55 @@ impl<'a> Batch<'a> {
     /// If `index` is not less than [`Batch::len`].
     pub fn lift(&self, index: usize, event: &mut Event) -> Result<(), LiftError> {
         assert!(index < self.len(), "there is no event {index} in a batch of {}", self.len());
-        match &self.parts {
+        let (mappings, document) = (self.mappings, &self.document);
+        match &self.content {
+            Content::Plain(detected, parts) => Cut { mappings, document, detected, parts }.lift(index, event),
+            Content::CloudEvents(events) => events.lift(mappings, document, index, event),
+        }
+    }
+}
+
+impl Cut<'_, '_> {
+    #[inline]
+    pub(super) fn lift(&self, index: usize, event: &mut Event) -> Result<(), LiftError> {
+        match self.parts {
             Parts::Whole(items) => self.whole(items.as_deref(), event),
             Parts::Json(parts) => self.json_part(&parts[index], event),
             Parts::Rows(table) => self.row(table, &table.rows[index], event),
             Parts::NQuads(graphs) => self.graph(&graphs[index], event),
-            Parts::MappedXml(items) => items.lift(index, &self.document, &self.detected, event),
-            Parts::Isolated(items) => items.lift(index, &self.document, event),
+            Parts::MappedXml(items) => items.lift(index, self.document, self.detected, event),
+            Parts::Soap(message) => self.soap(message, index, event),
+            Parts::Isolated(items) => items.lift(index, self.document, event),
             Parts::TriG(graphs) => self.trig_graph(&graphs[index], event),
         }?;
-        if let Some(id) = self.document.id.filter(|_| self.is_split() && !event.has_own_id) {
+        if let Some(id) = self.document.id.filter(|_| self.parts.is_split() && !event.has_own_id) {
             event.set_id(&format!("{id}#{}", index + 1));
         }
         Ok(())
     }
 
     fn whole(&self, items: Option<&map::Items<'_>>, event: &mut Event) -> Result<(), LiftError> {
-        let (Detected { format, text, content_type }, limits) = (&self.detected, &self.mappings.limits);
+        let (Detected { format, text, content_type }, limits) = (self.detected, &self.mappings.limits);
         limits.check_body(self.document.bytes.len())?;
         if *format != Format::Opaque {
             text.check(0..text.content.len())?;
         }
-        event.begin(&self.document, self.detected.reading(), content_type, self.document.bytes);
+        event.begin(self.document, self.detected.reading(), content_type, self.document.bytes);
         match items {
             Some(items) => items.fill(0, limits, event)?,
             None => self.structure(*format, &text.content, event)?,
         }
         event.finish(limits)
+    }
+
+    fn soap(&self, message: &soap::Message<'_>, index: usize, event: &mut Event) -> Result<(), LiftError> {
+        match &message.items {
+            Some(items) => items.lift(index, self.document, self.detected, event)?,
+            None => self.whole(None, event)?,
+        }
+        event.add_headers(&message.headers);
+        event.warnings.extend(message.warning.clone());
+        Ok(())
     }
 
     fn json_part(
@@ -108,7 +164,7 @@ impl<'a> Batch<'a> {
         fragment
             .and_then(|text| {
                 self.mappings.limits.check_body(text.len())?;
-                let items = map::Items::of_row(self.mappings, &self.document, table, &text)?;
+                let items = map::Items::of_row(self.mappings, self.document, table, &text)?;
                 self.fragment(Format::Csv, &text, items.as_deref().map(|items| (items, 0)), event)
             })
             .map_err(|error| error.starting_on(span.line))?;
@@ -126,7 +182,7 @@ impl<'a> Batch<'a> {
     #[inline]
     fn line(&self, text: &str, event: &mut Event) -> Result<(), LiftError> {
         self.mappings.limits.check_body(text.len())?;
-        let items = map::Items::read(self.mappings, &self.document, Format::Json, text)?;
+        let items = map::Items::read(self.mappings, self.document, Format::Json, text)?;
         self.fragment(Format::Json, text, items.as_deref().map(|items| (items, 0)), event)
     }
 
@@ -141,7 +197,7 @@ impl<'a> Batch<'a> {
     ) -> Result<(), LiftError> {
         let limits = &self.mappings.limits;
         limits.check_body(text.len())?;
-        event.begin(&self.document, Reading::utf8(format), format.media_type(), text.as_bytes());
+        event.begin(self.document, Reading::utf8(format), format.media_type(), text.as_bytes());
         match item {
             Some((items, index)) => items.fill(index, limits, event)?,
             None => self.structure(format, text, event)?,
@@ -153,7 +209,7 @@ impl<'a> Batch<'a> {
         let limits = &self.mappings.limits;
         let size = graph.runs.iter().map(|run| run.bytes.len() + 1).sum();
         limits.check_body(size).map_err(|error| error.starting_on(graph.runs[0].line))?;
-        event.begin(&self.document, Reading::utf8(Format::NQuads), Format::NQuads.media_type(), &[]);
+        event.begin(self.document, Reading::utf8(Format::NQuads), Format::NQuads.media_type(), &[]);
         for run in &graph.runs {
             let lines = self.text_of(run)?;
             event.body.extend_from_slice(lines.as_bytes());

@@ -79,6 +79,10 @@ pub(super) struct Text<'a> {
 }
 
 impl Text<'_> {
+    pub(super) fn into_owned(self) -> Text<'static> {
+        Text { content: Cow::Owned(self.content.into_owned()), charset: self.charset, damage: self.damage }
+    }
+
     /// Fails if some of the bytes behind `span` could not be decoded.
     #[inline]
     pub(super) fn check(&self, span: Range<usize>) -> Result<(), LiftError> {

@@ -21,6 +21,11 @@ impl Detected<'_> {
     pub(super) fn reading(&self) -> Reading {
         Reading { format: self.format, charset: self.text.charset }
     }
+
+    pub(super) fn into_owned(self) -> Detected<'static> {
+        let content_type = Cow::Owned(self.content_type.into_owned());
+        Detected { format: self.format, text: self.text.into_owned(), content_type }
+    }
 }
 
 /// What a media type says of the format.
@@ -106,8 +111,12 @@ fn binary<'a>(document: &Document<'a>, label: Label, warnings: &mut Vec<String>)
     if !matches!(label, Label::Format(_)) && document.content_type != Some(Format::Opaque.media_type()) {
         warnings.push(UNRECOGNISED.into());
     }
-    let given = document.content_type.filter(|given| label != Label::Form && given.contains('/'));
-    let content_type = Cow::Borrowed(given.unwrap_or(Format::Opaque.media_type()));
+    nothing(document.content_type.filter(|given| label != Label::Form && given.contains('/')))
+}
+
+/// A document in which there is nothing to read.
+pub(super) fn nothing(content_type: Option<&str>) -> Detected<'_> {
+    let content_type = Cow::Borrowed(content_type.unwrap_or(Format::Opaque.media_type()));
     Detected { format: Format::Opaque, text: Charset::UTF_8.decode(b""), content_type }
 }
 

@@ -10,6 +10,10 @@ pub(super) fn of_body(body: &[u8]) -> [u8; 32] {
     *blake3::Hasher::new().update(b"body").update(body).finalize().as_bytes()
 }
 
+pub(super) fn of_json(canonical: &[u8]) -> [u8; 32] {
+    *blake3::Hasher::new().update(b"json").update(canonical).finalize().as_bytes()
+}
+
 /// The same for graphs that differ only in the order of triples, the numbers of blank nodes, or
 /// what they say by and under the `context` properties.
 pub(super) fn of_graph(terms: &Terms, triples: &[Triple], context: &[TermId]) -> [u8; 32] {

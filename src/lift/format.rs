@@ -117,9 +117,14 @@ pub(super) fn essence(content_type: &str) -> &str {
 
 #[inline]
 pub(super) fn charset(content_type: &str) -> Option<&str> {
+    parameter(content_type, "charset")
+}
+
+#[inline]
+pub(super) fn parameter<'a>(content_type: &'a str, wanted: &str) -> Option<&'a str> {
     let start = memchr::memchr(b';', content_type.as_bytes())?;
     content_type[start + 1..].split(';').find_map(|parameter| {
         let (name, value) = parameter.split_once('=')?;
-        name.trim().eq_ignore_ascii_case("charset").then(|| value.trim().trim_matches(['"', '\'']))
+        name.trim().eq_ignore_ascii_case(wanted).then(|| value.trim().trim_matches(['"', '\'']))
     })
 }

@@ -17,7 +17,10 @@ static BUILTIN: LazyLock<Mappings> = LazyLock::new(|| Mappings::builder().build(
 
 /// What is lifted must come back the same from the store, and from a worker.
 fn lift(mappings: &Mappings, input: &[u8], content_type: Option<&str>) -> bool {
-    let document = Document::new(input).content_type(content_type);
+    lift_document(mappings, Document::new(input).content_type(content_type))
+}
+
+fn lift_document(mappings: &Mappings, document: Document<'_>) -> bool {
     let Ok(batch) = mappings.read(&document) else { return false };
     let (mut event, mut copy) = (Event::default(), Event::default());
     (0..batch.len().min(MOST_EVENTS)).all(|index| {
@@ -26,11 +29,15 @@ fn lift(mappings: &Mappings, input: &[u8], content_type: Option<&str>) -> bool {
         }
         copy.thaw(
             event.freeze(&mut Vec::new()),
-            &Document::new(event.body()).content_type(event.content_type()),
+            &Document::new(event.body())
+                .content_type(event.content_type())
+                .id(event.id())
+                .headers(event.headers()),
         )
         .unwrap();
         assert_eq!(copy.fingerprint(), event.fingerprint());
-        copy.unpack(&event.pack(batch.is_split()), &document).unwrap();
+        let has_own_body = event.body() != document.bytes;
+        copy.unpack(&event.pack(has_own_body), &document.headers(&[])).unwrap();
         assert_eq!(copy.fingerprint(), event.fingerprint());
         event.prepare(&Ontology::default(), crate::graph::Needs::of_bits([true; _])).is_ok()
     })
@@ -50,6 +57,42 @@ pub(crate) fn csv(input: &[u8]) -> bool {
 
 pub(crate) fn xml(input: &[u8]) -> bool {
     lift(&BUILTIN, input, Some("application/xml"))
+}
+
+/// JSON, or else headers as `name: value` lines, an empty line, and the data. An event that is written as a
+/// CloudEvent must be read as the same one.
+#[cfg(feature = "server")]
+pub(crate) fn cloudevents(input: &[u8]) -> bool {
+    use super::cloudevents::{BATCH, CloudEvent, STRUCTURED};
+
+    let (head, body) = match memchr::memmem::find(input, b"\n\n").filter(|_| input.starts_with(b"ce-")) {
+        Some(end) => (String::from_utf8_lossy(&input[..end]), &input[end + 2..]),
+        None => ("".into(), input),
+    };
+    let fields = head.lines().filter_map(|line| line.split_once(": "));
+    let headers: Vec<_> = fields.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+    let label = if input.starts_with(b"[") { BATCH } else { STRUCTURED };
+    let document = Document::new(body).headers(&headers).content_type(headers.is_empty().then_some(label));
+    let mut event = Event::default();
+    if !lift_document(&BUILTIN, document) {
+        return false;
+    }
+    let batch = BUILTIN.read(&document).unwrap();
+    if !batch.is_split() && batch.lift(0, &mut event).is_ok() {
+        let restored =
+            CloudEvent::restored(event.id().unwrap(), event.headers(), event.content_type(), event.body());
+        let written = serde_json::to_vec(&restored.unwrap().0).unwrap();
+        let mut copy = Event::default();
+        BUILTIN.read(&Document::new(&written).content_type(STRUCTURED)).unwrap().lift(0, &mut copy).unwrap();
+        assert_eq!(copy.id(), event.id());
+    }
+    true
+}
+
+/// The content of an envelope, in which `s:` is SOAP's namespace.
+pub(crate) fn soap(input: &[u8]) -> bool {
+    let start = b"<s:Envelope xmlns:s='http://www.w3.org/2003/05/soap-envelope'>";
+    lift(&BUILTIN, &[&start[..], input, b"</s:Envelope>"].concat(), Some("application/soap+xml"))
 }
 
 /// The first line is the media type, or empty to have the format and the encoding guessed.

@@ -4,6 +4,7 @@ mod batch;
 mod body;
 #[cfg(feature = "cli")]
 mod check;
+pub(crate) mod cloudevents;
 mod csv;
 mod decode;
 mod detect;
@@ -33,6 +34,7 @@ mod rdf;
 #[cfg(feature = "cli")]
 mod samples;
 mod sniff;
+mod soap;
 #[cfg(test)]
 mod tests;
 mod views;
@@ -60,8 +62,14 @@ pub use worker::enable_workers;
 #[cfg(feature = "server")]
 pub(crate) use worker::{Change as WorkerChange, Loss, Settings as WorkerSettings, Workers};
 
-/// The media type that a file's extension stands for.
+/// The media type that a file's extension stands for, or that of the CloudEvents in it.
 #[cfg(feature = "cli")]
-pub(crate) fn media_type_of_file(name: &str) -> Option<&'static str> {
-    format::Format::of_file_name(name).map(format::Format::media_type)
+pub(crate) fn media_type_of_file(name: &str, bytes: &[u8]) -> Option<&'static str> {
+    let (named, document) = (format::Format::of_file_name(name)?, Document::new(bytes).file_name(name));
+    let detected = named.is_json().then(|| detect::detect(&document, &mut Vec::new()).ok()).flatten();
+    Some(match detected.and_then(|detected| cloudevents::Mode::shown(&document, &detected)) {
+        None => named.media_type(),
+        Some(cloudevents::Mode::Batch) => cloudevents::BATCH,
+        Some(_) => cloudevents::STRUCTURED,
+    })
 }

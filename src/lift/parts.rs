@@ -6,7 +6,7 @@ use super::detect::Detected;
 use super::format::Format;
 use super::lines::{self, Span};
 use super::rdf::{nquads, turtle};
-use super::{Document, LiftError, Mappings, csv, map, worker, xml};
+use super::{Document, LiftError, Mappings, csv, map, soap, worker, xml};
 
 pub(super) enum Parts<'a> {
     /// The document is one event. A map schema may have taken it.
@@ -16,6 +16,7 @@ pub(super) enum Parts<'a> {
     NQuads(nquads::Graphs),
     TriG(Vec<turtle::NamedGraph>),
     MappedXml(xml::Items<'a>),
+    Soap(Box<soap::Message<'a>>),
     /// XML of any kind, which a worker has lifted.
     Isolated(worker::Items<'a>),
 }
@@ -78,9 +79,12 @@ impl<'a> Parts<'a> {
                 turtle::cut(&turtle::with_line_feeds(text))?.map_or(Self::Whole(None), Self::TriG)
             }
             Format::RdfXml if text.trim_ascii().is_empty() => Self::Whole(None),
-            Format::Xml | Format::RdfXml => {
-                xml::Items::read(mappings, document, detected)?.map_or(Self::Whole(None), Self::MappedXml)
-            }
+            Format::Xml | Format::RdfXml => match soap::Message::read(mappings, document, detected)? {
+                Some(message) => Self::Soap(Box::new(message)),
+                None => {
+                    xml::Items::read(mappings, document, detected)?.map_or(Self::Whole(None), Self::MappedXml)
+                }
+            },
             Format::Opaque => Self::Whole(None),
         })
     }
@@ -94,6 +98,7 @@ impl<'a> Parts<'a> {
             Self::NQuads(graphs) => graphs.len(),
             Self::TriG(graphs) => graphs.len(),
             Self::MappedXml(items) => items.len(),
+            Self::Soap(message) => message.items.as_ref().map_or(1, xml::Items::len),
             Self::Isolated(items) => items.len,
         }
     }
@@ -103,6 +108,7 @@ impl<'a> Parts<'a> {
         match self {
             Self::Whole(_) => false,
             Self::MappedXml(items) => items.is_split(),
+            Self::Soap(message) => message.items.as_ref().is_some_and(xml::Items::is_split),
             Self::Isolated(items) => items.is_split,
             _ => true,
         }

@@ -32,11 +32,14 @@ pub(crate) enum Format {
     Notification,
     Raw,
     CloudEvents,
+    #[serde(rename = "cloudevents-binary")]
+    CloudEventsBinary,
     Form,
 }
 
 impl Format {
-    pub(super) const SHAPE: &str = r#"one of "notification", "raw", "cloudevents" and "form""#;
+    pub(super) const SHAPE: &str =
+        r#"one of "notification", "raw", "cloudevents", "cloudevents-binary" and "form""#;
 }
 
 /// A credential, which `Debug` does not print.

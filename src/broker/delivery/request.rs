@@ -1,19 +1,14 @@
 //! A notification as the headers and body of a request, in each of the formats.
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{CONTROLS, utf8_percent_encode};
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use serde::Serialize;
-use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::broker::clock;
-use crate::broker::notification::{Notification, header_object};
+use crate::broker::notification::Notification;
+use crate::lift::cloudevents;
 use crate::pattern::Format;
-
-const NOT_IN_A_PATH: &AsciiSet =
-    &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 pub(super) struct Request {
     pub(super) headers: HeaderMap,
@@ -24,7 +19,17 @@ impl Request {
     pub(super) fn new(format: Format, notification: &Notification) -> Self {
         let (content_type, body) = match format {
             Format::Notification => ("application/json", to_json(notification)),
-            Format::CloudEvents => ("application/cloudevents+json", cloud_event(notification)),
+            Format::CloudEvents | Format::CloudEventsBinary => {
+                let event = notification.cloud_event();
+                if let Some((headers, body)) =
+                    (format == Format::CloudEventsBinary).then(|| event.to_binary()).flatten()
+                {
+                    let mut request = Self { headers: HeaderMap::new(), body: body.to_vec() };
+                    headers.iter().for_each(|(name, value)| request.add(name, value));
+                    return request;
+                }
+                (cloudevents::STRUCTURED, to_json(&event))
+            }
             Format::Form => ("application/x-www-form-urlencoded", form(notification)),
             Format::Raw => (notification.payload().0, notification.payload().1.to_vec()),
         };
@@ -70,57 +75,4 @@ fn form(notification: &Notification) -> Vec<u8> {
         };
     }
     form.finish().into_bytes()
-}
-
-/// CloudEvents 1.0 in its structured mode, where the signature covers the attributes too.
-#[derive(Serialize)]
-struct CloudEvent<'a> {
-    specversion: &'static str,
-    r#type: &'static str,
-    id: String,
-    source: String,
-    subject: &'a str,
-    time: String,
-    datacontenttype: &'a str,
-    subscription: Option<&'a str>,
-    cursor: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    headers: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    bindings: Option<String>,
-    #[serde(flatten)]
-    data: Data<'a>,
-}
-
-#[derive(Serialize)]
-enum Data<'a> {
-    #[serde(rename = "data")]
-    Json(&'a RawValue),
-    #[serde(rename = "data")]
-    Text(&'a str),
-    #[serde(rename = "data_base64")]
-    Base64(String),
-}
-
-fn cloud_event(notification: &Notification) -> Vec<u8> {
-    let (event, (content_type, body)) = (&notification.event, notification.payload());
-    let essence = content_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase();
-    let data = match essence.ends_with("/json") || essence.ends_with("+json") {
-        true => serde_json::from_slice(body).ok().map(Data::Json),
-        false => str::from_utf8(body).ok().map(Data::Text),
-    };
-    to_json(&CloudEvent {
-        specversion: "1.0",
-        r#type: "triplewire.notification",
-        id: event.uid.to_string(),
-        source: utf8_percent_encode(&event.topic, NOT_IN_A_PATH).to_string(),
-        subject: &event.id,
-        time: clock::format(event.time),
-        datacontenttype: content_type,
-        subscription: notification.subscription(),
-        cursor: notification.cursor.to_string(),
-        headers: (!event.headers.is_empty()).then(|| json!(header_object(&event.headers)).to_string()),
-        bindings: notification.bindings().map(|bindings| json!(bindings).to_string()),
-        data: data.unwrap_or_else(|| Data::Base64(BASE64_STANDARD.encode(body))),
-    })
 }

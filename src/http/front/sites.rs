@@ -13,7 +13,14 @@ use crate::broker::access::Settings;
 use crate::http::Problem;
 
 const PREFLIGHT_LIFE: Duration = Duration::from_secs(600);
-const EXPOSED: [&str; 4] = ["location", "retry-after", "www-authenticate", "idempotent-replayed"];
+const EXPOSED: [&str; 6] = [
+    "location",
+    "retry-after",
+    "www-authenticate",
+    "idempotent-replayed",
+    "triplewire-cursor",
+    "triplewire-gap",
+];
 
 pub(super) struct Sites {
     /// Their pages may do all that the visitor may.

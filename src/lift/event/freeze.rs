@@ -28,10 +28,10 @@ impl Event {
         self.read_frozen(Decoder(frozen), document, false)
     }
 
-    /// All that lifting added to the document. The graph is there even if it is the body's own.
+    /// All that lifting added to a document with no headers. The graph is there even if it is the body's own.
     ///
     /// ```text
-    /// id? content-type count warning* has-body [body] frozen
+    /// id? content-type count warning* count (name value)* has-body [body] frozen
     /// ```
     pub(in crate::lift) fn pack(&self, with_body: bool) -> Vec<u8> {
         let mut out = Vec::new();
@@ -39,6 +39,10 @@ impl Event {
         frozen::write_text(&mut out, self.content_type());
         frozen::write_number(&mut out, self.warnings.len());
         self.warnings.iter().for_each(|warning| frozen::write_text(&mut out, warning));
+        frozen::write_number(&mut out, self.headers().len());
+        for text in self.headers().iter().flat_map(|(name, value)| [name, value]) {
+            frozen::write_text(&mut out, text);
+        }
         out.push(with_body.into());
         if with_body {
             frozen::write_bytes(&mut out, &self.body);
@@ -57,9 +61,14 @@ impl Event {
         let (id, content_type) = (decoder.optional()?, decoder.text()?);
         let warnings = (0..decoder.number()?).map(|_| decoder.text().map(str::to_owned));
         let warnings = warnings.collect::<Result<_, _>>()?;
+        let mut headers = Vec::new();
+        for _ in 0..decoder.number()? {
+            headers.push((decoder.text()?.to_owned(), decoder.text()?.to_owned()));
+        }
         let bytes = if decoder.byte()? == 0 { document.bytes } else { decoder.bytes()? };
         self.read_frozen(decoder, &Document { bytes, ..*document }.content_type(content_type), true)?;
         self.warnings = warnings;
+        self.add_headers(&headers);
         id.into_iter().for_each(|id| self.set_id(id));
         Ok(())
     }

@@ -10,7 +10,7 @@ use super::decode::Charset;
 use super::envelope::{Envelope, Slot};
 use super::format::Format;
 use super::worker::Parser;
-use super::{Document, LiftError, LiftErrorKind, Limits, body, fingerprint};
+use super::{Document, LiftError, LiftErrorKind, Limits, body, cloudevents, fingerprint, json};
 use crate::graph::{Graph, GraphName, Needs, TermId, Triple};
 use crate::ontology::Ontology;
 
@@ -113,7 +113,7 @@ impl Event {
         self.envelope.publisher.get()
     }
 
-    /// The publisher's headers.
+    /// The publisher's headers, with a CloudEvent's attributes and a SOAP envelope's header blocks.
     pub fn headers(&self) -> &[(String, String)] {
         &self.envelope.headers
     }
@@ -121,6 +121,17 @@ impl Event {
     pub(crate) fn set_id(&mut self, id: &str) {
         self.envelope.id.set(Some(id));
         self.has_own_id = true;
+        self.has_envelope = false;
+    }
+
+    /// Adds headers that the body gave. They cannot pass for the publisher's, so a name that is taken stays so.
+    pub(super) fn add_headers(&mut self, headers: &[(String, String)]) {
+        if headers.is_empty() {
+            return;
+        }
+        let taken: foldhash::HashSet<_> = self.headers().iter().map(|(name, _)| name).collect();
+        let added: Vec<_> = headers.iter().filter(|(name, _)| !taken.contains(name)).cloned().collect();
+        self.envelope.headers.extend(added);
         self.has_envelope = false;
     }
 
@@ -136,7 +147,15 @@ impl Event {
     /// Equal for two events with the same headers and the same body or, for items that a mapping
     /// split off, the same graph apart from what it says of the document around them.
     pub(crate) fn fingerprint(&self) -> [u8; 32] {
-        fingerprint::with_headers(self.content_digest(), self.headers())
+        let Some(headers) = cloudevents::compared_headers(self) else {
+            return fingerprint::with_headers(self.content_digest(), self.headers());
+        };
+        // A CloudEvent's JSON is written anew by whoever changes its mode.
+        let is_json = self.origin != Origin::Item && self.reading.format.is_json();
+        let value =
+            is_json.then(|| json::canonical(&self.reading.charset.decode(&self.body).content)).flatten();
+        let content = value.map_or_else(|| self.content_digest(), |value| fingerprint::of_json(&value));
+        fingerprint::with_headers(content, &headers)
     }
 
     pub(super) fn content_digest(&self) -> [u8; 32] {

@@ -53,6 +53,10 @@ impl When {
         !self.is_empty && any_or_none(&self.topics, covers) && any_or_none(&self.media_types, names)
     }
 
+    pub(in crate::lift) fn names_root(&self) -> bool {
+        !self.roots.is_empty()
+    }
+
     /// `namespace` is `None` while it is not known.
     pub(in crate::lift) fn admits_root(&self, namespace: Option<&str>, local: &str) -> bool {
         any_or_none(&self.roots, |root| {

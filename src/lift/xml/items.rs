@@ -22,6 +22,8 @@ pub(in crate::lift) struct Items<'a> {
     limits: &'a Limits,
     len: usize,
     is_split: bool,
+    /// What the mapping sees, if that is not the whole document.
+    unwrapped: Option<String>,
     /// The trees that no thread is using. A thread that finds none parses the text again.
     idle: Mutex<Vec<Transform<'a>>>,
     turn: Mutex<()>,
@@ -42,17 +44,20 @@ impl<'a> Items<'a> {
         }
 
         detected.text.check(0..text.len())?;
-        let mut tree = parse(text, limits)?;
-        let chosen = mappings.choose(document, format, |mapping| {
-            let admits = |root: Element<'_>| {
-                mapping.when.admits_root(Some(&root.name().namespace), &root.name().local)
-            };
-            match &mapping.method {
-                Method::Xml(xml) if tree.roots().any(admits) => xml.fits(&tree, limits.xslt_time),
-                _ => Ok(false),
-            }
-        })?;
-        let Some(Mapping { name, method: Method::Xml(mapping), .. }) = chosen else { return Ok(None) };
+        let tree = parse(text, limits)?;
+        let chosen = mappings.choose(document, format, |mapping| takes(mappings, mapping, &tree))?;
+        chosen.map_or(Ok(None), |mapping| Self::new(mappings, mapping, tree, None))
+    }
+
+    /// `tree` is that of the document, or else of `unwrapped`. Gives `None` if the mapping is not for XML.
+    pub(in crate::lift) fn new(
+        mappings: &'a Mappings,
+        chosen: &'a Mapping,
+        mut tree: Tree,
+        unwrapped: Option<String>,
+    ) -> Result<Option<Self>, LiftError> {
+        let Mapping { name, method: Method::Xml(mapping), .. } = chosen else { return Ok(None) };
+        let limits = &mappings.limits;
         let len = mapping.validate(&mut tree).and_then(|()| mapping.cut(&mut tree, limits.xslt_time));
         let len = len.map_err(|error| error.in_mapping(name))?;
         let is_split = len != 1 || tree.item(0).is_some_and(|item| !item.is_root());
@@ -62,6 +67,7 @@ impl<'a> Items<'a> {
             limits,
             len,
             is_split,
+            unwrapped,
             idle: Mutex::new(vec![Transform::new(&mapping.stylesheet, tree)]),
             turn: Mutex::new(()),
         }))
@@ -90,7 +96,7 @@ impl<'a> Items<'a> {
             event.begin(document, detected.reading(), &detected.content_type, document.bytes);
         }
 
-        let text = &*detected.text.content;
+        let text = self.unwrapped.as_deref().unwrap_or(&detected.text.content);
         let _turn = (text.len() > LARGEST_COPIED).then(|| self.turn.lock());
         let idle = self.idle.lock().pop();
         let mut transform = idle.map_or_else(|| self.copy(text), Ok)?;
@@ -144,6 +150,18 @@ impl<'a> Items<'a> {
         event.set_mapping(self.name, self.mapping.context());
         event.finish(self.limits)
     }
+}
+
+/// Whether the `root` and the `xpath` of a mapping's `[when]` hold.
+pub(in crate::lift) fn takes(mappings: &Mappings, mapping: &Mapping, tree: &Tree) -> Result<bool, LiftError> {
+    match &mapping.method {
+        Method::Xml(xml) if admits_root(mapping, tree) => xml.fits(tree, mappings.limits.xslt_time),
+        _ => Ok(false),
+    }
+}
+
+pub(in crate::lift) fn admits_root(mapping: &Mapping, tree: &Tree) -> bool {
+    tree.roots().map(Element::name).any(|name| mapping.when.admits_root(Some(&name.namespace), &name.local))
 }
 
 fn no_triples(tree: &Tree, item: Option<Element<'_>>) -> LiftError {

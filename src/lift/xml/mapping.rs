@@ -66,6 +66,10 @@ impl XmlMapping {
         })
     }
 
+    pub(in crate::lift) fn has_condition(&self) -> bool {
+        self.condition.is_some()
+    }
+
     /// Whether `[when]`'s `xpath` holds.
     pub(super) fn fits(&self, tree: &Tree, time: Duration) -> Result<bool, LiftError> {
         let holds = self.condition.as_ref().map_or(Ok(true), |condition| condition.holds(tree, time));

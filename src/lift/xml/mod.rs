@@ -11,10 +11,10 @@ pub(super) mod schema;
 mod structure;
 mod triples;
 
-pub(super) use items::Items;
+pub(super) use items::{Items, admits_root, takes};
 pub(super) use mapping::XmlMapping;
-#[cfg(feature = "cli")]
 pub(super) use parse::parse;
+pub(super) use prolog::Prolog;
 pub(super) use structure::structure;
 #[cfg(any(test, fuzzing))]
 pub(super) use triples::compare as compare_readers;

@@ -5,16 +5,16 @@ use std::ops::Range;
 use memchr::memmem;
 
 #[derive(Default)]
-pub(super) struct Prolog<'a> {
+pub(in crate::lift) struct Prolog<'a> {
     /// An XML declaration that is not the first thing in the text.
     pub(super) late_declaration: Option<Range<usize>>,
     doctype: &'a str,
     /// The root element's name without its prefix, unless the prolog is broken.
-    pub(super) root: Option<&'a str>,
+    pub(in crate::lift) root: Option<&'a str>,
 }
 
 impl<'a> Prolog<'a> {
-    pub(super) fn of(text: &'a str) -> Self {
+    pub(in crate::lift) fn of(text: &'a str) -> Self {
         let mut prolog = Self::default();
         prolog.root = prolog.read(text);
         prolog

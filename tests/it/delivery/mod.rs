@@ -1,5 +1,6 @@
 //! Webhooks and `once`: the real program, sending to servers that each test starts on loopback.
 
+mod cloudevents;
 mod endpoint;
 mod examples;
 mod failures;

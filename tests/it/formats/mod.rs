@@ -1,6 +1,7 @@
 //! Reading each format, through the library's public interface.
 
 mod builtin;
+mod cloudevents;
 mod detection;
 mod encodings;
 mod maps;

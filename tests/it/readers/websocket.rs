@@ -206,3 +206,20 @@ fn a_stalled_connection_holds_up_nobody_and_loses_nothing() {
         (0..600).for_each(|n| assert_eq!(number(&socket.expect("event")), n));
     }
 }
+
+#[test]
+fn cloudevents_are_published_in_each_mode() {
+    let broker = Broker::start(&[]);
+    let mut socket = Socket::open(&broker, "/v1/ws");
+    let event = json!({"specversion": "1.0", "id": "7", "source": "/shop", "type": "t", "data": {"n": 1}});
+    let headers = json!({"ce-specversion": "1.0", "ce-id": "7", "ce-source": "/shop", "ce-type": "t"});
+    let duplicates = [
+        ("headers", headers, &event["data"]),
+        ("content_type", json!("application/cloudevents+json"), &event),
+        ("content_type", json!("application/cloudevents-batch+json"), &json!([event])),
+    ]
+    .map(|(key, value, body)| {
+        socket.call(json!({"type": "publish", "topic": "/t", key: value, "body": body}))["events"][0]["duplicate"].take()
+    });
+    assert_eq!(duplicates, [false, true, true]);
+}

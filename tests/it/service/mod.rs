@@ -9,4 +9,5 @@ mod publishing;
 mod reading;
 mod replay;
 mod reports;
+mod soap;
 mod subscriptions;

@@ -141,7 +141,7 @@ fn what_cannot_be_honoured_is_refused_by_name() {
         (post, ("Event-Expires", "soon"), 400, "Event-Expires"),
         (post, ("Event-Key", "k"), 400, "event-key"),
         (post, ("Event-Mapping", "absent"), 422, "absent"),
-        (post, ("Content-Type", "application/cloudevents-batch+json"), 501, "CloudEvents"),
+        (post, ("Content-Type", "application/cloudevents+avro"), 415, "CloudEvents"),
         (post, ("Content-Encoding", "gzip"), 415, "gzip"),
         ("POST /kn/t", JSON, 501, "KnowNow"),
         ("GET /v1/subscriptions/s/events", ("Upgrade", "websocket"), 400, "WebSocket"),

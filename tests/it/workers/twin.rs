@@ -65,7 +65,16 @@ fn files(folder: PathBuf) -> impl Iterator<Item = (String, Vec<u8>)> {
 #[test]
 fn the_examples_are_lifted_alike() {
     let orders = fs::read_to_string(in_repository("examples/mappings/orders.xml")).unwrap();
+    let soap = |body: &str| {
+        format!(
+            "<s:Envelope xmlns:s='http://www.w3.org/2003/05/soap-envelope'>
+             <s:Header><To a='é'>mill</To><kind>other</kind></s:Header><s:Body>{body}</s:Body></s:Envelope>"
+        )
+    };
     let own = [
+        soap(orders.split_once("?>").unwrap().1),
+        soap("<s:Fault><s:Code><s:Value>s:Sender</s:Value></s:Code></s:Fault>"),
+        soap("<a/><b/>"),
         orders.replace("Sat, 14", "some day"),
         orders.replace("12.5", "cheap"),
         orders.replace("</orders>", ""),

@@ -4,6 +4,7 @@ mod choosing;
 mod example;
 mod guards;
 mod loading;
+mod soap;
 mod splitting;
 mod structure;
 mod stylesheets;
