@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::samples::Sample;
-use super::{Document, Event, LiftError, MappingError, Mappings, map};
+use super::{Document, Event, LiftError, MappingError, Mappings, cloudevents, map};
 
 pub(crate) struct Checker {
     mappings: Mappings,
@@ -44,7 +44,7 @@ impl Checker {
     pub(crate) fn check(&self, document: &Document<'_>) -> Findings {
         let document = document.mapping(document.mapping.or(self.mappings.only_by_name()));
         let mut findings = Findings::default();
-        if let Err(error) = self.examine(&document, &mut findings) {
+        if let Err(error) = cloudevents::each_data(&document, |data| self.examine(data, &mut findings)) {
             findings.errors.push(error.to_string());
         }
         findings

@@ -70,6 +70,28 @@ impl Mode {
     }
 }
 
+/// Hands `visit` the data of each CloudEvent in a file that has some, or else the file itself.
+#[cfg(feature = "cli")]
+pub(super) fn each_data(
+    document: &Document<'_>,
+    mut visit: impl FnMut(&Document<'_>) -> Result<(), LiftError>,
+) -> Result<(), LiftError> {
+    let detected = super::detect::detect(document, &mut Vec::new())?;
+    let Some(mode) = Mode::declared(document)?.or_else(|| Mode::shown(document, &detected)) else {
+        return visit(document);
+    };
+    let text = &*detected.text.content;
+    for span in structured::spans(text, mode)? {
+        let (attributes, data) =
+            structured::read(&text[span.bytes]).map_err(|error| error.starting_on(span.line))?;
+        if !data.is_empty() {
+            let content_type = attributes.get(attributes::CONTENT_TYPE);
+            visit(&Document { bytes: &data, content_type, file_name: None, ..*document })?;
+        }
+    }
+    Ok(())
+}
+
 /// Whether a media type is that of whole CloudEvents, and so cannot be that of data in binary mode.
 #[inline]
 fn is_event_format(content_type: &str) -> bool {

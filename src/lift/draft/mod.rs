@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use super::samples::Sample;
-use super::{Document, Mappings, MappingsBuilder};
+use super::{Document, Mappings, MappingsBuilder, cloudevents};
 
 /// A mapping's files, by their paths in its folder.
 type Folder = BTreeMap<String, Vec<u8>>;
@@ -21,7 +21,10 @@ pub(crate) fn draft(name: &str, schema: Option<&Path>, samples: &[Document<'_>])
     let mut read = Vec::new();
     for document in samples {
         let file = document.file_name.unwrap_or_default();
-        let sample = Sample::read(document).map_err(|error| format!("{file}: {error}"))?;
+        cloudevents::each_data(document, |data| Sample::read(data).map(|sample| read.push((file, sample))))
+            .map_err(|error| format!("{file}: {error}"))?;
+    }
+    for (file, sample) in &read {
         let wanted = match schema {
             Some(_) if !sample.format.is_xml() => "the samples of an XML Schema are XML",
             None if sample.format.is_xml() => {
@@ -33,7 +36,6 @@ pub(crate) fn draft(name: &str, schema: Option<&Path>, samples: &[Document<'_>])
         if !wanted.is_empty() {
             return Err(format!("{file} is {}, and {wanted}", sample.format.name()));
         }
-        read.push((file, sample));
     }
     let folder = match schema {
         Some(schema) => xml::draft(schema, &read)?,

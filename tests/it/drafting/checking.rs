@@ -114,3 +114,22 @@ fn validation_does_not_make_a_value_count_as_mapped() {
     assert_ends(&run, 1, &["bad.xml: failed", "breaks the schema"]);
     assert_eq!(unmapped(&run), [r#"1 1 /a/b "2026-03-14""#]);
 }
+
+#[test]
+fn samples_are_taken_out_of_their_envelopes() {
+    let cloud = r#"[{"specversion": "1.0", "id": "1", "source": "/s", "type": "t",
+                     "data": {"order": "A", "total": 1, "shop": "north"}}]"#;
+    let orders = fs::read_to_string(in_repository("examples/mappings/orders.xml")).unwrap();
+    let soap = format!(
+        "<s:Envelope xmlns:s='http://www.w3.org/2003/05/soap-envelope'><s:Body>{}</s:Body></s:Envelope>",
+        orders.split_once("?>").unwrap().1
+    );
+    let folder = tree(&[("m/mapping.toml", MAP), ("a.json", cloud), ("b.xml", &soap)]);
+    assert_eq!(unmapped(&mapping(&folder, &["check", "m", "a.json"])), [r#"1 1 shop "north""#]);
+    let example = in_repository("examples/mappings/orders");
+    assert_ends(
+        &mapping(&folder, &["check", example.to_str().unwrap(), "b.xml"]),
+        0,
+        &["mapping orders, 2 events"],
+    );
+}
