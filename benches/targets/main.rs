@@ -16,6 +16,7 @@ mod speed;
 mod threads;
 mod timing;
 mod xml;
+mod xpath;
 
 use triplewire::workload::{Kind, Parameter, Workload};
 
@@ -64,6 +65,7 @@ fn main() {
         ("load", load::run),
         ("xml", xml::run),
         ("regions", regions::run),
+        ("xpath", xpath::run),
     ];
     let mut asked: Vec<_> = arguments.iter().map(|text| text.split_once('/').unwrap_or((text, ""))).collect();
     if asked.is_empty() {

@@ -57,6 +57,12 @@ struct Tests {
     /// An EventBridge event pattern
     #[arg(long, group = "wanted", value_name = "JSON")]
     pattern: Option<String>,
+    /// An XPath 1.0 test of an XML body
+    #[arg(long, group = "wanted")]
+    xpath: Option<String>,
+    /// The prefixes of --xpath, as in {"o": "urn:example:orders"}
+    #[arg(long, requires = "xpath", value_name = "JSON")]
+    namespaces: Option<String>,
     /// A regular expression to search in the body
     #[arg(long, group = "wanted")]
     regex: Option<String>,
@@ -126,6 +132,10 @@ impl Follower<'_> {
     async fn subscribe(&mut self, id: &str) -> Result<(), CallError> {
         let mut keys = json!(self.args.tests);
         keys["topic"] = json!(self.args.topic);
+        // What is not JSON goes as it is, for the broker to refuse.
+        if let Some(Ok(namespaces)) = self.args.tests.namespaces.as_deref().map(serde_json::from_str) {
+            keys["namespaces"] = namespaces;
+        }
         let request = match keys.as_object().is_some_and(|keys| keys.values().all(Value::is_null)) {
             true => self.client.request(Method::GET, ["subscriptions", id])?,
             false => self.client.request(Method::PUT, ["subscriptions", id])?.json(&keys),

@@ -10,6 +10,7 @@ mod terms;
 pub(crate) mod topic;
 pub(crate) mod value;
 pub(crate) mod vocab;
+pub(crate) mod xml_views;
 
 pub(crate) use arcs::{Arcs, Triple};
 pub(crate) use needs::{Needs, View};

@@ -1,10 +1,11 @@
 //! Well-known IRIs, and the prefixes that need no declaration.
 
 /// Prefixes that every pattern may use without declaring them.
-pub(crate) const PREFIXES: [(&str, &str); 13] = [
+pub(crate) const PREFIXES: [(&str, &str); 14] = [
     ("tw", tw::NAMESPACE),
     ("f", FIELD),
     ("h", HEADER),
+    ("x", XML),
     ("hz", "urn:triplewire:hazard:"),
     ("inv", "urn:triplewire:invoice:"),
     ("schema", "https://schema.org/"),
@@ -21,6 +22,8 @@ pub(crate) const PREFIXES: [(&str, &str); 13] = [
 pub(crate) const FIELD: &str = "urn:triplewire:field:";
 /// The namespace of `h:`, an event's headers.
 pub(crate) const HEADER: &str = "urn:triplewire:header:";
+/// The namespace of `x:`, the views of XML.
+pub(crate) const XML: &str = "urn:triplewire:xml:";
 
 pub(crate) mod tw {
     pub(crate) const NAMESPACE: &str = "urn:triplewire:";

@@ -55,6 +55,8 @@ pub(super) fn check_segments(topic: &str) -> Result<(), Problem> {
         ("sparql" = Option<String>, Query, description = "For a stream: the query that events must match"),
         ("selector" = Option<String>, Query, description = "For a stream: a JMS selector"),
         ("pattern" = Option<String>, Query, description = "For a stream: an EventBridge event pattern, as JSON"),
+        ("xpath" = Option<String>, Query, description = "For a stream: an XPath 1.0 test of an XML body"),
+        ("namespaces" = Option<String>, Query, description = "For a stream: the prefixes of `xpath`, as a JSON object"),
         ("regex" = Option<String>, Query, description = "For a stream: a regular expression to search in the body"),
         ("replay" = Option<String>, Query, description = "For a stream: retained events to send first, as JSON"),
     ),
@@ -174,7 +176,9 @@ fn live_subscription(filter: String, parameters: Parameters) -> Result<Subscript
                 "a live stream takes no `{key}`; its path names the topic"
             )));
         }
-        let parsed = (key == "replay").then(|| serde_json::from_str(&value).ok()).flatten();
+        let parsed = matches!(key.as_str(), "replay" | "namespaces")
+            .then(|| serde_json::from_str(&value).ok())
+            .flatten();
         if keys.insert(key.clone(), parsed.unwrap_or_else(|| value.into())).is_some() {
             return Err(Problem::invalid(format_args!("the parameter {key:?} is given twice")));
         }

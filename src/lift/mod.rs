@@ -61,6 +61,10 @@ pub use mappings::{Mappings, MappingsBuilder};
 pub use worker::enable_workers;
 #[cfg(feature = "server")]
 pub(crate) use worker::{Change as WorkerChange, Loss, Settings as WorkerSettings, Workers};
+pub(crate) use xml::{XPathTest, XPathVerdict};
+#[cfg(feature = "workloads")]
+pub use xslt::Libxml2Alone;
+pub(crate) use xslt::{is_xml_name, xpath_number};
 
 /// The media type that a file's extension stands for, or that of the CloudEvents in it.
 #[cfg(feature = "cli")]

@@ -2,7 +2,7 @@
 
 use super::budget::steps_for;
 use super::compile::Plan;
-use super::index::Index;
+use super::index::{Index, Outcome};
 use super::lock::Lock;
 use super::{Matches, remainder};
 use crate::lift::{Event, LiftError};
@@ -45,15 +45,13 @@ impl Indexed {
             }
             *needs = index.needs();
         }
-        for (conditions, numbers) in outcome.undecided.drain(..) {
-            match remainder::holds(&conditions, event, ontology, budget)? {
-                Ok(true) => outcome.ids.extend(numbers),
-                Ok(false) => {}
-                Err(error) => {
-                    outcome.failures.extend(numbers.into_iter().map(|number| (number, error.clone())))
-                }
-            }
+        let Outcome { ids, failures, undecided, .. } = outcome;
+        if undecided.is_empty() {
+            return Ok(());
         }
-        Ok(())
+        let candidates = undecided.iter().map(|(conditions, numbers)| (&**conditions, &numbers[..]));
+        let decided = remainder::decide(candidates, event, ontology, budget, ids, failures);
+        undecided.clear();
+        decided
     }
 }

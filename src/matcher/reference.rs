@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use parking_lot::RwLock;
 
+use super::index::Outcome;
 use super::{Matches, remainder};
 use crate::graph::topic::topic_matches;
 use crate::lift::{Event, LiftError};
@@ -35,17 +36,11 @@ impl Reference {
         event: &mut Event,
         matches: &mut Matches,
     ) -> Result<(), LiftError> {
-        for (&number, pattern) in self.patterns.read().iter() {
-            let covers = |filter| event.topic().is_some_and(|topic| topic_matches(filter, topic));
-            if !pattern.topic().is_none_or(covers) {
-                continue;
-            }
-            match remainder::holds(pattern.conditions(), event, ontology, budget)? {
-                Ok(true) => matches.outcome.ids.push(number),
-                Ok(false) => {}
-                Err(error) => matches.outcome.failures.push((number, error)),
-            }
-        }
-        Ok(())
+        let (patterns, topic) = (self.patterns.read(), event.topic().map(str::to_owned));
+        let covers = |filter: &str| topic.as_deref().is_some_and(|topic| topic_matches(filter, topic));
+        let candidates = (patterns.iter().filter(|(_, pattern)| pattern.topic().is_none_or(covers)))
+            .map(|(number, pattern)| (pattern.conditions(), std::slice::from_ref(number)));
+        let Outcome { ids, failures, .. } = &mut matches.outcome;
+        remainder::decide(candidates, event, ontology, budget, ids, failures)
     }
 }

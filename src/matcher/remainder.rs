@@ -1,4 +1,5 @@
-//! Deciding conditions with no index: what is left of a pattern whose tree holds, and all of it for the reference engine.
+//! Deciding conditions with no index: what is left of a pattern whose tree holds, and all of it for the
+//! reference engine.
 
 use super::EvaluationError;
 use super::evaluate::Evaluation;
@@ -9,15 +10,51 @@ use crate::pattern::Condition;
 /// The conditions of a pattern that its tree does not decide.
 pub(super) type Remainder = [Condition];
 
-/// One that is false outweighs one that cannot be decided.
-pub(super) fn holds(
-    conditions: &[Condition],
+type Verdict = Result<bool, EvaluationError>;
+
+/// Adds the numbers of each candidate to `ids` if its conditions hold, or to `failures` if that is not known.
+///
+/// A condition that is false outweighs one that cannot be decided. Those in XPath come last, all together,
+/// since they take a parse of the body and, in a server, a worker.
+pub(super) fn decide<'a>(
+    candidates: impl IntoIterator<Item = (&'a Remainder, &'a [u64])>,
     event: &mut Event,
     ontology: &Ontology,
     budget: u64,
-) -> Result<Result<bool, EvaluationError>, LiftError> {
+    ids: &mut Vec<u64>,
+    failures: &mut Vec<(u64, EvaluationError)>,
+) -> Result<(), LiftError> {
+    let mut record = |numbers: &[u64], verdict: Verdict| match verdict {
+        Ok(true) => ids.extend(numbers),
+        Ok(false) => {}
+        Err(error) => failures.extend(numbers.iter().map(|&number| (number, error.clone()))),
+    };
+    let (mut tests, mut waiting) = (Vec::new(), Vec::new());
+    for (conditions, numbers) in candidates {
+        let verdict = queries_hold(conditions, event, ontology, budget)?;
+        match conditions.iter().find_map(Condition::xpath_test).filter(|_| verdict != Ok(false)) {
+            Some(test) => {
+                tests.push(test);
+                waiting.push((numbers, verdict));
+            }
+            None => record(numbers, verdict),
+        }
+    }
+    for ((numbers, so_far), verdict) in waiting.into_iter().zip(event.decide_xpaths(&tests, budget)?) {
+        let undecided = |cause| EvaluationError::from_cause(format!("the `xpath` was not decided: {cause}"));
+        record(numbers, if verdict == Ok(true) { so_far } else { verdict.map_err(undecided) });
+    }
+    Ok(())
+}
+
+fn queries_hold(
+    conditions: &Remainder,
+    event: &mut Event,
+    ontology: &Ontology,
+    budget: u64,
+) -> Result<Verdict, LiftError> {
     let mut verdict = Ok(true);
-    for Condition { query, .. } in conditions {
+    for Condition { query, .. } in conditions.iter().filter(|condition| condition.xpath.is_none()) {
         event.prepare(ontology, query.needs)?;
         match (Evaluation { query, event: event.graph(), ontology, budget }).holds() {
             Ok(true) => {}

@@ -9,10 +9,11 @@ use super::once::OnceKeys;
 use super::sending::{Format, Headers};
 use super::template::TransformKeys;
 
-const TEXT_KEYS: [&str; 8] = ["id", "topic", "sparql", "selector", "regex", "errors", "to", "secret"];
-const OTHER_KEYS: [&str; 6] = ["pattern", "replay", "format", "headers", "transform", "once"];
+const TEXT_KEYS: [&str; 9] =
+    ["id", "topic", "sparql", "selector", "xpath", "regex", "errors", "to", "secret"];
+const OTHER_KEYS: [&str; 7] = ["pattern", "namespaces", "replay", "format", "headers", "transform", "once"];
 /// Keys that are kept for features which this version lacks. To ignore one would match or deliver wrongly.
-const RESERVED_KEYS: [&str; 5] = ["xpath", "namespaces", "reply_to", "slice", "slices"];
+const RESERVED_KEYS: [&str; 3] = ["reply_to", "slice", "slices"];
 const RESERVED_TRANSFORMS: [&str; 2] = ["xslt", "replace"];
 
 pub(super) fn diagnose(json: &[u8]) -> Option<String> {
@@ -32,7 +33,9 @@ fn diagnose_key(key: &str, value: &Value) -> Option<String> {
         "pattern" => (true, "an object"),
         "replay" => (value.is_object() && Replay::deserialize(value).is_ok(), Replay::SHAPE),
         "format" => (Format::deserialize(value).is_ok(), Format::SHAPE),
-        "headers" => (Headers::deserialize(value).is_ok(), "an object whose values are strings"),
+        "headers" | "namespaces" => {
+            (Headers::deserialize(value).is_ok(), "an object whose values are strings")
+        }
         "transform" => (value.is_object() && TransformKeys::deserialize(value).is_ok(), TransformKeys::SHAPE),
         "once" => (value.is_object() && OnceKeys::deserialize(value).is_ok(), OnceKeys::SHAPE),
         _ if TEXT_KEYS.contains(&key) => (value.is_string(), "a string"),

@@ -1,5 +1,6 @@
 //! The JSON object that describes a subscription, in files and over HTTP.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
@@ -38,6 +39,10 @@ struct Keys {
     selector: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pattern: Option<Box<serde_json::Value>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    xpath: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    namespaces: Option<BTreeMap<String, String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     regex: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -215,10 +220,16 @@ impl Subscription {
         limits: PatternLimits,
         warnings: &mut Vec<String>,
     ) -> Result<Vec<Condition>, String> {
-        let Keys { selector, pattern, regex, .. } = &self.0;
+        let Keys { selector, pattern, xpath, namespaces, regex, .. } = &self.0;
+        if namespaces.is_some() && xpath.is_none() {
+            return Err("the key `namespaces` needs an `xpath`".into());
+        }
+        let none = BTreeMap::new();
+        let namespaces = namespaces.as_ref().unwrap_or(&none);
         let compiled = [
             selector.as_deref().map(|text| dialect::selector::compile(text, limits, warnings)),
             pattern.as_deref().map(|json| dialect::event_pattern::compile(json, limits)),
+            xpath.as_deref().map(|text| dialect::xpath::compile(text, namespaces, limits, warnings)),
             regex.as_deref().map(|text| dialect::regex::compile(text, limits)),
         ];
         compiled.into_iter().flatten().collect()

@@ -23,6 +23,8 @@ mod telemetry;
 mod tests;
 mod text;
 
+#[doc(hidden)]
+pub use crate::lift::Libxml2Alone;
 use draws::Draws;
 use graphs::Graphs;
 use orders::Orders;

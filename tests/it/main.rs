@@ -32,3 +32,4 @@ mod w3c;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod workers;
 mod xml;
+mod xpath;

@@ -1,5 +1,6 @@
 //! Lifting XML by way of the workers.
 
+use std::borrow::Cow;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -7,9 +8,10 @@ use parking_lot::Mutex;
 
 use super::messages::{Reply, Request};
 use super::pool::{Digest, Lease, Workers, unavailable};
+use crate::graph::xml_views::XmlViews;
 use crate::graph::{Arcs, Terms};
 use crate::lift::frozen::Decoder;
-use crate::lift::{Document, Event, LiftError, MappingError};
+use crate::lift::{Document, Event, LiftError, MappingError, XPathTest, XPathVerdict};
 
 /// The least time for what is no run of a stylesheet: compiling, and parsing what was accepted before.
 const LEAST_TIME: Duration = Duration::from_secs(5);
@@ -146,9 +148,67 @@ impl Parser {
         terms: &mut Terms,
         arcs: &mut Arcs,
     ) -> Result<(), LiftError> {
-        let workers = self.workers.upgrade().ok_or_else(|| unavailable("the broker has stopped"))?;
+        self.graph(&Request::Structure(text), terms, arcs)
+    }
+
+    /// As `views::xml::write`.
+    pub(in crate::lift) fn views(
+        &self,
+        text: &str,
+        views: XmlViews,
+        terms: &mut Terms,
+        arcs: &mut Arcs,
+    ) -> Result<(), LiftError> {
+        self.graph(&Request::Views(text, views), terms, arcs)
+    }
+
+    /// A verdict for each test. One that ends its worker has that for its verdict, and another worker
+    /// takes up the rest.
+    pub(in crate::lift) fn decide(
+        &self,
+        text: &str,
+        tests: &[&XPathTest],
+        steps: u64,
+    ) -> Result<Vec<XPathVerdict>, LiftError> {
+        let (workers, time) = (self.workers()?, self.time);
+        let (mut verdicts, mut frame) = (Vec::with_capacity(tests.len()), Vec::new());
+        while verdicts.len() < tests.len() {
+            let rest = tests[verdicts.len()..].iter().map(|&test| Cow::Borrowed(test)).collect();
+            let mut lease = workers.lease(None)?;
+            lease.send(&Request::Decide { text, tests: rest, time, steps }, time)?;
+            match lease.receive(&mut frame, time)? {
+                Reply::Done => {}
+                Reply::Failed(error) => {
+                    lease.release();
+                    return Err(error);
+                }
+                _ => return Err(lease.out_of_turn()),
+            }
+            loop {
+                let is_whole = verdicts.len() == tests.len();
+                match lease.receive(&mut frame, time) {
+                    Ok(Reply::Verdict(verdict)) if !is_whole => {
+                        verdicts.push(verdict);
+                        continue;
+                    }
+                    Ok(Reply::Done) if is_whole => lease.release(),
+                    Ok(_) => return Err(lease.out_of_turn()),
+                    Err(loss) => verdicts.extend((!is_whole).then(|| Err(loss.cause().to_owned()))),
+                }
+                break;
+            }
+        }
+        Ok(verdicts)
+    }
+
+    fn workers(&self) -> Result<Arc<Workers>, LiftError> {
+        self.workers.upgrade().ok_or_else(|| unavailable("the broker has stopped"))
+    }
+
+    fn graph(&self, request: &Request<'_>, terms: &mut Terms, arcs: &mut Arcs) -> Result<(), LiftError> {
+        let workers = self.workers()?;
         let (mut lease, mut frame) = (workers.lease(None)?, Vec::new());
-        lease.send(&Request::Structure(text), self.time)?;
+        lease.send(request, self.time)?;
         let graph = match lease.receive(&mut frame, self.time)? {
             Reply::Graph(graph) => Ok(graph),
             Reply::Failed(error) => Err(error),

@@ -3,8 +3,12 @@
 //! A message is a tag, its fields, and perhaps a tail of bytes that is not copied. Both ends are one
 //! build, so a new kind of work needs only a new tag here and an arm in `serve`.
 
+use std::borrow::Cow;
+use std::time::Duration;
+
+use crate::graph::xml_views::XmlViews;
 use crate::lift::frozen::{self, Decoder};
-use crate::lift::{Document, LiftError, LiftErrorKind, MappingError, Position};
+use crate::lift::{Document, LiftError, LiftErrorKind, MappingError, Position, XPathTest, XPathVerdict};
 
 /// What a worker says first, so that no other program is taken for one.
 pub(super) const GREETING: &[u8] = concat!("triplewire worker ", env!("CARGO_PKG_VERSION")).as_bytes();
@@ -18,6 +22,11 @@ pub(in crate::lift) enum Request<'a> {
     Lift { document: Document<'a>, first: usize, budget: usize },
     /// Parse XML that was accepted before. Gets `Graph` or `Failed`.
     Structure(&'a str),
+    /// The same, for these views of it.
+    Views(&'a str, XmlViews),
+    /// Parse XML that was accepted before, and give each test this much. Gets `Failed`, or else `Done`,
+    /// a `Verdict` for each, and `Done`.
+    Decide { text: &'a str, tests: Vec<Cow<'a, XPathTest>>, time: Duration, steps: u64 },
 }
 
 #[derive(Debug)]
@@ -33,6 +42,7 @@ pub(in crate::lift) enum Reply<'a> {
     /// As `Event::pack` wrote it.
     Event(&'a [u8]),
     Graph(&'a [u8]),
+    Verdict(XPathVerdict),
 }
 
 const KINDS: [LiftErrorKind; 7] = [
@@ -62,6 +72,19 @@ impl<'a> Request<'a> {
                 (head, document.bytes)
             }
             Self::Structure(text) => (vec![2], text.as_bytes()),
+            Self::Views(text, views) => {
+                let mut head = vec![3];
+                frozen::write_number(&mut head, views.bits() as usize);
+                (head, text.as_bytes())
+            }
+            Self::Decide { text, ref tests, time, steps } => {
+                let mut head = vec![4];
+                frozen::write_number(&mut head, usize::try_from(time.as_millis()).unwrap_or(usize::MAX));
+                frozen::write_number(&mut head, usize::try_from(steps).unwrap_or(usize::MAX));
+                frozen::write_number(&mut head, tests.len());
+                tests.iter().for_each(|test| write_test(&mut head, test));
+                (head, text.as_bytes())
+            }
         }
     }
 
@@ -79,7 +102,18 @@ impl<'a> Request<'a> {
                     .mapping(decoder.optional()?);
                 Self::Lift { document: Document { bytes: decoder.0, ..labelled }, first, budget }
             }
-            2 => Self::Structure(str::from_utf8(decoder.0).map_err(|_| frozen::damaged())?),
+            2 => Self::Structure(tail(decoder)?),
+            3 => {
+                let views = XmlViews::from_bits(decoder.number()? as u32);
+                Self::Views(tail(decoder)?, views)
+            }
+            4 => {
+                let (time, steps) =
+                    (Duration::from_millis(decoder.number()? as u64), decoder.number()? as u64);
+                let tests = (0..decoder.number()?).map(|_| test(&mut decoder).map(Cow::Owned));
+                let tests = tests.collect::<Result<_, _>>()?;
+                Self::Decide { text: tail(decoder)?, tests, time, steps }
+            }
             _ => return Err(frozen::damaged()),
         })
     }
@@ -110,6 +144,11 @@ impl<'a> Reply<'a> {
             }
             Self::Event(event) => return (vec![4], event),
             Self::Graph(graph) => return (vec![5], graph),
+            Self::Verdict(Ok(holds)) => head.extend([6, holds.into()]),
+            Self::Verdict(Err(ref cause)) => {
+                head.push(7);
+                frozen::write_text(&mut head, cause);
+            }
         }
         (head, &[])
     }
@@ -131,9 +170,30 @@ impl<'a> Reply<'a> {
             },
             4 => Self::Event(decoder.0),
             5 => Self::Graph(decoder.0),
+            6 => Self::Verdict(Ok(decoder.byte()? != 0)),
+            7 => Self::Verdict(Err(decoder.text()?.into())),
             _ => return Err(frozen::damaged()),
         })
     }
+}
+
+fn tail(decoder: Decoder<'_>) -> Result<&str, LiftError> {
+    str::from_utf8(decoder.0).map_err(|_| frozen::damaged())
+}
+
+fn write_test(out: &mut Vec<u8>, test: &XPathTest) {
+    frozen::write_text(out, &test.expression);
+    frozen::write_number(out, test.namespaces.len());
+    for (prefix, namespace) in &test.namespaces {
+        frozen::write_text(out, prefix);
+        frozen::write_text(out, namespace);
+    }
+}
+
+fn test(decoder: &mut Decoder<'_>) -> Result<XPathTest, LiftError> {
+    let expression = decoder.text()?.into();
+    let namespaces = (0..decoder.number()?).map(|_| Ok((decoder.text()?.into(), decoder.text()?.into())));
+    Ok(XPathTest { expression, namespaces: namespaces.collect::<Result<_, LiftError>>()? })
 }
 
 /// Lines and columns count from 1, so 0 stands for none.

@@ -1,15 +1,19 @@
 //! The life of a worker process.
 
+use std::borrow::Cow;
 use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 use std::{env, process, thread};
 
 use super::frames;
 use super::messages::{GREETING, Reply, Request};
-use crate::graph::{Graph, GraphName};
-use crate::lift::{Document, Event, Limits, Mappings, MappingsBuilder, frozen, xml};
+use crate::graph::{Arcs, Graph, GraphName, Terms};
+use crate::lift::{
+    Document, Event, LiftError, Limits, Mappings, MappingsBuilder, XPathTest, frozen, views, xml,
+};
 
 pub(super) const SUBCOMMAND: &str = "triplewire-xml-worker";
 
@@ -73,7 +77,13 @@ fn work(memory_bytes: usize) -> io::Result<std::convert::Infallible> {
             Request::Lift { document, first, budget } => {
                 lift(&mappings, &document, first, budget, &mut output)
             }
-            Request::Structure(text) => structure(text, &mut output),
+            Request::Structure(text) => {
+                graph(|terms, arcs| xml::structure(text, &Limits::WIDEST, terms, arcs), &mut output)
+            }
+            Request::Views(text, wanted) => {
+                graph(|terms, arcs| views::xml::write(text, wanted, terms, arcs), &mut output)
+            }
+            Request::Decide { text, tests, time, steps } => decide(text, &tests, time, steps, &mut output),
         }?;
     }
 }
@@ -114,10 +124,31 @@ fn lift(
     reply(output, last)
 }
 
-fn structure(text: &str, output: &mut impl Write) -> io::Result<()> {
+/// Each verdict is sent as soon as it is known, so the parent can time each and knows which one failed.
+fn decide(
+    text: &str,
+    tests: &[Cow<'_, XPathTest>],
+    time: Duration,
+    steps: u64,
+    output: &mut impl Write,
+) -> io::Result<()> {
+    let document = match xml::Tested::parse(text) {
+        Ok(document) => document,
+        Err(error) => return reply(output, Reply::Failed(error)),
+    };
+    reply(output, Reply::Done)?;
+    tests.iter().try_for_each(|test| reply(output, Reply::Verdict(document.decide(test, time, steps))))?;
+    drop(document);
+    reply(output, Reply::Done)
+}
+
+fn graph(
+    write: impl FnOnce(&mut Terms, &mut Arcs) -> Result<(), LiftError>,
+    output: &mut impl Write,
+) -> io::Result<()> {
     let (mut graph, mut packed) = (Graph::default(), Vec::new());
     let (terms, arcs) = graph.split_mut(GraphName::Default);
-    if let Err(error) = xml::structure(text, &Limits::WIDEST, terms, arcs) {
+    if let Err(error) = write(terms, arcs) {
         return reply(output, Reply::Failed(error));
     }
     frozen::write_graph(&mut packed, terms, terms.len(), arcs.pushed());

@@ -10,6 +10,7 @@ mod prolog;
 pub(super) mod schema;
 mod structure;
 mod triples;
+mod xpath;
 
 pub(super) use items::{Items, admits_root, takes};
 pub(super) use mapping::XmlMapping;
@@ -18,3 +19,5 @@ pub(super) use prolog::Prolog;
 pub(super) use structure::structure;
 #[cfg(any(test, fuzzing))]
 pub(super) use triples::compare as compare_readers;
+pub(super) use xpath::Tested;
+pub(crate) use xpath::{XPathTest, XPathVerdict};

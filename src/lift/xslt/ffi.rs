@@ -75,7 +75,9 @@ unsafe extern "C" {
         nesting: c_int,
         declares_entities: c_int,
     ) -> *mut Node;
+    pub(super) fn tw_hide_dtd(doc: *mut Node);
     pub(super) fn xmlFreeDoc(doc: *mut Node);
+    pub(super) fn xmlValidateNCName(name: *const c_char, allows_space: c_int) -> c_int;
     pub(super) fn xmlGetLineNo(node: *const Node) -> std::ffi::c_long;
     pub(super) fn xmlNodeGetBase(doc: *const Node, node: *const Node) -> *mut c_char;
 
@@ -90,10 +92,12 @@ unsafe extern "C" {
         bindings: *mut Bindings,
     ) -> *mut Value;
     pub(super) fn tw_xpath_op_limit(context: *mut XPathContext) -> *mut c_ulong;
+    pub(super) fn tw_xpath_op_count(context: *mut XPathContext) -> u64;
     pub(super) fn tw_nodes(value: *mut Value, nodes: *mut *const *mut Node) -> c_int;
     pub(super) fn xmlXPathFreeContext(context: *mut XPathContext);
     pub(super) fn xmlXPathFreeCompExpr(expression: *mut Expression);
     pub(super) fn xmlXPathCastToBoolean(value: *mut Value) -> c_int;
+    pub(super) fn xmlXPathStringEvalNumber(text: *const c_char) -> f64;
     pub(super) fn xmlXPathFreeObject(value: *mut Value);
 
     pub(super) fn tw_stylesheet(text: *const u8, length: c_int) -> *mut Stylesheet;

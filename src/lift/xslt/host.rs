@@ -163,7 +163,7 @@ fn path_of(url: &str) -> Option<String> {
     files::join("", path.trim_start_matches('/')).filter(|path| !path.is_empty())
 }
 
-fn initialise() {
+pub(super) fn initialise() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
         let callbacks = ffi::Callbacks { report: on_report, read: on_read, call: on_call };

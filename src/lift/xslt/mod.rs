@@ -20,13 +20,16 @@ mod tree;
 mod values;
 mod xpath;
 
+#[cfg(feature = "workloads")]
+pub use bare::Libxml2Alone;
 pub(super) use schema::Schema;
 pub(super) use stack::BYTES as STACK_BYTES;
 pub(super) use standalone::Content;
 pub(super) use stylesheet::Stylesheet;
 pub(super) use transform::Transform;
-pub(super) use tree::{Element, Name, Start, Tree};
+pub(super) use tree::{Child, Element, Name, NameKey, Named, Start, Tree};
 pub(super) use xpath::XPath;
+pub(crate) use xpath::{is_xml_name, xpath_number};
 
 use super::Position;
 

@@ -2,6 +2,7 @@
  * of contexts whose layout differs between versions. ffi.rs declares everything that is not static. */
 
 #include <stdarg.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -267,6 +268,13 @@ void tw_free(void *memory) { xmlFree(memory); }
 
 /* XPath */
 
+/* XPath must not meet the DTD among the nodes. The document still owns it. */
+void tw_hide_dtd(xmlDocPtr doc) {
+    xmlDtdPtr dtd = doc->intSubset;
+    xmlUnlinkNode((xmlNodePtr)dtd);
+    doc->intSubset = dtd;
+}
+
 xmlXPathContextPtr tw_xpath_new(void) {
     xmlXPathContextPtr xpath = xmlXPathNewContext(NULL);
     if (!xpath) return NULL;
@@ -325,6 +333,8 @@ xmlXPathObjectPtr tw_xpath_evaluate(xmlXPathContextPtr xpath, xmlNodePtr node, x
 }
 
 unsigned long *tw_xpath_op_limit(xmlXPathContextPtr xpath) { return &xpath->opLimit; }
+
+uint64_t tw_xpath_op_count(xmlXPathContextPtr xpath) { return xpath->opCount; }
 
 /* Gives the number of nodes in a value, or -1 if it is no node set. */
 int tw_nodes(xmlXPathObjectPtr value, xmlNodePtr **nodes) {
@@ -433,10 +443,7 @@ xmlDocPtr tw_transform_prepare(xsltTransformContextPtr transform) {
     xmlDocPtr doc = transform->initialContextDoc;
     step step = begin(transform, (xmlNodePtr)doc);
     if (!step.result) return NULL;
-    /* XPath must not meet the DTD among the nodes. The document still owns it. */
-    xmlDtdPtr dtd = doc->intSubset;
-    xmlUnlinkNode((xmlNodePtr)dtd);
-    doc->intSubset = dtd;
+    tw_hide_dtd(doc);
     if (xsltNeedElemSpaceHandling(transform)) xsltApplyStripSpaces(transform, xmlDocGetRootElement(doc));
     if (!transform->globalVars) transform->globalVars = xmlHashCreate(20);
     xsltEvalGlobalVariables(transform);
@@ -491,6 +498,15 @@ xmlDocPtr tw_bare_parse(const char *text, int length) {
     xmlDocPtr doc = xmlReadMemory(text, length, NULL, NULL, PARSE_OPTIONS);
     xmlXPathOrderDocElems(doc);
     return doc;
+}
+
+/* In the cheapest way that libxml2 has, which stops at the first node of a set. */
+int tw_bare_test(xmlXPathContextPtr xpath, xmlDocPtr doc, xmlXPathCompExprPtr expression, tw_bindings *bindings) {
+    xpath->doc = doc;
+    xpath->node = (xmlNodePtr)doc;
+    xpath->namespaces = bindings->list;
+    xpath->nsNr = bindings->count;
+    return xmlXPathCompiledEvalToBoolean(expression, xpath);
 }
 
 /* One ordinary run over all of `first`. */

@@ -48,6 +48,12 @@ impl Tree {
         Self { doc, items: Vec::new() }
     }
 
+    /// Takes the DTD out from among the nodes, where XPath would meet it.
+    pub(in crate::lift) fn hide_dtd(&mut self) {
+        // SAFETY: the document is ours, and no node of it is borrowed.
+        unsafe { ffi::tw_hide_dtd(self.doc.get()) }
+    }
+
     pub(super) fn node(&self, start: Start) -> *mut ffi::Node {
         match start {
             Start::Document => self.doc.get(),
@@ -221,6 +227,44 @@ impl Name<'_> {
     }
 }
 
+/// Two nodes of a tree that have one key have one name and one prefix. It is far cheaper than the name.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(in crate::lift) struct NameKey(usize, usize);
+
+/// What an element holds, comments and processing instructions apart.
+pub(in crate::lift) enum Child<'a> {
+    Element(Element<'a>),
+    Text(Cow<'a, str>),
+}
+
+/// An element or an attribute.
+#[derive(Clone, Copy)]
+pub(in crate::lift) struct Named<'a>(Node<'a>);
+
+impl<'a> Named<'a> {
+    pub(in crate::lift) fn name(self) -> Name<'a> {
+        self.0.name()
+    }
+
+    pub(in crate::lift) fn key(self) -> NameKey {
+        // SAFETY: both have `name` and `ns`.
+        unsafe { NameKey((*self.0.0).name.addr(), (*self.0.0).ns.addr()) }
+    }
+
+    pub(in crate::lift) fn prefix(self) -> Cow<'a, str> {
+        String::from_utf8_lossy(self.0.declaration().map_or(&[], Declaration::prefix))
+    }
+
+    /// libxml2 loses it inside an entity, and then no test of a name selects the node.
+    pub(in crate::lift) fn has_lost_namespace(self) -> bool {
+        self.0.declaration().is_some_and(|it| it.namespace().is_none_or(<[u8]>::is_empty))
+    }
+
+    pub(in crate::lift) fn own_text(self) -> Cow<'a, str> {
+        self.0.own_text()
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(in crate::lift) struct Element<'a>(pub(super) Node<'a>);
 
@@ -231,6 +275,22 @@ impl<'a> Element<'a> {
 
     pub(in crate::lift) fn attributes(self) -> impl Iterator<Item = (Name<'a>, Cow<'a, str>)> {
         self.0.attributes().map(|attribute| (attribute.name(), attribute.own_text()))
+    }
+
+    pub(in crate::lift) fn named(self) -> Named<'a> {
+        Named(self.0)
+    }
+
+    pub(in crate::lift) fn named_attributes(self) -> impl Iterator<Item = Named<'a>> {
+        self.0.attributes().map(Named)
+    }
+
+    pub(in crate::lift) fn content(self) -> impl Iterator<Item = Child<'a>> {
+        self.0.children().filter_map(|node| match node.element() {
+            Some(element) => Some(Child::Element(element)),
+            // SAFETY: text nodes have `content`.
+            None => node.is_text().then(|| Child::Text(unsafe { ffi::text((*node.0).content) })),
+        })
     }
 
     pub(in crate::lift) fn children(self) -> impl Iterator<Item = Self> + Clone {

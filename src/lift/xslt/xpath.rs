@@ -3,12 +3,15 @@
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ffi::{CString, c_int};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 use std::{ptr, slice};
 
+use smallvec::SmallVec;
+
 use super::ffi::{self, Owned};
-use super::host::Host;
-use super::{Fault, FaultKind, Tree, deadline};
+use super::host::{self, Host};
+use super::{Fault, FaultKind, Tree, deadline, stack};
 
 thread_local! {
     /// Making a context takes longer than most expressions do.
@@ -48,14 +51,29 @@ impl XPath {
 
     /// Whether it is true of the document.
     pub(in crate::lift) fn holds(&self, tree: &Tree, time: Duration) -> Result<bool, Fault> {
-        let value = self.evaluate(tree, time)?;
+        self.holds_within(tree, time, u64::MAX)
+    }
+
+    fn holds_within(&self, tree: &Tree, time: Duration, steps: u64) -> Result<bool, Fault> {
+        let value = self.evaluate(tree, time, steps)?;
         // SAFETY: the value and its tree are alive.
         Ok(unsafe { ffi::xmlXPathCastToBoolean(value.get()) } != 0)
     }
 
+    /// Compiles a subscriber's expression and runs it once, on a stack that is deep enough for any.
+    pub(in crate::lift) fn decide(
+        text: &str,
+        namespaces: &BTreeMap<String, String>,
+        tree: &Tree,
+        time: Duration,
+        steps: u64,
+    ) -> Result<bool, Fault> {
+        stack::deep(|| Self::new(text, namespaces)?.holds_within(tree, time, steps))
+    }
+
     /// Makes the elements that it selects the tree's items.
     pub(in crate::lift) fn mark_items(&self, tree: &mut Tree, time: Duration) -> Result<(), Fault> {
-        let value = self.evaluate(tree, time)?;
+        let value = self.evaluate(tree, time, u64::MAX)?;
         let mut first = ptr::null();
         // SAFETY: the value holds as many nodes as `tw_nodes` says, and all kinds of node have `kind`.
         let elements = unsafe {
@@ -72,20 +90,49 @@ impl XPath {
     }
 
     /// The value may point into `tree`, and must be dropped first.
-    fn evaluate(&self, tree: &Tree, time: Duration) -> Result<Owned<ffi::Value>, Fault> {
+    fn evaluate(&self, tree: &Tree, time: Duration, steps: u64) -> Result<Owned<ffi::Value>, Fault> {
         let mut host = Host::default();
         // SAFETY: the context is ours, it and the tree outlive the run, and the value is ours.
         let value = host.serve(|| unsafe {
             let context =
                 IDLE.take().or_else(|| Owned::new(ffi::tw_xpath_new(), ffi::xmlXPathFreeContext))?;
-            let value = deadline::within(time, [ffi::tw_xpath_op_limit(context.get())], || {
+            let limit = ffi::tw_xpath_op_limit(context.get());
+            let value = deadline::within(time, [limit], || {
+                // The thread that watches the time writes there too. A limit of zero would mean none.
+                let steps = usize::try_from(steps).unwrap_or(usize::MAX).max(1);
+                AtomicUsize::from_ptr(limit.cast()).fetch_min(steps, Ordering::Relaxed);
                 let (expression, bindings) = (self.expression.get(), self.bindings.get());
                 let value = ffi::tw_xpath_evaluate(context.get(), tree.doc.get(), expression, bindings);
                 Owned::new(value, ffi::xmlXPathFreeObject)
             });
+            let is_spent = matches!(value, Ok(None)) && ffi::tw_xpath_op_count(context.get()) >= steps;
             IDLE.set(Some(context));
-            Some(value)
+            Some((value, is_spent))
         });
+        if let Some((_, true)) = value {
+            let cause = format!("it went over its budget of {steps} steps on this event (`limits.steps`)");
+            return Err(Fault::new(FaultKind::TooMuch, cause));
+        }
+        let value = value.map(|(value, _)| value);
         host.outcome(value.transpose()?.flatten())
     }
+}
+
+/// XPath's `number()` of a string. libxml2 takes exponents, and does not always give the nearest double.
+pub(crate) fn xpath_number(text: &str) -> f64 {
+    let text = text.trim_ascii().as_bytes();
+    if !text.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'.' | b'-' | b'+' | b'e' | b'E')) {
+        return f64::NAN;
+    }
+    let mut terminated = SmallVec::<[u8; 64]>::from_slice(text);
+    terminated.push(0);
+    host::initialise();
+    // SAFETY: it is a C string, which is only read.
+    unsafe { ffi::xmlXPathStringEvalNumber(terminated.as_ptr().cast()) }
+}
+
+/// Whether libxml2's XPath takes it for a name without a prefix.
+pub(crate) fn is_xml_name(name: &str) -> bool {
+    // SAFETY: it is a C string, which is only read.
+    CString::new(name).is_ok_and(|name| unsafe { ffi::xmlValidateNCName(name.as_ptr(), 0) } == 0)
 }

@@ -41,7 +41,7 @@ pub(super) fn compile(pattern: &Pattern, background: &Background<'_>) -> Plan {
                 background.resolve(&mut formula);
             }
             let (tree, is_whole) = plan::plan(&formula);
-            (tree, is_exact && is_whole)
+            (tree, is_exact && is_whole && condition.unsaid().is_empty())
         });
         parts.extend(if let Tree::All(parts) = tree { parts } else { vec![tree] });
         if !is_exact {

@@ -93,6 +93,7 @@ impl Explainer {
 
         let mut explanation = Explanation { verdict, error, ..Explanation::default() };
         explanation.conditions.extend(self.pattern.topic().map(|filter| topic(filter, event.topic())));
+        explanation.conditions.extend(self.left_to_libxml2(event)?);
         let inquiry = Inquiry::new(self, event, ready);
         let outcome = self.with_stack(|| match verdict {
             Verdict::Match => witness::explain(&inquiry, &self.conditions, &mut explanation),
@@ -100,6 +101,21 @@ impl Explainer {
         });
         explanation.incomplete = outcome.err().map(|stopped| stopped.0);
         Ok(explanation)
+    }
+
+    /// The finding on an `xpath` that says more than its graph pattern.
+    fn left_to_libxml2(&self, event: &Event) -> Result<Option<Finding>, LiftError> {
+        let Some(condition) = self.pattern.conditions().iter().find(|it| !it.unsaid().is_empty()) else {
+            return Ok(None);
+        };
+        let verdicts = event.decide_xpaths(condition.xpath_test().as_slice(), self.matcher.budget)?;
+        let outcome = match verdicts[..] {
+            [Ok(true)] => Outcome::Holds,
+            [Ok(false)] => Outcome::Fails,
+            _ => Outcome::Untested,
+        };
+        let parts = condition.unsaid().join("`, `");
+        Ok(Some(Finding::new(format!("the whole `xpath` on libxml2, for the sake of `{parts}`"), outcome)))
     }
 
     fn with_stack<T>(&self, work: impl FnOnce() -> T) -> T {

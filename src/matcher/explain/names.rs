@@ -51,8 +51,9 @@ impl Names {
     }
 
     pub(super) fn iri(&self, iri: &str) -> String {
+        let signs = if iri.starts_with(vocab::XML) { "_-.%:" } else { "_-.%" };
         let is_plain = |local: &str| {
-            local.chars().all(|c| c.is_alphanumeric() || "_-.%".contains(c))
+            local.chars().all(|c| c.is_alphanumeric() || signs.contains(c))
                 && !local.starts_with(['-', '.'])
                 && !local.ends_with('.')
         };

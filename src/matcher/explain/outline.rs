@@ -101,8 +101,10 @@ fn slow_path(explainer: &Explainer) -> Vec<String> {
             kept.push(condition);
         }
     }
-    if slow.is_empty() || kept.len() + slow.len() < conditions.len() {
+    let unsaid = pattern.conditions().iter().flat_map(|condition| condition.unsaid());
+    let unsaid = Vec::from_iter(unsaid.map(|part| format!("to libxml2: {part}")));
+    if slow.is_empty() && unsaid.is_empty() || kept.len() + slow.len() < conditions.len() {
         slow.push("the query as a whole".into());
     }
-    slow
+    [slow, unsaid].concat()
 }

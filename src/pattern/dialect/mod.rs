@@ -5,12 +5,15 @@ mod glob;
 mod logic;
 pub(super) mod regex;
 pub(super) mod selector;
+pub(super) mod xpath;
 
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use self::logic::Logic;
+use self::xpath::XPath;
 use super::{PatternLimits, Query};
+use crate::lift::XPathTest;
 
 const SPARQL: &str = "sparql";
 
@@ -20,15 +23,26 @@ pub(crate) struct Condition {
     pub(crate) key: &'static str,
     /// Its text is the key's value.
     pub(crate) query: Arc<Query>,
+    /// With this, it is libxml2 that has the last word, and not the query.
+    pub(crate) xpath: Option<Arc<XPath>>,
 }
 
 impl Condition {
     pub(super) fn sparql(query: Query) -> Self {
-        Self { key: SPARQL, query: Arc::new(query) }
+        Self { key: SPARQL, query: Arc::new(query), xpath: None }
     }
 
     pub(crate) fn is_sparql(&self) -> bool {
         self.key == SPARQL
+    }
+
+    pub(crate) fn xpath_test(&self) -> Option<&XPathTest> {
+        self.xpath.as_ref().map(|xpath| &xpath.test)
+    }
+
+    /// The parts of its text that its query does not say.
+    pub(crate) fn unsaid(&self) -> &[String] {
+        self.xpath.as_ref().map_or(&[], |xpath| &xpath.unsaid)
     }
 
     /// `logic` is about the graph of that name.
@@ -40,14 +54,14 @@ impl Condition {
         let query = with_stack(compile).map_err(|cause| format!("in `{key}`: {cause}"))?;
         match &query.flaw {
             Some(flaw) => Err(flaw.replacen(SPARQL, key, 1)),
-            None => Ok(Self { key, query: Arc::new(query) }),
+            None => Ok(Self { key, query: Arc::new(query), xpath: None }),
         }
     }
 }
 
 impl PartialEq for Condition {
     fn eq(&self, other: &Self) -> bool {
-        (self.key, &self.query.text) == (other.key, &other.query.text)
+        (self.key, &self.query.text, self.xpath_test()) == (other.key, &other.query.text, other.xpath_test())
     }
 }
 
