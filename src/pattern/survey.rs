@@ -190,9 +190,8 @@ impl Survey {
                 }
             }
             Expression::FunctionCall(Function::Custom(iri), arguments) => {
-                if !self.geometries.call(iri.as_str(), arguments)? {
-                    check_function(iri, arguments.len())?;
-                }
+                let is_spatial = self.geometries.call(iri.as_str(), arguments)?;
+                return if is_spatial { Ok(()) } else { check_function(iri, arguments.len()) };
             }
             Expression::FunctionCall(Function::Now, _) => self.needs |= GraphName::Envelope,
             Expression::FunctionCall(called, arguments) if self.flaw.is_none() => {

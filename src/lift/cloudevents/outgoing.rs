@@ -14,6 +14,8 @@ use super::attributes::{CONTENT_TYPE, REQUIRED, check};
 use super::{PREFIX, is_event_format, is_json, names_other_charset, starts_with};
 use crate::lift::format::Format;
 
+type HttpHeaders = Vec<(String, String)>;
+
 const NOT_IN_A_HEADER: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'%');
 
 /// It serializes as the structured mode.
@@ -86,7 +88,7 @@ impl<'a> CloudEvent<'a> {
     }
 
     /// The HTTP headers and the body of the binary mode, unless a receiver would take them for the structured.
-    pub(crate) fn to_binary(&self) -> Option<(Vec<(String, String)>, &'a [u8])> {
+    pub(crate) fn to_binary(&self) -> Option<(HttpHeaders, &'a [u8])> {
         let header = |(&name, value): (&&str, &Cow<'_, str>)| match name {
             CONTENT_TYPE => ("content-type".to_owned(), value.to_string()),
             _ => (format!("{PREFIX}{name}"), utf8_percent_encode(value, NOT_IN_A_HEADER).to_string()),

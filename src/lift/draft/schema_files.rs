@@ -1,5 +1,6 @@
 //! Copies of a schema and of the files that it includes and imports, for the mapping's own folder.
 
+use std::collections::btree_map::Entry;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -17,10 +18,10 @@ pub(super) fn gather(schema: &Path) -> Result<(Folder, String), String> {
     let first = Vec::from_iter(parts).join("/");
     let (mut files, mut pending) = (Folder::new(), vec![first.clone()]);
     while let Some(path) = pending.pop() {
-        if !files.contains_key(&path) {
-            let failed = |cause| format!("{}: {cause}", top.join(&path).display());
-            let bytes = read(top, &path, &mut pending).map_err(failed)?;
-            files.insert(path, bytes);
+        if let Entry::Vacant(file) = files.entry(path) {
+            let failed = |cause| format!("{}: {cause}", top.join(file.key()).display());
+            let bytes = read(top, file.key(), &mut pending).map_err(failed)?;
+            file.insert(bytes);
         }
     }
     let shares = |end: &usize| files.keys().all(|path| path.starts_with(&first[..*end]));
