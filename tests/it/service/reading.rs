@@ -111,7 +111,7 @@ fn a_live_stream_gets_what_matches_from_now_on_and_is_told_that_it_was_away() {
     let mut back = broker.stream(&url, &[("Last-Event-ID", text(&got["cursor"]))]);
     assert_eq!(back.event(Some("gap"))["reason"], "not_kept");
     broker
-        .send("GET /v1/topics/t?selector=a", &[("Accept", "text/event-stream")], "")
+        .send("GET /v1/topics/t?selector=a%20b", &[("Accept", "text/event-stream")], "")
         .problem(400, "`selector`");
 }
 
