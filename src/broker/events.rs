@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{Broker, BrokerError, clock};
 use crate::graph::GraphName;
+use crate::graph::topic::topic_matches;
 use crate::lift::{Document, Event, LiftErrorKind};
 use crate::ontology::Ontology;
 use crate::store::{StoredEvent, Uid};
@@ -11,12 +12,29 @@ use crate::store::{StoredEvent, Uid};
 impl Broker {
     /// One that the user may not see is as if it were not there.
     pub(crate) fn event(&self, user: &str, uid: &str) -> Result<Arc<StoredEvent>, BrokerError> {
-        let is_shown =
-            |event: &StoredEvent| !event.has_expired(clock::now()) && self.access.may_see(user, event);
+        self.event_near(user, uid, None)
+    }
+
+    /// Of an event and the copies that routes made, the first in a topic that the filter covers, else the first.
+    pub(crate) fn event_near(
+        &self,
+        user: &str,
+        uid: &str,
+        filter: Option<&str>,
+    ) -> Result<Arc<StoredEvent>, BrokerError> {
+        let is_shown = |event: &StoredEvent| {
+            filter.is_none_or(|filter| topic_matches(filter, &event.topic))
+                && !event.has_expired(clock::now())
+                && self.access.may_see(user, event)
+        };
         let found = uid.parse::<Uid>().ok().map(|uid| self.store.event_by_uid(uid, &is_shown)).transpose()?;
-        found.flatten().ok_or_else(|| {
-            BrokerError::NotFound(format!("there is no event with the uid {uid:?}, or it is no longer kept"))
-        })
+        match found.flatten() {
+            Some(event) => Ok(event),
+            None if filter.is_some() => self.event(user, uid),
+            None => Err(BrokerError::NotFound(format!(
+                "there is no event with the uid {uid:?}, or it is no longer kept"
+            ))),
+        }
     }
 
     /// The default graph that patterns saw, entailments included.

@@ -231,8 +231,11 @@ fn run(
         }
     }
     let subscription = rules[0].1.id().map(str::to_owned);
+    // Beside other rules, an event has to start where it was published, since they may be what routes it.
+    let filter = rules[0].2.topic().filter(|_| rules.len() == 1).map(str::to_owned);
+    let thaw = |uid: &str| broker.thaw(&*broker.event_near(&caller.0, uid, filter.as_deref())?);
     let ontology = match &given[..] {
-        [Given::Uid(uid)] => broker.thaw(&*broker.event(&caller.0, uid)?)?.1,
+        [Given::Uid(uid)] => thaw(uid)?.1,
         _ => broker.ontology(),
     };
     let explainer = Explainer::on(broker.settings.matcher(ontology.clone()), rules[0].2.clone());
@@ -258,7 +261,7 @@ fn run(
     for (at, given) in given.into_iter().enumerate() {
         match given {
             Given::Uid(uid) => {
-                let mut event = broker.thaw(&*broker.event(&caller.0, &uid)?)?.0;
+                let mut event = thaw(&uid)?.0;
                 run.take(&uid, Some(&uid), &mut event)?;
             }
             Given::Document(publication, body) => {

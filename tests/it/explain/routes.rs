@@ -43,6 +43,19 @@ fn a_published_event_is_explained_by_its_uid() {
 }
 
 #[test]
+fn a_routed_event_is_explained_in_the_topic_where_the_subscription_gets_it() {
+    let broker = Broker::start(&[]);
+    let client = &broker.client;
+    client.subscribe(json!({"id": "gather", "topic": "/shop", "to": "/orders/all"}));
+    let receipt = client.send("POST /v1/topics/shop", &[JSON], "{}").json(200);
+    for (filter, verdict) in [("/shop", "match"), ("/orders/+", "match"), ("/other", "miss")] {
+        let request = json!({"subscription": {"topic": filter}, "event": receipt["events"][0]["uid"]});
+        let answer = client.send("POST /v1/explain", &[JSON], request.to_string()).json(200);
+        assert_eq!(answer["events"][0]["verdict"], verdict, "{filter}");
+    }
+}
+
+#[test]
 fn the_answer_is_json_text_or_a_graph() {
     let broker = Broker::start(&[]);
     let (client, request) = (&broker.client, format!("POST /v1/explain?sparql={}", escape(HOT)));
