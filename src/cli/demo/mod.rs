@@ -121,7 +121,7 @@ async fn show(url: &str, keep: bool, is_watched: bool) -> Result<(), Failure> {
     say!("\nIt runs until Ctrl-C. Try:");
     say!("  curl {url}/v1/subscriptions/big-quakes/events");
     say!("  triplewire sub --url {url} --id big-quakes");
-    say!("  triplewire pub --url {url} /hazards examples/events/quake.cap.xml");
+    say!(r#"  curl {url}/v1/topics/orders -d '{{"order": "mine", "total": 900, "postcode": "1234"}}'"#);
     say!("\nOrders now flow through two routes, a rule and a webhook that refuses some. See the console:");
     say!("  {url}/#/topics");
     if is_watched {
