@@ -28,6 +28,7 @@ test("a user watches only what is theirs, and an administrator can manage it", a
   assert.doesNotMatch(await ada.locator("main").textContent(), /hidden/);
   await ada.goto(`${broker.url}/#/topics?topic=/hidden`);
   await ada.getByRole("alert").waitFor();
+  await ada.getByText("No event is kept here").waitFor({ state: "detached" });
 
   const root = await signIn("root", "#/topics?topic=/open/a");
   await root.getByRole("link", { name: "hers, of ada" }).click();

@@ -193,3 +193,57 @@ test("a bad document says where, and a large graph is listed within a narrow scr
   await see(page, "This document matches.");
   assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360);
 });
+
+test("a routed event is tried in the topic that is asked for, and a live one can be built on", async (t) => {
+  const broker = await startBroker(t);
+  await broker.call("POST", "/v1/subscriptions", { id: "gather", topic: "/shop", to: "/orders" });
+  await broker.call("POST", "/v1/topics/shop", { total: 70 });
+  const page = await openConsole(t, broker, "#/topics?topic=/orders");
+  await page.getByText('{"total":70}').click();
+  await page.getByRole("link", { name: "Build a subscription on it" }).click();
+  await click(page, "f:total 70");
+  assert.equal(await page.getByLabel("Its topic").inputValue(), "/orders");
+  await page.getByLabel("In topics").fill("/orders");
+  await click(page, "Find matches");
+  await see(page, "Matches: 1 of 1");
+
+  await give(page, "<order><total>80</total></order>");
+  await page.getByRole("button", { name: 'f:total "80"' }).waitFor();
+  await page.goto(`${broker.url}/#/playground?uid=none`);
+  await page.getByRole("alert").getByText("no event with the uid").waitFor();
+});
+
+test("an XPath is completed in the right namespace, and keeps its meaning on another document", async (t) => {
+  const broker = await startBroker(t);
+  const page = await openConsole(t, broker);
+  await give(page, '<!-- <size xmlns="urn:no"> --><list xmlns="urn:a" xmlns:d="urn:b"><d:size/><part xmlns="urn:c"><inner>1</inner></part><outer/></list>');
+  await page.getByRole("button", { name: '"1"' }).waitFor();
+  await click(page, "XPath");
+  const area = page.getByRole("textbox", { name: "XPath" });
+  for (const word of ["//siz", " and //inne", " and //oute"]) {
+    await area.pressSequentially(word);
+    await area.press("Tab");
+  }
+  assert.equal(await area.inputValue(), "//d:size and //d3:inner and //d2:outer");
+  await see(page, "This document matches.");
+  await give(page, '<list xmlns="urn:x" xmlns:d="urn:b"><d:size/><part xmlns="urn:c"><inner>1</inner></part><outer/></list>');
+  await see(page, "This document does not match.");
+  await page.getByLabel("Name", { exact: true }).fill("parts");
+  await click(page, "Save");
+  await see(page, "Saved as");
+  const { d, d2, d3 } = (await broker.call("GET", "/v1/subscriptions/parts")).namespaces;
+  assert.deepEqual([d, d2, d3], ["urn:b", "urn:a", "urn:c"]);
+});
+
+test("a day bounds a time, and the events that match are marked", async (t) => {
+  const page = await openConsole(t, await startBroker(t));
+  await give(page, ["01T23:59:59.5", "02T00:00:00", "02T23:59:59.5", "03T00:00:00"].map((time) => `{"at": "2026-03-${time}+02:00"}\n`).join(""));
+  await page.getByRole("button", { name: "f:at" }).click();
+  await page.getByLabel("Value of at").fill("2026-03-02");
+  for (const [comparison, matches] of [["is from", [2, 3, 4]], ["is after", [4]], ["is up to", [1, 2, 3]], ["is before", [1]]]) {
+    await page.getByLabel("Comparison of at").selectOption(comparison);
+    await see(page, `Event 1 ${matches.includes(1) ? "matches" : "does not match"}. Matches: ${matches.length} of 4.`);
+    const marked = await page.locator("option[label$='a match']").evaluateAll((all) => all.map((it) => it.index + 1));
+    assert.deepEqual(marked, matches, comparison);
+  }
+});

@@ -33,12 +33,14 @@ test("a password is traded for a token, which outlasts a reload and ends with si
 
 test("a user with few permissions can use the playground until their token is revoked", async (t) => {
   const broker = await closedBroker(t);
-  await broker.call("POST", "/v1/users", { name: "shop", permissions: { subscribe: ["/orders/#"] } }, ROOT);
+  await broker.call("POST", "/v1/users", { name: "shop", permissions: { publish: ["/audit"], subscribe: ["/orders/#"] } }, ROOT);
   const { token } = await broker.call("POST", "/v1/users/shop/tokens", { name: "till" }, ROOT);
   const page = await openConsole(t, broker);
   await page.getByText("Other ways").click();
   await page.getByLabel("Token").fill(token);
   await page.keyboard.press("Enter");
+  assert.equal(await page.getByLabel("Its topic").inputValue(), "/orders/playground");
+  assert.equal(await page.evaluate(() => document.activeElement.tagName), "MAIN");
   await page.getByRole("button", { name: "JSON order" }).click();
   await page.getByRole("button", { name: "f:total" }).click();
   await page.getByText("This document matches.").waitFor();

@@ -49,7 +49,7 @@ async function show(wantsSignIn = false) {
     const visitor = await identify();
     if (signal.aborted) return;
     showAccount(visitor);
-    if (!visitor || wantsSignIn) return showSignIn(root, show);
+    if (!visitor || wantsSignIn) return showSignIn(root, enter);
     root.classList.add(name);
     /** @type {{render: Render}} */
     const view = await import(`./views/${name}.js`);
@@ -59,10 +59,13 @@ async function show(wantsSignIn = false) {
   }
 }
 
-addEventListener("hashchange", () => {
+/** What had the focus is about to go, so the keyboard starts at the top of the view. */
+function enter() {
   main.focus({ preventScroll: true });
   show();
-});
+}
+
+addEventListener("hashchange", enter);
 // A guest's 401 only says that the guest may not do that, so it leaves the view alone.
 refusals.addEventListener("unauthorized", async () => {
   const { signal } = visit;

@@ -1,7 +1,8 @@
 // The playground: from a document, by way of its graph, to a saved subscription.
 
 import { call, request } from "../api.js";
-import { errorNotice, fill, h, notice, stylesheet } from "../dom.js";
+import { errorNotice, fill, h, href, notice, stylesheet } from "../dom.js";
+import { overlap } from "./parts/flows.js";
 import { documentPanel } from "./playground/document.js";
 import { graphPanel } from "./playground/graph.js";
 import { latest } from "./playground/parts.js";
@@ -16,12 +17,16 @@ await stylesheet(new URL("playground/playground.css", import.meta.url));
 const state = newState();
 
 /**
- * A topic that the visitor may use.
+ * A topic that the visitor may read and publish to, or else the nearest thing to that.
  * @param {import("../session.js").Visitor} visitor
  */
 function firstTopic({ permissions }) {
-  const [filter = "/#"] = ["administer", "create", "publish", "subscribe"].flatMap((name) => permissions[name] ?? []);
-  return filter.replace(/[+#]/g, "playground");
+  const filters = ["administer", "create", "publish", "subscribe"].flatMap((name) => permissions[name] ?? []);
+  const topics = filters.map((filter) => filter.replace(/[+#]/g, "playground"));
+  /** @param {string} name */
+  const may = (name) => (/** @type {string} */ topic) => [...permissions.administer, ...permissions[name]].some((filter) => overlap(filter, topic));
+  const readable = topics.filter(may("subscribe"));
+  return readable.find(may("publish")) ?? readable[0] ?? topics[0] ?? "/playground";
 }
 
 /**
@@ -35,7 +40,7 @@ function lift(graph, signal) {
 }
 
 /** @type {import("../main.js").Render} */
-export async function render(root, _params, signal) {
+export async function render(root, params, signal) {
   const visitor = await call("/v1/me", { signal });
   state.topic ||= firstTopic(visitor);
   const [summary, detail] = [h("div", { role: "status" }), h("div", { class: "stack" })];
@@ -46,10 +51,14 @@ export async function render(root, _params, signal) {
     const { events = [], warnings = [] } = subscription ? await call("/v1/explain", { json: { subscription, event }, signal }) : {};
     const explanation = events[state.event];
     fill(summary, explanation ? headline(events, state.event) : subscription && notice("", "It is valid. Give a document to see whether it matches."));
-    fill(detail, explanation && reasons(explanation), warnings.map((/** @type {string} */ warning) => notice("warn", warning)));
+    // The document's own warnings are beside its graph.
+    const own = /** @type {string[]} */ (warnings).filter((warning) => !state.lifted?.warnings.includes(warning));
+    fill(detail, explanation && reasons(explanation), own.map((warning) => notice("warn", warning)));
+    graph.markMatches(events);
   }, (error) => {
     fill(summary, errorNotice(error));
     fill(detail);
+    graph.markMatches([]);
   }, signal);
 
   /** @param {unknown} [error] */
@@ -110,4 +119,9 @@ export async function render(root, _params, signal) {
   showDocument();
   // The ontology, the mappings or the visitor may have changed since the last visit.
   read();
+  const uid = params.get("uid");
+  if (!uid) return;
+  // Coming back to this address must not put the event over a later draft.
+  history.replaceState(null, "", href("playground"));
+  await openEvent(uid, params.get("topic") ?? state.topic).catch(input.fail);
 }

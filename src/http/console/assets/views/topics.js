@@ -48,7 +48,7 @@ export function render(root, params, signal) {
       routes.length ? drawFlows(routes, rates, topic) : h("p", { class: "muted" }, "None of your subscriptions sends events to here or from here."),
       own.total > MOST_ROUTES && h("p", { class: "muted" }, `This is drawn from the first ${MOST_ROUTES} of your ${count(own.total)} routes, and those that leave this topic.`),
     );
-    refresh(about, description ? showTopic(description) : h("p", { class: "muted" }, isFilter ? "This is a filter, which covers many topics." : "Nothing has been published to this topic."));
+    refresh(about, description ? showTopic(description) : h("p", { class: "muted" }, isFilter ? "This is a filter, which covers many topics." : "There is no such topic, or it is not yours to see."));
   }, { signal, status, freezer });
 }
 

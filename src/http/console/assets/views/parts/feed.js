@@ -46,7 +46,7 @@ export function feed({ topic, length, label, empty, item, freezer, signal }) {
     if (waiting.size > length) waiting.delete(waiting.keys().next().value ?? "");
     if (!isDue) setTimeout(draw, DRAW_MS);
     isDue = true;
-  });
+  }).then(() => placeholder.remove());
   return h("div", { class: "stack" }, status, list, placeholder);
 }
 
@@ -65,6 +65,7 @@ export function eventItem(event) {
     details.appendChild(h("div", { class: "stack" })),
     facts([["Id", event.id], ["Topic", topicLink(event.topic)], ["Type", event.content_type], ...Object.entries(event.headers)]),
     bodyOf(event),
+    event.body && h("p", {}, h("a", { href: href("playground", { uid: event.uid, topic: event.topic }) }, "Build a subscription on it")),
   );
   details.addEventListener("toggle", describe, { once: true });
   return h("div", { class: "event" }, details, h("a", { href: href("trace", { uid: event.uid }) }, "Trace"));

@@ -15,7 +15,7 @@ export function segmentsOf(topic) {
  * @param {string} one
  * @param {string} other
  */
-function overlap(one, other) {
+export function overlap(one, other) {
   const [a, b] = [segmentsOf(one), segmentsOf(other)];
   for (let at = 0; at < Math.max(a.length, b.length); at++) {
     if (a[at] === "#" || b[at] === "#") return true;

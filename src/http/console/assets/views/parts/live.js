@@ -80,7 +80,7 @@ export function poll(work, { signal, status, freezer }) {
 }
 
 /**
- * Gives `take` the last events of a topic filter, and then the new ones. After a break some come twice.
+ * Gives `take` the last events of a topic filter, and then the new ones, until it is refused. After a break some come twice.
  * It uses a WebSocket, since a browser opens only six plain connections to a host, over all its tabs.
  * @param {{topic: string, last: number, signal: AbortSignal, status: HTMLElement}} options
  * @param {(notification: any) => void} take

@@ -1,7 +1,7 @@
 // The languages that a subscription can be written in, and the words that complete each.
 
-import { declaredNamespaces } from "./state.js";
 import { THIS, TYPE, label, localName, parse } from "./terms.js";
+import { xmlNames } from "./xml.js";
 
 /** @typedef {import("./editor.js").Word} Word */
 /** @typedef {import("./state.js").State} State */
@@ -41,14 +41,6 @@ function fields({ lifted, source, event }, isTopLevel) {
   return [...new Set(found.map(([, property]) => localName(property)))];
 }
 
-/** @param {State} state */
-function xmlNames({ text }) {
-  const prefix = "d" in declaredNamespaces(text) ? "d:" : "";
-  const elements = [...text.matchAll(/<(\p{L}[\p{L}\p{N}_.:-]*)/gu)].map(([, name]) => (name.includes(":") ? name : prefix + name));
-  const attributes = [...text.matchAll(/\s(?!xmlns)(\p{L}[\p{L}\p{N}_.:-]*)=["']/gu)].map(([, name]) => `@${name}`);
-  return [...new Set([...elements, ...attributes])];
-}
-
 /** @type {Record<string, {name: string, about: string, example: string, words: (state: State, ontology: Word[]) => Word[]}>} */
 export const DIALECTS = {
   sparql: {
@@ -79,7 +71,7 @@ export const DIALECTS = {
     name: "XPath",
     about: "An XPath 1.0 test, on an XML body.",
     example: "/d:alert/d:info[d:severity = 'Severe']",
-    words: (state) => [...xmlNames(state).map(ownWord), ...keywords("contains starts-with normalize-space local-name count sum not")],
+    words: ({ text, bound }) => [...xmlNames(text, bound).names.map(ownWord), ...keywords("contains starts-with normalize-space local-name count sum not")],
   },
   regex: {
     name: "Regex",

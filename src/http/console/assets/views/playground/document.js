@@ -46,13 +46,18 @@ export function documentPanel(state, changed) {
     changed(250);
   };
   const placeholder = "Paste or drop JSON, XML, CSV or RDF here, or start from a sample. Nothing is published until you say so.";
-  const text = h("textarea", { rows: 5, spellcheck: "false", "aria-label": "Document", placeholder, oninput: typed("text") }, state.text);
+  const text = h("textarea", { rows: 5, spellcheck: "false", "aria-label": "Document", placeholder, onbeforeinput, oninput: typed("text") }, state.text);
   const topic = h("input", { value: state.topic, spellcheck: "false", oninput: typed("topic") });
   const format = choice(Object.fromEntries(FORMATS), state.format, (type) => {
-    state.format = type;
+    [state.format, state.isFormatLent] = [type, false];
     changed();
   }, "Format");
   const outcome = h("div");
+
+  function onbeforeinput() {
+    const isReplaced = text.selectionEnd - text.selectionStart === text.value.length;
+    if (isReplaced && state.isFormatLent) format.value = state.format = "";
+  }
 
   /**
    * @param {string} content
@@ -61,7 +66,7 @@ export function documentPanel(state, changed) {
   function put(content, type) {
     text.value = state.text = content;
     format.value = state.format = type;
-    state.event = 0;
+    [state.event, state.isFormatLent] = [0, true];
     fill(outcome);
     changed();
   }
@@ -81,8 +86,13 @@ export function documentPanel(state, changed) {
       topic.value = state.topic = home;
       put(content, known?.[0] ?? "");
     } catch (error) {
-      fill(outcome, errorNotice(error));
+      fail(error);
     }
+  }
+
+  /** @param {unknown} error Why a document could not be opened */
+  function fail(error) {
+    fill(outcome, errorNotice(error));
   }
 
   const picker = h("input", { type: "file", hidden: true });
@@ -96,5 +106,5 @@ export function documentPanel(state, changed) {
     h("div", { class: "row fields" }, field("Format", format), field("Its topic", topic), h("button", { onclick: () => picker.click() }, "Open a file…"), picker),
     outcome,
   );
-  return { element, open };
+  return { element, open, fail };
 }

@@ -2,7 +2,7 @@
 
 import { fill, h, svg } from "../../dom.js";
 import { TYPE, label, localName } from "./terms.js";
-import { caption, children } from "./tree.js";
+import { caption, children, pathTo } from "./tree.js";
 
 /** @typedef {import("./tree.js").Arc} Arc */
 /** @typedef {import("./tree.js").Vertex} Vertex */
@@ -42,6 +42,8 @@ export function draw(forest, prefixes, button, signal) {
 
   const curves = svg("svg", { "aria-hidden": true });
   const drawing = h("div", { class: "drawing branches" }, curves, forest.roots.map(branch));
+  const depths = forest.vertices.map(({ parent }) => (parent ? pathTo(parent).length : 0));
+  drawing.style.setProperty("--columns", String(Math.max(...depths) + 1));
 
   /** @param {Arc} arc */
   function curve(arc) {

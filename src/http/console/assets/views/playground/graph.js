@@ -22,6 +22,8 @@ export function graphPanel(state, on, signal) {
   const canvas = h("div", { class: "canvas", role: "group", "aria-label": "Values and classes", onkeydown: move, onfocusin: rest });
   /** @type {Map<HTMLElement, Arc>} */
   const buttons = new Map();
+  /** @type {HTMLSelectElement | undefined} */
+  let chooser;
   let shown = new AbortController();
   signal.addEventListener("abort", () => shown.abort());
 
@@ -63,6 +65,13 @@ export function graphPanel(state, on, signal) {
   function markPicked() {
     const picked = new Set(state.conditions.map(({ arc }) => arc.key));
     for (const [element, arc] of buttons) element.setAttribute("aria-pressed", String(picked.has(arc.key)));
+  }
+
+  /** @param {{verdict: string}[]} explanations One for each event, or none */
+  function markMatches(explanations) {
+    for (const option of chooser?.options ?? []) {
+      option.label = explanations[option.index]?.verdict === "match" ? `${option.text}, a match` : option.text;
+    }
   }
 
   /** @param {Arc[]} arcs */
@@ -114,7 +123,7 @@ export function graphPanel(state, on, signal) {
 
   /** @param {import("./state.js").Lifted} lifted */
   function describe({ count, events, warnings }) {
-    const reading = h("p", { class: "grow" });
+    const reading = h("p", { class: "reading" });
     const read = () => {
       const { content_type, mapping } = events[state.event];
       const how = mapping ? ["by the mapping ", badge("info", mapping)] : "with no mapping: the graph is its own structure.";
@@ -122,7 +131,7 @@ export function graphPanel(state, on, signal) {
     };
     read();
     const numbers = Object.fromEntries(events.map((_, at) => [at, `Event ${at + 1} of ${count}`]));
-    const event = choice(numbers, String(state.event), (at) => {
+    chooser = choice(numbers, String(state.event), (at) => {
       state.event = Number(at);
       read();
       paint();
@@ -133,7 +142,7 @@ export function graphPanel(state, on, signal) {
       paint();
     }, "Graph");
     return [
-      h("div", { class: "row" }, reading, count > 1 && event, state.source && graph),
+      h("div", { class: "row" }, reading, count > 1 && chooser, state.source && graph),
       warnings.slice(0, 5).map((warning) => notice("warn", warning)),
       h("p", { class: "muted" }, "Click a value or a class to make it a condition. ", h("span", { class: "term class entailed" }, "Dashed"), " ones are entailed by the ontology."),
     ];
@@ -156,5 +165,5 @@ export function graphPanel(state, on, signal) {
     paint();
   }
 
-  return { element: panel(2, "Pick from its graph", tools, summary, canvas), show, markPicked };
+  return { element: panel(2, "Pick from its graph", tools, summary, canvas), show, markPicked, markMatches };
 }

@@ -17,7 +17,7 @@ const EQUALITY = { "=": "is", "!=": "is not" };
 const AMOUNT = { ">=": "is at least", ">": "is over", "<=": "is at most", "<": "is under" };
 const TIME = { ">=": "is from", ">": "is after", "<=": "is up to", "<": "is before" };
 const SEARCH = { CONTAINS: "contains", STRSTARTS: "starts with", STRENDS: "ends with" };
-const PRESENCE = { present: "has any value", absent: "is missing" };
+const PRESENCE = { present: "is present", absent: "is missing" };
 
 /** @param {Arc} arc */
 function kindOf(arc) {
@@ -40,7 +40,7 @@ export function comparisons(arc) {
   return {
     class: { "=": "is a", "!=": "is not a" },
     blank: PRESENCE,
-    iri: { ...EQUALITY, ...PRESENCE },
+    iri: { ...EQUALITY, ...SEARCH, ...PRESENCE },
     truth: { ...EQUALITY, ...PRESENCE },
     number: { ...AMOUNT, ...EQUALITY, ...PRESENCE },
     time: { ...TIME, ...EQUALITY, ...PRESENCE },
@@ -82,6 +82,9 @@ function checked(text, form, what) {
  */
 function test({ arc, comparison, value }, variable, prefixes) {
   const [kind, { text, datatype, language }] = [kindOf(arc), parse(arc.value)];
+  if (kind === "iri" && comparison in SEARCH) {
+    return `${comparison}(LCASE(STR(${variable})), ${writeString(expand(value.trim(), prefixes).toLowerCase())})`;
+  }
   if (kind === "iri") return `${variable} ${comparison} ${writeIri(expand(value.trim(), prefixes), prefixes)}`;
   if (kind === "truth") return `${variable} ${comparison} ${checked(value, /^(true|false)$/, "true or false")}`;
   if (kind === "text" && !isBound(comparison)) {
@@ -93,7 +96,20 @@ function test({ arc, comparison, value }, variable, prefixes) {
   const cast = (/** @type {string} */ type) => (kind === "text" ? `xsd:${type}(${variable})` : variable);
   if (NUMBER.test(text)) return `${cast(/e/i.test(text) ? "double" : "decimal")} ${comparison} ${checked(value, NUMBER, "a number")}`;
   const [type, form] = DATE.test(text) ? ["date", DATE] : ["dateTime", DATE_TIME];
-  return `${cast(type)} ${comparison} "${checked(value, form, `written like ${text}`)}"^^xsd:${type}`;
+  const instant = type === "dateTime" && isBound(comparison) ? edgeOfDay(value, comparison, text) : value;
+  return `${cast(type)} ${comparison} "${checked(instant, form, `written like ${text}`)}"^^xsd:${type}`;
+}
+
+/**
+ * A day that is given as a bound on a time stands for its start or its end, in the time zone of the picked value.
+ * @param {string} value
+ * @param {string} comparison
+ * @param {string} picked
+ */
+function edgeOfDay(value, comparison, picked) {
+  if (!/^\d{4}-\d\d-\d\d$/.test(value.trim())) return value;
+  const time = comparison === ">=" || comparison === "<" ? "00:00:00" : "23:59:59.999999999";
+  return `${value.trim()}T${time}${DATE_TIME.exec(picked)?.[2] ?? ""}`;
 }
 
 /**

@@ -1,6 +1,7 @@
 // What the visitor has made so far. It outlasts a visit to another view, and is never stored.
 
 import { writeQuery } from "./query.js";
+import { xmlNames } from "./xml.js";
 
 /** @typedef {{mapping: string | null, content_type: string, arcs: import("./tree.js").Statement[]}} LiftedEvent */
 /** @typedef {{count: number, events: LiftedEvent[], warnings: string[], prefixes: Record<string, string>}} Lifted */
@@ -11,6 +12,8 @@ export function newState() {
     text: "",
     /** A media type, or nothing if the content is to decide. */
     format: "",
+    /** Whether the format came with a file or an event, and so says nothing of the next document. */
+    isFormatLent: false,
     topic: "",
     lifted: /** @type {Lifted | null} */ (null),
     /** The document's own structure, if a mapping took it. */
@@ -24,7 +27,9 @@ export function newState() {
     /** `build`, or a key of a subscription. */
     dialect: "build",
     written: /** @type {Record<string, string>} */ ({}),
-    /** The prefixes of an XPath as JSON, or null for the document's own. */
+    /** The prefixes that the page has filled in for an XPath. */
+    bound: /** @type {Record<string, string>} */ ({}),
+    /** Those that the visitor has written in their place, as JSON. */
     namespaces: /** @type {string | null} */ (null),
     filter: "/#",
     id: "",
@@ -40,13 +45,12 @@ export function contentType({ format }) {
 }
 
 /**
- * The prefixes that a document declares. XPath has no default namespace, so that one is called `d`.
- * @param {string} text
- * @returns {Record<string, string>}
+ * Takes the document's prefixes. Those that the XPath uses stay, so that trying another document does not change it.
+ * @param {State} state
  */
-export function declaredNamespaces(text) {
-  const found = [...text.matchAll(/\sxmlns(?::([\w.-]+))?\s*=\s*(?:"([^"]+)"|'([^']+)')/g)];
-  return Object.fromEntries(found.reverse().map(([, prefix, double, single]) => [prefix ?? "d", double ?? single]));
+export function bindPrefixes(state) {
+  const used = new Set(state.written.xpath?.match(/[\p{L}_][\p{L}\p{N}_.-]*(?=:)/gu));
+  state.bound = xmlNames(state.text, Object.fromEntries(Object.entries(state.bound).filter(([prefix]) => used.has(prefix)))).prefixes;
 }
 
 /**
@@ -61,7 +65,7 @@ export function subscriptionOf(state) {
   if (!written[dialect]?.trim()) return null;
   if (dialect !== "xpath") return { topic, [dialect]: written[dialect] };
   try {
-    const namespaces = state.namespaces === null ? declaredNamespaces(state.text) : JSON.parse(state.namespaces || "{}");
+    const namespaces = state.namespaces === null ? state.bound : JSON.parse(state.namespaces || "{}");
     return { topic, xpath: written.xpath, namespaces };
   } catch {
     throw new Error('The prefixes must be a JSON object, such as {"o": "urn:example:orders"}.');

@@ -5,7 +5,7 @@ import { DIALECTS } from "./dialects.js";
 import { editor } from "./editor.js";
 import { choice, panel, switcher } from "./parts.js";
 import { comparisons, conditionOn, isBound, takesValue, writeQuery } from "./query.js";
-import { declaredNamespaces } from "./state.js";
+import { bindPrefixes } from "./state.js";
 import { THIS, TYPE, localName } from "./terms.js";
 import { pathTo } from "./tree.js";
 import { ontologyWords } from "./vocabulary.js";
@@ -113,6 +113,7 @@ export function subscriptionPanel(state, changed, verdict, signal) {
     }
     const text = editor({ name, example, text: state.written[dialect] ?? "", words: () => words(state, ontology), changed(written) {
       state.written[dialect] = written;
+      if (dialect === "xpath") followDocument();
       changed(300);
     } });
     return [hint, text, dialect === "xpath" && field("Prefixes", namespaces)];
@@ -150,7 +151,8 @@ export function subscriptionPanel(state, changed, verdict, signal) {
   }
 
   function followDocument() {
-    namespaces.value = state.namespaces ?? JSON.stringify(declaredNamespaces(state.text));
+    bindPrefixes(state);
+    namespaces.value = state.namespaces ?? JSON.stringify(state.bound);
   }
 
   const filter = h("input", { value: state.filter, spellcheck: "false", oninput() {

@@ -23,6 +23,9 @@ import { THIS, TYPE, label, localName } from "./terms.js";
  */
 /** @typedef {{roots: Vertex[], vertices: Vertex[], arcs: Arc[]}} Forest */
 
+/** More arcs to other vertices than this come after a vertex's own values, which they would push out of sight. */
+const MOST_LEADING_LINKS = 6;
+
 /**
  * @param {Statement[]} statements
  * @param {string} graph
@@ -64,8 +67,9 @@ export function arrange(statements, graph) {
  * @param {Vertex} vertex
  */
 function adopt(vertex) {
+  const linkRank = vertex.arcs.filter((arc) => arc.to).length > MOST_LEADING_LINKS ? 6 : 2;
   /** @param {Arc} arc */
-  const rank = (arc) => (arc.property === TYPE ? 0 : arc.to ? 2 : 4) + Number(arc.entailed);
+  const rank = (arc) => (arc.property === TYPE ? 0 : arc.to ? linkRank : 4) + Number(arc.entailed);
   /** @type {Map<string, number>} */
   const counts = new Map();
   for (const arc of vertex.arcs.sort((a, b) => rank(a) - rank(b))) {
