@@ -3,13 +3,11 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use crate::store::Timestamp;
+pub(crate) use crate::support::time::millis;
+use crate::support::time::rfc_3339;
 
 pub(crate) fn now() -> Timestamp {
     millis(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default())
-}
-
-pub(crate) fn millis(duration: Duration) -> Timestamp {
-    duration.as_millis().try_into().unwrap_or(Timestamp::MAX)
 }
 
 pub(super) fn system_time(time: Timestamp) -> SystemTime {
@@ -18,5 +16,5 @@ pub(super) fn system_time(time: Timestamp) -> SystemTime {
 
 /// RFC 3339, in UTC, to the millisecond.
 pub(crate) fn format(time: Timestamp) -> String {
-    format!("{:.3}", jiff::Timestamp::from_millisecond(time).unwrap_or(jiff::Timestamp::MAX))
+    rfc_3339(jiff::Timestamp::from_millisecond(time).unwrap_or(jiff::Timestamp::MAX))
 }

@@ -311,7 +311,7 @@ impl Broker {
         self.retention_in(&event.topic, event.report().is_some())
     }
 
-    fn retention_in(&self, topic: &str, is_report: bool) -> Duration {
+    pub(super) fn retention_in(&self, topic: &str, is_report: bool) -> Duration {
         let set = self.topics.settings(topic).retention.map(Duration::from_secs);
         set.unwrap_or_else(|| self.default_retention(is_report))
     }

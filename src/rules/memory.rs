@@ -62,7 +62,3 @@ impl Tenancy {
         Some(Self { until: i64::from_be_bytes(*until), rows })
     }
 }
-
-pub(super) fn millis(duration: std::time::Duration) -> i64 {
-    duration.as_millis().try_into().unwrap_or(i64::MAX)
-}

@@ -1,9 +1,10 @@
 //! `once`: whether a match is news.
 
 use super::keys::{Arrival, Digest, digests};
-use super::memory::{Memory, millis};
+use super::memory::Memory;
 use crate::matcher::Answer;
 use crate::pattern::{Once, Pattern};
+use crate::support::time::millis;
 
 /// The first byte of a key's row.
 const PREFIX: u8 = b'o';

@@ -9,7 +9,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use foldhash::{HashMap, HashSet};
 
 use super::keys::Arrival;
-use super::memory::{Memory, Tenancy, millis};
+use super::memory::{Memory, Tenancy};
 use super::slices::{self, Gathered};
 use super::{Decision, Firing, Member, decide};
 use crate::graph::topic::{has_wildcard, topic_matches};
@@ -17,6 +17,7 @@ use crate::graph::{GraphName, Needs};
 use crate::lift::Event;
 use crate::ontology::Ontology;
 use crate::pattern::{Pattern, Signature, Slicing};
+use crate::support::time::millis;
 
 /// The caller matches each event against the [triggers](Pattern::trigger), and then calls [`Rehearsal::admit`]
 /// and [`Rehearsal::decide`], and [`Rehearsal::settle`] for each rule that fired.

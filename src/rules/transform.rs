@@ -79,9 +79,8 @@ impl<'a> Input<'a> {
     }
 }
 
-/// RFC 3339, in UTC, to the millisecond.
 fn time_of(event: &Event) -> Option<String> {
-    Some(format!("{:.3}", jiff::Timestamp::try_from(event.time()?).ok()?))
+    event.time()?.try_into().ok().map(crate::support::time::rfc_3339)
 }
 
 fn fill(template: &Template, input: &Input<'_>, row: usize) -> Result<Output, String> {

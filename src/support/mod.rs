@@ -4,6 +4,7 @@
 mod capped;
 pub(crate) mod leb128;
 mod nearest;
+pub(crate) mod time;
 
 #[cfg(feature = "server")]
 pub(crate) use capped::Capped;

@@ -29,11 +29,7 @@ impl Broker {
     ) -> Option<Timestamp> {
         let Publication { is_verbatim, headers, topic, .. } = publication;
         (*is_verbatim && headers.iter().all(|(name, _)| name != EXPIRES))
-            .then(|| now.saturating_sub(clock::millis(self.retention_of(topic).max(LEAST_MEMORY))))
-    }
-
-    pub(super) fn retention_of(&self, topic: &str) -> Duration {
-        self.topics.settings(topic).retention.map_or(self.settings.retention, Duration::from_secs)
+            .then(|| now.saturating_sub(clock::millis(self.retention_in(topic, false).max(LEAST_MEMORY))))
     }
 
     /// When an event that no journal owes may go, or should be looked at again.

@@ -120,7 +120,7 @@ impl Broker {
         let (roster, now) = (&self.roster, clock::now());
         if let Some(topic) = roster.journals.topic(revision.number()).filter(|_| name.owner != ANONYMOUS) {
             // Its entries stay in the log, and stay its owner's.
-            let life = self.retention_of(&topic).max(self.settings.journal_limit);
+            let life = self.retention_in(&topic, false).max(self.settings.journal_limit);
             let entry = Entry::set(Space::KnowNow, dead_journal_key(&topic), name.owner.as_str());
             record.entries.push(entry.until(now.saturating_add(clock::millis(life))));
         }

@@ -10,7 +10,8 @@ use std::ops::Range;
 
 use super::marks::{Marks, Version};
 use crate::pattern::{Signature, Slicing};
-use crate::rules::memory::{Memory, Tenancy, millis};
+use crate::rules::memory::{Memory, Tenancy};
+use crate::support::time::millis;
 
 pub(super) type Key = [u8; 16];
 

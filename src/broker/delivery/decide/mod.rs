@@ -17,6 +17,15 @@ use crate::broker::subscriptions::{stored_pattern, stored_subscription};
 use crate::broker::{Broker, BrokerError};
 use crate::store::{MatchSet, Name, Position, Record, Revision, RevisionId, StoredSubscription, member_lane};
 
+/// What came of deciding a page.
+enum Step {
+    /// Rows of an earlier revision's slices were removed, and nothing was decided.
+    Cleared,
+    Reached(Position),
+    /// It waits for another rule.
+    Blocked,
+}
+
 impl Broker {
     /// The position that a read should find decided, unless no subscription has candidates. This does not block.
     pub(crate) fn decision_horizon(&self) -> Option<Position> {
@@ -78,8 +87,11 @@ impl Broker {
             let (through, is_last) = (head.min(revision.in_force.end - 1), revision.id == current);
             let is_behind = holdings.as_ref().is_some_and(|holdings| !holdings.is_ready_for(revision.id));
             if is_behind || self.has_undecided(revision, after, through)? {
-                let progress = self.decide_page(subscription, revision, holdings, after..through)?;
-                return Ok(progress.is_some_and(|decided| decided < head || is_filling || !is_last));
+                return Ok(match self.decide_page(subscription, revision, holdings, after..through)? {
+                    Step::Cleared => true,
+                    Step::Reached(decided) => decided < head || is_filling || !is_last,
+                    Step::Blocked => false,
+                });
             }
             if !is_last && through < revision.in_force.end - 1 {
                 return Ok(true);
@@ -88,22 +100,21 @@ impl Broker {
         Ok(false)
     }
 
-    /// Of the positions after the start of the range, and up to its end. Gives how far it got, unless it waits
-    /// for another rule.
+    /// Of the positions after the start of the range, and up to its end.
     fn decide_page(
         &self,
         subscription: &StoredSubscription,
         revision: &Revision,
         mut holdings: Option<Holdings>,
         positions: std::ops::Range<Position>,
-    ) -> Result<Option<Position>, BrokerError> {
+    ) -> Result<Step, BrokerError> {
         let (journal, pattern) = (subscription.journal, stored_pattern(revision.id, &revision.definition)?);
         if let Some(holdings) = &mut holdings {
             holdings.follow(self, revision, &pattern)?;
             if let Some(mut entries) = holdings.clear_some(self, journal)? {
                 entries.push(holdings.entry(journal));
                 self.writer.submit(Record { entries, ..Record::default() }).wait()?;
-                return Ok(Some(0));
+                return Ok(Step::Cleared);
             }
         }
         let docket = Docket::draw(self, (subscription, revision, &pattern), holdings.as_ref(), positions)?;
@@ -121,6 +132,6 @@ impl Broker {
             let current = self.store.subscription_of(journal)?.map(|current| current.revision.id);
             self.wakeups.wake([&MatchSet::from_iter(current)]);
         }
-        Ok((!is_waiting).then_some(decided))
+        Ok(if is_waiting { Step::Blocked } else { Step::Reached(decided) })
     }
 }
