@@ -178,7 +178,10 @@ impl Reader {
         let losses = broker.retention.streams.follow(id);
         let listener = Listener::start(&broker, id, owner, &pattern, role.clone());
         let resumed = after.and_then(|after| cursor.resolve(after));
-        let gap = (after.is_some() && resumed != Some(broker.store.head())).then_some(Gap::AWAY);
+        // A publish that is under way has not moved the head yet, but has matched events without this pattern.
+        let has_missed = after.is_some()
+            && (resumed != Some(broker.store.head()) || resumed != Some(listener.boundary()?));
+        let gap = has_missed.then_some(Gap::AWAY);
         let (mut in_force, mut replayed) = (0..Position::MAX, Vec::new());
         if let Some(replay) = subscription.replay() {
             let boundary;

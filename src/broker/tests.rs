@@ -214,6 +214,26 @@ fn an_id_is_remembered_for_seven_days_whatever_the_retention() {
 }
 
 #[test]
+fn a_live_reader_that_comes_back_during_a_publish_has_a_gap() {
+    let folder = tempfile::tempdir().unwrap();
+    let broker = open(folder.path());
+    let live = |after| Reader::live(broker.clone(), "", &Subscription::topic("/t"), after).unwrap();
+    let cursor = live(None).cursor().to_string();
+    assert_eq!(gap(&live(Some(&cursor)).next_page(9).unwrap()), None);
+    std::thread::scope(|scope| {
+        // Together these stand for one publish that began before the reader and ends after it.
+        let under_way = broker.gate.publish(true);
+        let back = scope.spawn(|| live(Some(&cursor)));
+        while broker.listeners.lock().is_empty() && !back.is_finished() {
+            std::thread::yield_now();
+        }
+        publish(&broker, "/other", 1);
+        drop(under_way);
+        assert_eq!(gap(&back.join().unwrap().next_page(9).unwrap()), Some("not_kept"));
+    });
+}
+
+#[test]
 fn a_live_reader_leaves_nothing_in_the_matcher() {
     let folder = tempfile::tempdir().unwrap();
     let broker = open(folder.path());
