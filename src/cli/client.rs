@@ -66,6 +66,10 @@ impl From<client::Error> for CallError {
             (ErrorKind::TooFast, _) => {
                 Self::TooFast(error.retry_after().unwrap_or(Duration::from_secs(1)), error.to_string())
             }
+            // These concern one request, though their statuses are those of a broker that is away.
+            (ErrorKind::NoHandler | ErrorKind::HandlerFailed | ErrorKind::Timeout, Some(status)) => {
+                Self::Refused(status, error.to_string())
+            }
             _ if error.is_unreached => Self::Away(format!("{error}; `triplewire serve` starts one")),
             (_, None | Some(502..=504)) => Self::Away(error.to_string()),
             (_, Some(401)) => Self::Refused(401, format!("{error}; see --user, --token-file and --cert")),

@@ -11,7 +11,7 @@ use super::client::{BrokerArgs, CallError};
 use super::failure::{Failure, diagnostic};
 use super::inputs::read;
 use super::runtime::block_on;
-use crate::client::{Client, Message, Published, Reply};
+use crate::client::{self, Client, ErrorKind, Message, Published, Reply};
 use crate::graph::topic::normalize_topic;
 use crate::lift::media_type_of_file;
 
@@ -71,7 +71,7 @@ pub(super) fn run(args: PubArgs) -> Result<ExitCode, Failure> {
     block_on(async {
         let client = args.broker.impatient_client()?;
         let mut status = ExitCode::SUCCESS;
-        for path in &args.events {
+        for (index, path) in args.events.iter().enumerate() {
             let name = path.display();
             let outcome = match read(path) {
                 Ok(body) => publish(&client, &args, path, body).await,
@@ -94,7 +94,9 @@ pub(super) fn run(args: PubArgs) -> Result<ExitCode, Failure> {
                     }
                 }
                 Err(error @ (CallError::Away(_) | CallError::Refused(401, _))) => {
-                    return Err(Failure::runtime(format!("{name}: {error}")));
+                    let is_last = index + 1 == args.events.len();
+                    let rest = if is_last { "" } else { "; the files after it were not sent" };
+                    return Err(Failure::runtime(format!("{name}: {error}{rest}")));
                 }
                 Err(error) => {
                     diagnostic("error", format_args!("{name}: {error}"));
@@ -113,7 +115,13 @@ async fn publish(client: &Client, args: &PubArgs, path: &Path, body: Vec<u8>) ->
             (Some("result"), None) => client.request(message.clone()).await.map(Answer::Reply),
             _ => client.publish(message.clone()).await.map(Answer::Receipts),
         };
-        match outcome.map_err(CallError::from) {
+        let told = |error: client::Error| match error.kind() {
+            ErrorKind::Away if !error.is_unreached && error.status().is_none() => {
+                CallError::Away(format!("{error}; it may have been published all the same"))
+            }
+            _ => error.into(),
+        };
+        match outcome.map_err(told) {
             Err(CallError::TooFast(wait, detail)) => {
                 diagnostic("note", format_args!("{detail}; waiting {} s", wait.as_secs()));
                 tokio::time::sleep(wait).await;

@@ -19,6 +19,8 @@ use super::{Client, Error, Parts};
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const SHORTEST_HEARTBEAT: Duration = Duration::from_millis(10);
 const LONGEST_HEARTBEAT: Duration = Duration::from_secs(3600);
+/// Half of it holds the cursors and the gap with which a stream opens. Else it could be full before its first event.
+const FEWEST_STREAM_BYTES: usize = 4 << 10;
 
 /// The settings of a [`Client`], from [`Client::builder`].
 #[must_use]
@@ -104,9 +106,9 @@ impl ClientBuilder {
         Self { queue_bytes: bytes, ..self }
     }
 
-    /// How much a stream holds unread before it takes no more from the broker: 4 MiB by default.
+    /// How much a stream holds unread before it takes no more from the broker: 4 MiB by default, and at least 4 KiB.
     pub fn stream_bytes(self, bytes: usize) -> Self {
-        Self { stream_bytes: bytes, ..self }
+        Self { stream_bytes: bytes.max(FEWEST_STREAM_BYTES), ..self }
     }
 
     /// Makes the client, whose tasks run on the current Tokio runtime. It connects when it is first used.

@@ -65,7 +65,7 @@ impl Error {
     }
 
     /// How long the broker asked to be left alone.
-    pub fn retry_after(&self) -> Option<Duration> {
+    pub(crate) fn retry_after(&self) -> Option<Duration> {
         self.retry_after
     }
 

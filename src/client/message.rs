@@ -214,16 +214,6 @@ impl Receipt {
     pub fn matched(&self) -> Option<u64> {
         self.0.matched
     }
-
-    /// The mapping that read it.
-    pub fn mapping(&self) -> Option<&str> {
-        self.0.mapping.as_deref()
-    }
-
-    /// The topic that it went to, if a filter rerouted it.
-    pub fn rerouted_to(&self) -> Option<&str> {
-        self.0.topic.as_deref()
-    }
 }
 
 /// The answer to a request, as its handler gives it and as its caller gets it.

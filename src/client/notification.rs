@@ -70,7 +70,6 @@ struct Keys {
     topic: String,
     time: String,
     reply_by: Option<String>,
-    cause: Option<String>,
     headers: BTreeMap<String, String>,
     content_type: String,
     body: Option<String>,
@@ -110,11 +109,6 @@ impl Notification {
         self.0.time
     }
 
-    /// The uid of the event that a rule or a report made it of.
-    pub fn cause(&self) -> Option<&str> {
-        self.0.keys.cause.as_deref()
-    }
-
     /// The header of this name, in any case. The values of a repeated one are joined with commas.
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers().find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, value)| value)
@@ -135,7 +129,7 @@ impl Notification {
         &self.0.body
     }
 
-    /// The rows of a `SELECT`.
+    /// The rows of a `SELECT`. Its variables are those that some row binds, in the order of their names.
     pub fn bindings(&self) -> Option<&Bindings> {
         self.0.bindings.as_ref()
     }

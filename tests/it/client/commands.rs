@@ -16,6 +16,20 @@ fn pub_and_sub_do_not_wait_for_a_broker_that_is_not_there() {
 }
 
 #[test]
+fn pub_goes_on_after_a_failed_request_and_says_what_a_lost_broker_leaves_open() {
+    let (broker, files) = (Broker::start(&[]), folder(&[("a.json", "{}"), ("b.json", "{}")]));
+    assert!(broker.send("PUT /v1/topics/q", &[], r#"{"kind": "request"}"#).status < 300);
+    let ask = |address: &str| {
+        let arguments = ["pub", "/q", "a.json", "b.json", "--response", "result", "--url", address];
+        Run::from(command_in(&files).args(arguments).output().unwrap())
+    };
+    let Run { status, diagnostics, .. } = ask(&broker.address);
+    assert_eq!((status, diagnostics.matches("there is no handler").count()), (1, 2), "{diagnostics}");
+    let Run { diagnostics, .. } = ask(&Relay::to("").address);
+    assert!(diagnostics.contains("published all the same; the files after it were not"), "{diagnostics}");
+}
+
+#[test]
 fn pub_takes_a_file_that_no_websocket_message_could_hold() {
     let line = format!("{{\"n\": 1}}{}\n", " ".repeat(1 << 20));
     let (broker, files) = (Broker::start(&[]), folder(&[("bulk.jsonl", &line.repeat(25))]));

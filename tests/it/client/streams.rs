@@ -88,6 +88,38 @@ fn a_live_stream_that_is_alone_loses_nothing_by_being_full() {
 }
 
 #[test]
+fn streams_with_the_least_room_still_get_every_event() {
+    run(async {
+        let broker = Broker::start(&[]);
+        let client = connect(&broker.address, |it| it.stream_bytes(0));
+        let mut first = client.subscribe(&durable("first", "/t")).await.unwrap();
+        let mut second = client.subscribe(&durable("second", "/t")).await.unwrap();
+        broker.send("POST /v1/topics/t", &[LINES], lines(0..20)).json(200);
+        expect(&mut first, 0..20).await;
+        expect(&mut second, 0..20).await;
+    });
+}
+
+#[test]
+fn the_options_of_a_message_reach_the_broker() {
+    run(async {
+        let broker = Broker::start(&[]);
+        let (client, hour) = (connect(&broker.address, |it| it), Duration::from_secs(3600));
+        let mut stream = client.subscribe(&durable("s", "/t")).await.unwrap();
+        let delayed = client.publish(numbered("/t", 0).with_delay(hour)).await.unwrap();
+        assert_eq!(delayed.receipts()[0].matched(), None);
+        for _ in 0..2 {
+            let keyed = numbered("/t", 1).with_idempotency_key("k").with_lifetime(hour);
+            assert_eq!(client.publish(keyed).await.unwrap().receipts()[0].matched(), Some(1));
+        }
+        let error = client.publish(numbered("/t", 2).with_mapping("unheard-of")).await.unwrap_err();
+        assert!(error.kind() == ErrorKind::Refused && error.to_string().contains("unheard-of"), "{error}");
+        client.publish(numbered("/t", 3)).await.unwrap();
+        expect(&mut stream, [1, 3]).await;
+    });
+}
+
+#[test]
 fn a_repeat_is_dropped_and_a_failure_is_told() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap().to_string();
