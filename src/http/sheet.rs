@@ -139,7 +139,7 @@ fn write_row(out: &mut String, own: [&str; COLUMNS.len()], terms: &[Option<&Term
 /// A spreadsheet that splits at semicolons or tabs does not see our quotes, and begins a cell after each of
 /// those and each line break. So every such piece is kept from being a formula, and not just the first.
 fn write_text(out: &mut String, text: &str) {
-    if text.is_empty() || is_numeral(text.strip_prefix('-').unwrap_or(text)) {
+    if text.is_empty() || is_numeral(text.strip_prefix('-').unwrap_or(text)) && !is_code(text) {
         return out.push_str(text);
     }
     out.push('"');
@@ -157,6 +157,12 @@ fn write_text(out: &mut String, text: &str) {
 /// Digits with no sign, and perhaps a point and an exponent.
 fn is_numeral(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_digit() || c == '.') && text.parse::<f64>().is_ok()
+}
+
+/// Digits that a number would not keep: a leading zero, or more than a spreadsheet's fifteen.
+fn is_code(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_digit())
+        && (text.len() > 15 || text.len() > 1 && text.starts_with('0'))
 }
 
 #[cfg(test)]
@@ -177,6 +183,10 @@ mod tests {
             ("-12.5", "-12.5"),
             ("-1.5E-3", "-1.5E-3"),
             ("-.5", "-.5"),
+            ("0", "0"),
+            ("0.5", "0.5"),
+            ("007", r#""007""#),
+            ("1234567890123456", r#""1234567890123456""#),
             ("-1+2", r#""'-1+2""#),
             ("--1", r#""'--1""#),
             ("-inf", r#""'-inf""#),
