@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::detect::Detected;
 use super::format::Format;
 use super::lines::{self, Span};
-use super::rdf::{nquads, turtle};
+use super::rdf::{json_ld, nquads, turtle};
 use super::{Document, LiftError, Mappings, csv, map, soap, worker, xml};
 
 pub(super) enum Parts<'a> {
@@ -56,6 +56,10 @@ impl<'a> Parts<'a> {
                         add_items(&items, text, Span { bytes: 0..text.len(), line: 1 }, &mut parts, warnings);
                         detected.text.overlook_damage(warnings);
                         Self::Json(parts)
+                    }
+                    None if format == Format::JsonLd => {
+                        warnings.extend(json_ld::warning(text));
+                        Self::Whole(None)
                     }
                     items => Self::Whole(items),
                 }

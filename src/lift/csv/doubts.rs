@@ -27,6 +27,14 @@ pub(super) fn is_units(row: &Record<'_>, next: &Record<'_>) -> bool {
     })
 }
 
+/// Whether a row of words, some above a number, stands under a header with the holes that merged cells leave.
+pub(super) fn is_names(header: &Record<'_>, row: &Record<'_>, next: &Record<'_>) -> bool {
+    let names = &row.cells[..row.width()];
+    header.cells.iter().take(names.len()).skip(1).any(|cell| cell.is_empty())
+        && names.iter().all(|cell| !cell.is_empty() && !is_number(cell))
+        && next.cells.iter().any(|cell| is_number(cell))
+}
+
 pub(super) fn is_totals(row: &Record<'_>) -> bool {
     let label = row.cells.iter().find(|cell| !cell.is_empty()).map_or("", |cell| cell.trim_end_matches(':'));
     TOTALS.iter().any(|word| word.eq_ignore_ascii_case(label))

@@ -16,6 +16,8 @@ use crate::graph::Kind;
 pub(super) struct Table {
     delimiter: u8,
     names: Vec<String>,
+    /// With the empty ones at its end, which make no columns.
+    header_cells: usize,
     pub(super) rows: Vec<Span>,
     pub(super) has_decimal_commas: bool,
 }
@@ -45,14 +47,21 @@ impl Table {
             }
             line += Position::of(&text.as_bytes()[start..row.end], usize::MAX).line - 1;
         }
+        if rows.is_empty() {
+            let lack = if header.width() == 0 { "is empty" } else { "has a header and no rows" };
+            warnings.push(format!("the table {lack}, so it gives no event"));
+        }
         let cells = |row: &Span| record(text, row.bytes.start, delimiter);
         let mut doubt = |row: &Span, what| {
             warnings.push(format!("line {} is an event, though it looks like a row of {what}", row.line));
         };
-        if let [first, second, ..] = &rows[..]
-            && doubts::is_units(&cells(first), &cells(second))
-        {
-            doubt(first, "units");
+        if let [first, second, ..] = &rows[..] {
+            let (row, next) = (cells(first), cells(second));
+            if doubts::is_units(&row, &next) {
+                doubt(first, "units");
+            } else if doubts::is_names(&header, &row, &next) {
+                doubt(first, "column names; a header must be one row");
+            }
         }
         if let [_, .., last] = &rows[..]
             && doubts::is_totals(&cells(last))
@@ -64,7 +73,7 @@ impl Table {
             name => name.to_owned(),
         };
         let names = header.cells[..header.width()].iter().map(|cell| &**cell).enumerate().map(name).collect();
-        Ok(Self { delimiter, names, rows, has_decimal_commas })
+        Ok(Self { delimiter, names, header_cells: header.cells.len(), rows, has_decimal_commas })
     }
 
     /// The header and one row as a table of their own, with commas, however this one was saved.
@@ -72,6 +81,14 @@ impl Table {
         let (record, columns) = (record(row, 0, self.delimiter), self.names.len());
         if let Some(at) = record.unclosed {
             return Err(unclosed(row, at));
+        }
+        if (columns + 1..=self.header_cells).contains(&record.width()) {
+            return Err(LiftError::syntax(format!(
+                "the row has a value in column {}, which the header does not name; name it there, \
+                 or put a value with {:?} in it in double quotes",
+                record.width(),
+                char::from(self.delimiter)
+            )));
         }
         if record.width() > columns {
             return Err(LiftError::syntax(format!(

@@ -1,5 +1,7 @@
 //! JSON-LD whose contexts are all in the document, through `oxrdfio`.
 
+use std::collections::BTreeSet;
+
 use oxrdfio::{JsonLdProfileSet, RdfFormat, RdfParser};
 
 use super::Collector;
@@ -57,6 +59,13 @@ pub(in crate::lift) fn is_self_contained(text: &str) -> bool {
             .is_ok_and(|survey| survey.has_root_context && survey.remote.is_none())
 }
 
+/// The processor drops what expands to no IRI, and says nothing. Nearly always a space is the cause.
+pub(in crate::lift) fn warning(text: &str) -> Option<String> {
+    let Survey { spaced, spaced_terms, .. } = Survey::of(text, &Limits::WIDEST).ok()?;
+    let name = excerpt(spaced.difference(&spaced_terms).next()?);
+    Some(format!("{name} has a space; JSON-LD drops each triple that would hold it as an IRI"))
+}
+
 #[derive(Default)]
 struct Survey {
     has_root_context: bool,
@@ -65,6 +74,10 @@ struct Survey {
     definitions: usize,
     in_this_context: usize,
     depth: usize,
+    /// The keys, ids and types that have a space.
+    spaced: BTreeSet<String>,
+    /// The terms with a space that a context defines.
+    spaced_terms: BTreeSet<String>,
 }
 
 impl Survey {
@@ -81,6 +94,8 @@ struct Place {
     is_in_context: bool,
     /// Whether a string here is the address of a context.
     names_context: bool,
+    /// Whether a string here is an id or a type.
+    is_name: bool,
 }
 
 impl Sink for Survey {
@@ -89,6 +104,9 @@ impl Sink for Survey {
     fn literal(&mut self, place: Place, kind: Kind, text: &str) {
         if place.names_context && kind == Kind::String {
             self.remote.get_or_insert_with(|| text.to_owned());
+        }
+        if place.is_name && text.contains(' ') {
+            self.spaced.insert(text.to_owned());
         }
     }
 
@@ -103,8 +121,13 @@ impl Sink for Survey {
         self.has_root_context |= is_context && object.depth == 1;
         self.in_this_context = if object.is_in_context { self.in_this_context + 1 } else { 0 };
         self.definitions = self.definitions.max(self.in_this_context);
+        if key.contains(' ') {
+            let names = if object.is_in_context { &mut self.spaced_terms } else { &mut self.spaced };
+            names.insert(key.to_owned());
+        }
         Place {
             depth: object.depth,
+            is_name: !object.is_in_context && matches!(key, "@id" | "@type"),
             is_in_context: object.is_in_context || is_context,
             names_context: is_context || object.is_in_context && key == "@import",
         }

@@ -164,3 +164,15 @@ fn deep_json_ld_fits_the_stack() {
     let chain = format!(r#"{{"@context": {{{terms} "t5000": "urn:x:n"}}, "t0": 1}}"#);
     assert_says(&mut one(&mappings, file("a.jsonld", &chain)), "?s :n 1");
 }
+
+#[test]
+fn json_ld_names_that_a_space_spoils_get_a_warning() {
+    let warnings = |keys: &str| {
+        let text = format!(r#"{{"@context": {{"@vocab": "urn:x:", "own term": "urn:x:own"}}, {keys}}}"#);
+        builtin().read(&file("a.jsonld", &text)).unwrap().warnings().to_vec()
+    };
+    for keys in [r#""@id": "a b", "n": 1"#, r#""@type": ["A", "a b"]"#, r#""n": {"a b": 1}"#] {
+        assert_starts(&warnings(keys), &["\"a b\" has a space"]);
+    }
+    assert_starts(&warnings(r#""@type": "A", "own term": "a b""#), &[]);
+}

@@ -57,6 +57,23 @@ fn rows_of_units_and_totals_get_a_warning() {
 }
 
 #[test]
+fn a_header_of_two_rows_or_over_no_rows_gets_a_warning() {
+    let mappings = builtin();
+    for (text, expected) in [
+        ("", "the table is empty"),
+        ("1a,Ann\n", "the table has a header and no rows"),
+        (
+            "Who,,Sum\nid,name,total\n1,Ann,2\n",
+            "line 2 is an event, though it looks like a row of column names",
+        ),
+    ] {
+        assert_starts(mappings.read(&file("a.csv", text)).unwrap().warnings(), &[expected]);
+    }
+    let errors = outcomes(&mappings, file("a.csv", "Who,,Sum,\nid,name,net,tax\n1,Ann,2,3\n"));
+    assert!(errors[0].contains("column 4, which the header does not name"), "{errors:?}");
+}
+
+#[test]
 fn a_form_is_an_object_of_strings() {
     let mut event =
         one(&builtin(), file("a.form", "n=1&n=2&&to=J%C3%BCrgen+%26+Co&old=J%FCrgen&flag&x=5%\r\n"));
