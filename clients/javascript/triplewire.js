@@ -1,4 +1,10 @@
 // A client of the Triplewire broker, for browsers and Node. It is one file so that the broker can serve it.
+//
+// In order: the public types, `TriplewireError` and `Client`; then what is behind them:
+//   Session   outlives each connection, and makes the next
+//   Link      one WebSocket
+//   Job, Lane the queue: a message, and the order in which those of one kind are sent
+//   Reader    one subscription
 
 /**
  * @typedef {object} ClientOptions
@@ -9,7 +15,6 @@
  * @property {number} [queueBytes] Room for the messages that the broker has not answered yet: 16 MiB.
  * @property {number} [bufferBytes] Room for the events that wait for one subscription's handler: 16 MiB.
  * @property {(error: TriplewireError) => void} [onError] Gets gaps, and the errors that no call can: `console.error`.
- * @property {() => void} [onConnect] Called each time that a connection is made.
  */
 
 /**
@@ -157,7 +162,8 @@ export class Client {
    */
   async reply(request, body, options = {}) {
     checkKeys(options, "contentType headers error");
-    const { contentType, headers, error } = options;
+    const { contentType, error } = options;
+    const headers = forJson("`headers`", options.headers);
     const fields = body === undefined ? { content_type: contentType } : bodyFields(body, contentType);
     try {
       await this.#session.replies.add({ type: "reply", uid: request.uid, ...fields, headers, error });
@@ -177,6 +183,7 @@ export class Client {
    */
   async subscribe(subscription, handler) {
     if (typeof handler !== "function") throw new TypeError("the handler must be a function");
+    if (!forJson("a subscription", subscription)) throw new TypeError("a subscription must be an id or an object");
     if (typeof subscription === "string" && subscription.startsWith("/")) {
       throw new TypeError(
         `a string is a subscription's id; for a topic, pass {topic: ${JSON.stringify(subscription)}}`,
@@ -188,6 +195,7 @@ export class Client {
 
   /**
    * Unsubscribes, and waits for running handlers and for the broker's answers. What is left then is rejected.
+   * In a handler it waits only for the answers. A handler that has awaited something else must not wait for it.
    * @param {number} [timeout] The seconds to wait: 10.
    * @returns {Promise<void>}
    */
@@ -209,6 +217,9 @@ class Session {
   // These have lanes of their own, so that a reply never waits behind what waits for it.
   requests = new Lane(this, false);
   replies = new Lane(this, false);
+  /** Set until a handler returns or first awaits. Later, nothing tells its calls from any others. */
+  isInHandler = false;
+  #lanes = [this.replies, this.publishes, this.requests];
   #stop = new AbortController();
   #drained = new Deferred();
   #isClosing = false;
@@ -218,14 +229,13 @@ class Session {
    * @param {ClientOptions} options
    */
   constructor(url, options) {
-    checkKeys(options, "token user password heartbeat queueBytes bufferBytes onError onConnect");
+    checkKeys(options, "token user password heartbeat queueBytes bufferBytes onError");
     this.base = baseOf(url);
     this.headers = authorization(options);
     this.heartbeat = positive("heartbeat", options.heartbeat ?? 15, LONGEST_TIMEOUT);
     this.queueBytes = positive("queueBytes", options.queueBytes ?? 16 * MIB);
     this.bufferBytes = positive("bufferBytes", options.bufferBytes ?? 16 * MIB);
     this.onError = options.onError ?? console.error;
-    this.onConnect = options.onConnect;
     void this.#run();
   }
 
@@ -305,8 +315,7 @@ class Session {
       this.link = link;
       // Streams come first, so that they see what was queued.
       for (const reader of this.readers) reader.resume();
-      for (const lane of [this.replies, this.publishes, this.requests]) lane.send();
-      queueMicrotask(() => this.onConnect?.());
+      for (const lane of this.#lanes) lane.send();
     }
     return link.lost.promise;
   }
@@ -323,7 +332,7 @@ class Session {
   checkOpen(isForHandlers = false) {
     const { aborted, reason } = this.#stop.signal;
     if (aborted) throw new TriplewireError(reason.code, reason.message, { problem: reason.problem });
-    if (this.#isClosing && !isForHandlers) throw new TriplewireError("closed", "the client is closed");
+    if (this.#isClosing && !isForHandlers) throw closed();
   }
 
   checkDrained() {
@@ -335,8 +344,11 @@ class Session {
     this.#isClosing = true;
     for (const reader of this.readers) void reader.stop();
     this.checkDrained();
-    await Promise.race([this.#drained.promise, sleep(timeout, this.#stop.signal)]);
-    this.#end(new TriplewireError("closed", "the client is closed"));
+    const ended = Promise.race([this.#drained.promise, sleep(timeout, this.#stop.signal)]).then(() =>
+      this.#end(closed()),
+    );
+    // The end waits for the handler, so the handler cannot wait for the end.
+    await (this.isInHandler ? Promise.allSettled([...this.jobs].map((job) => job.outcome.promise)) : ended);
   }
 
   /** @param {TriplewireError} error */
@@ -344,7 +356,7 @@ class Session {
     if (this.#stop.signal.aborted) return;
     this.#stop.abort(error);
     for (const job of this.jobs) job.fail(error);
-    for (const lane of [this.replies, this.publishes, this.requests]) lane.clear();
+    for (const lane of this.#lanes) lane.clear();
     this.link?.drop(error);
     for (const reader of this.readers) reader.abandon(error);
   }
@@ -357,7 +369,7 @@ class Link {
   lost = new Deferred();
   /** @type {Map<number, (frame: any, size: number) => void>} */
   streams = new Map();
-  /** @type {Map<number, {size: number, answered: (answer?: any) => void}>} */
+  /** @type {Map<number, {text: string, answered: (answer?: any) => void}>} */
   #calls = new Map();
   #lastRef = 0;
   #silentTicks = 0;
@@ -395,7 +407,7 @@ class Link {
    * @param {(answer?: any) => void} answered
    */
   call(text, answered) {
-    this.#calls.set(++this.#lastRef, { size: text.length, answered });
+    this.#calls.set(++this.#lastRef, { text, answered });
     this.#socket.send(`{"ref":${this.#lastRef},${text.slice(1)}`);
   }
 
@@ -431,8 +443,9 @@ class Link {
     if (frame.type !== "ok" && frame.type !== "error") return this.streams.get(frame.stream)?.(frame, size);
     if (frame.ref !== null) return this.#answer(frame.ref, frame);
     // The broker would not read a message for its size. If any is too large, the largest is.
-    const [largest] = [...this.#calls].sort(([, a], [, b]) => b.size - a.size);
-    if (largest) this.#answer(largest[0], frame);
+    const sizes = [...this.#calls].map(([ref, { text }]) => ({ ref, bytes: new TextEncoder().encode(text).length }));
+    const [largest] = sizes.sort((a, b) => b.bytes - a.bytes);
+    if (largest) this.#answer(largest.ref, frame);
   }
 
   /**
@@ -660,7 +673,7 @@ class Reader {
 
   /** It does not wait for the handler, which may be its caller. */
   async stop() {
-    this.#halt(new TriplewireError("closed", "the client is closed"));
+    this.#halt(closed());
     await Promise.all([this.#closeStream(), new Promise((done) => this.#acknowledge(done))]);
     this.#retire();
   }
@@ -807,20 +820,30 @@ class Reader {
 
   /** @param {any} frame */
   async #handle(frame) {
-    const { uid, id, topic, time, bindings, cause, hops, reply_by: replyBy, error } = frame;
-    const handler = this.#handler;
     for (let failures = 0; !this.#stop.signal.aborted; failures++) {
       try {
-        await handler({ uid, id, topic, time, ...content(frame), bindings, cause, hops, replyBy, error });
+        await this.#call(frame);
         return true;
       } catch (cause) {
-        this.#report("handler_failed", `the handler failed on the event ${uid}: ${describe(cause)}`, { cause });
+        this.#report("handler_failed", `the handler failed on the event ${frame.uid}: ${describe(cause)}`, { cause });
       }
       if (this.subscription.id === undefined) return true;
       // An acknowledgement covers all before it, so no later event can go first.
       await sleep(backOff(failures), this.#stop.signal);
     }
     return false;
+  }
+
+  /** @param {any} frame */
+  #call(frame) {
+    const { uid, id, topic, time, bindings, cause, hops, reply_by: replyBy, error } = frame;
+    const handler = this.#handler;
+    this.#session.isInHandler = true;
+    try {
+      return handler({ uid, id, topic, time, ...content(frame), bindings, cause, hops, replyBy, error });
+    } finally {
+      this.#session.isInHandler = false;
+    }
   }
 
   #isOwing() {
@@ -934,17 +957,8 @@ function positive(name, value, most = Number.MAX_SAFE_INTEGER) {
 function publication(topic, body, { contentType, headers, id, expires, delay, mapping, idempotencyKey }) {
   // `randomUUID` is missing from pages that are served without TLS.
   const idempotency_key = idempotencyKey ?? toBase64(crypto.getRandomValues(new Uint8Array(18)));
-  return {
-    type: "publish",
-    topic,
-    ...bodyFields(body, contentType),
-    headers,
-    id,
-    expires,
-    delay,
-    mapping,
-    idempotency_key,
-  };
+  const options = { headers: forJson("`headers`", headers), id, expires, delay, mapping, idempotency_key };
+  return { type: "publish", topic, ...bodyFields(body, contentType), ...options };
 }
 
 /**
@@ -957,11 +971,20 @@ function bodyFields(body, content_type) {
   if (ArrayBuffer.isView(body)) {
     return { body_base64: toBase64(new Uint8Array(body.buffer, body.byteOffset, body.byteLength)), content_type };
   }
-  // JSON would make `{}` of these.
-  const isOpaque = [Blob, Promise, Map, Set].some((kind) => body instanceof kind);
-  const json = isOpaque ? undefined : JSON.stringify(body);
+  const json = JSON.stringify(forJson("a body", body));
   if (json === undefined) throw new TypeError("a body must be text, bytes, or a value that JSON can hold");
   return { body: json, content_type: content_type ?? "application/json" };
+}
+
+/**
+ * Refuses a `Map`, a `Blob`, `Headers`, `FormData` and the like, of which JSON would make `{}`.
+ * @param {string} name
+ * @param {any} value
+ */
+function forJson(name, value) {
+  const kind = Object.prototype.toString.call(value).slice(8, -1);
+  if (!value || typeof value !== "object" || kind === "Object" || kind === "Array" || value.toJSON) return value;
+  throw new TypeError(`${name} cannot be of the type ${kind}, which JSON does not hold`);
 }
 
 /** @param {any} frame */
@@ -978,6 +1001,10 @@ function toBase64(bytes) {
   let text = "";
   for (let at = 0; at < bytes.length; at += 8192) text += String.fromCharCode(...bytes.subarray(at, at + 8192));
   return btoa(text);
+}
+
+function closed() {
+  return new TriplewireError("closed", "the client is closed");
 }
 
 /** @param {any} problem */

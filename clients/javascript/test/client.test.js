@@ -56,7 +56,12 @@ test("bad input fails its own call and no other", async (t) => {
     /for a topic/,
   );
   await assert.rejects(client.publish("/a", {}, { content_type: "x" }), /no option `content_type`/);
-  await assert.rejects(client.publish("/a", new Map()), TypeError);
+  for (const body of [new Map(), new Blob(["a"]), new FormData(), new URLSearchParams("a=1"), new Error("a")]) {
+    await assert.rejects(client.publish("/a", body), new RegExp(`type ${body.constructor.name}`));
+  }
+  await assert.rejects(client.publish("/a", {}, { headers: new Headers({ a: "1" }) }), /type Headers/);
+  await assert.rejects(client.reply({ uid: "a" }, {}, { headers: new Map() }), /type Map/);
+  await assert.rejects(client.subscribe(undefined, Boolean), /an id or an object/);
   await assert.rejects(client.publish("/a", "\ud800"), { code: "refused" });
   await assert.rejects(client.publish("/a", "x".repeat(25 << 20)), /24 MiB/);
   assert.throws(() => new Client("localhost:7420"), /http:/);
@@ -73,6 +78,30 @@ test("bad input fails its own call and no other", async (t) => {
     [undefined, "refused", undefined],
   );
   assert.deepEqual(await broker.journal("orders"), [0, 2]);
+});
+
+test("the message that is refused for its size is the largest in bytes", async (t) => {
+  const broker = await Broker.start(t, { TRIPLEWIRE_LIMITS_REQUEST_BYTES: "100000" });
+  await broker.http("POST", "subscriptions", orders);
+  const client = broker.client();
+  const [wide, long] = [order(client, 0, { pad: "語".repeat(40_000) }), order(client, 1, { pad: "x".repeat(60_000) })];
+  await Promise.all([assert.rejects(wide, { code: "refused" }), long]);
+  assert.deepEqual(await broker.journal("orders"), [1]);
+});
+
+test("a handler can wait for the close of its client, which sends the queue and acknowledges", async (t) => {
+  const broker = await Broker.start(t);
+  const client = broker.client();
+  const steps = [];
+  await client.subscribe(orders, async () => {
+    client.publish("/a", {}).then(() => steps.push("sent"));
+    await client.close(600);
+    steps.push("closed");
+  });
+  await order(client, 0);
+  await until(() => steps.length === 2);
+  await client.close();
+  assert.deepEqual([steps, await broker.journal("orders"), client.errors], [["sent", "closed"], [], []]);
 });
 
 test("each event is stored and handled once and in order, though the broker is killed", async (t) => {

@@ -58,6 +58,7 @@ export class Client {
     subscribe(subscription: string | Record<string, unknown>, handler: (event: Event) => unknown): Promise<Subscription>;
     /**
      * Unsubscribes, and waits for running handlers and for the broker's answers. What is left then is rejected.
+     * In a handler it waits only for the answers. A handler that has awaited something else must not wait for it.
      * @param {number} [timeout] The seconds to wait: 10.
      * @returns {Promise<void>}
      */
@@ -90,10 +91,6 @@ export type ClientOptions = {
      * Gets gaps, and the errors that no call can: `console.error`.
      */
     onError?: ((error: TriplewireError) => void) | undefined;
-    /**
-     * Called each time that a connection is made.
-     */
-    onConnect?: (() => void) | undefined;
 };
 export type PublishOptions = {
     contentType?: string | undefined;
