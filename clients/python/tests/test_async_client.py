@@ -68,3 +68,20 @@ def test_a_cancelled_publish_reports_its_error_and_a_cancelled_subscribe_ends(br
 
     asyncio.run(main())
     assert [error.code for error in broker.errors] == ["refused"]
+
+
+def test_on_error_may_be_a_coroutine_and_a_handler_can_close_its_client(broker: Broker) -> None:
+    async def main() -> None:
+        errors: asyncio.Queue[TriplewireError] = asyncio.Queue()
+        client = AsyncClient(broker.url, on_error=errors.put)
+        await client.subscribe({"topic": "/a"}, lambda _: 1 / 0)
+        await client.publish("/a", {})
+        assert (await asyncio.wait_for(errors.get(), 60)).code == "handler_failed"
+        await client.subscribe(ORDERS, lambda _: client.close(600))
+        await client.publish("/orders", {"n": 0})
+        await asyncio.wait_for(client.wait(), 60)
+        await client.close()
+        assert errors.empty()
+
+    asyncio.run(main())
+    assert broker.journal("orders") == []

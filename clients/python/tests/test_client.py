@@ -1,3 +1,4 @@
+import asyncio
 import signal
 import ssl
 import sys
@@ -78,6 +79,10 @@ def test_bad_input_fails_its_own_call_and_no_other(unstarted: Broker) -> None:
         client.publish("/a", {}, contentType="x")  # type: ignore[call-arg]
     with pytest.raises(ValueError, match="JSON"):
         client.publish("/a", {"n": float("nan")})
+    with pytest.raises(TypeError, match="AsyncClient"):
+        client.subscribe(ORDERS, asyncio.sleep)  # type: ignore[arg-type]
+    with pytest.raises(TypeError, match="AsyncClient"):
+        Client(broker.url, on_error=asyncio.sleep)  # type: ignore[arg-type]
     with pytest.raises(ValueError, match="http:"):
         Client("localhost:7420")
     with pytest.raises(ValueError, match="heartbeat"):
@@ -250,16 +255,56 @@ def test_a_callback_can_use_the_client(broker: Broker) -> None:
         until(lambda: broker.journal("orders") == [0])
 
 
+def run_script(broker: Broker, script: str) -> str:
+    # A host's name has to be looked up, which an address does not.
+    start = f"import threading, triplewire\nclient = triplewire.Client('http://localhost:{broker.port}')\n"
+    return run(sys.executable, "-c", start + script, cwd=Path(__file__).parents[1] / "src")
+
+
 def test_a_script_that_does_not_close_still_sends_its_queue(broker: Broker) -> None:
     broker.http("POST", "subscriptions", ORDERS)
-    script = f"""
-import triplewire
-client = triplewire.Client({broker.url!r})
-for n in range(20):
-    client.publish_nowait("/orders", dict(n=n))
-"""
-    run(sys.executable, "-c", script, cwd=Path(__file__).parents[1] / "src")
+    run_script(broker, "for n in range(20): client.publish_nowait('/orders', dict(n=n))")
     assert broker.journal("orders") == list(range(20))
+
+
+def test_handlers_outlive_the_main_thread_and_a_stuck_one_does_not_keep_the_program(broker: Broker) -> None:
+    script = """
+def work():
+    threading.main_thread().join()
+    called = threading.Event()
+    client.subscribe(dict(id="orders", topic="/orders"), lambda _: called.set() or threading.Event().wait())
+    client.publish("/orders", dict(n=0))
+    print(called.wait(60))
+    client.close(0)
+
+threading.Thread(target=work).start()
+"""
+    assert (run_script(broker, script), broker.journal("orders")) == ("True", [0])
+
+
+def test_a_handler_can_close_its_client_which_leaves_no_thread(broker: Broker) -> None:
+    before = set(threading.enumerate())
+    client = broker.client()
+    client.subscribe(ORDERS, lambda _: client.close(600))
+    stored(order(client, 0))
+    until(lambda: set(threading.enumerate()) <= before)
+    assert (broker.journal("orders"), broker.errors) == ([], [])
+    with fails("closed"):
+        order(client, 1)
+
+
+def test_an_interrupted_subscribe_is_withdrawn(broker: Broker) -> None:
+    broker.kill()
+    script = """
+import signal
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+try:
+    signal.setitimer(signal.ITIMER_REAL, 0.2)
+    client.subscribe(dict(topic="/orders"), print)
+except KeyboardInterrupt:
+    print(client.wait())
+"""
+    assert run_script(broker, script) == "None"
 
 
 def test_a_request_is_handled_once_and_answered_though_the_broker_is_killed_under_it(broker: Broker) -> None:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import asyncio
+import inspect
 from typing import TYPE_CHECKING
 
+from ._errors import TriplewireError
 from ._messages import (
     Event,
     Published,
@@ -17,7 +19,7 @@ from ._messages import (
 )
 from ._reader import Definition, Handler, Reader
 from ._session import Session
-from ._settings import ClientOptions, Settings
+from ._settings import ClientOptions, Settings, log
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
@@ -40,7 +42,8 @@ class AsyncClient:
     """`Client`, with coroutines. Make it in the event loop that will use it."""
 
     def __init__(self, url: str, **options: Unpack[ClientOptions]) -> None:
-        self._session = Session(Settings(url, **options), asyncio.get_running_loop().call_soon)
+        self._session = Session(Settings(url, **options), self._report)
+        self._reports: set[asyncio.Task[None]] = set()
 
     async def publish(self, topic: str, body: object, **options: Unpack[PublishOptions]) -> Published:
         """Returns once the broker has synced the document. Cancelling does not take it out of the queue."""
@@ -76,3 +79,15 @@ class AsyncClient:
 
     async def __aexit__(self, *_: object) -> None:
         await self.close()
+
+    def _report(self, error: TriplewireError) -> None:
+        async def tell() -> None:
+            try:
+                if inspect.isawaitable(outcome := self._session.settings.on_error(error)):
+                    await outcome
+            except Exception:
+                log.exception("`on_error` failed")
+
+        task = self._session.loop.create_task(tell())
+        self._reports.add(task)
+        task.add_done_callback(self._reports.discard)

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import atexit
+import contextlib
 import inspect
 import threading
 from collections.abc import Callable, Coroutine
-from concurrent.futures import Future, ThreadPoolExecutor
-from queue import SimpleQueue
+from concurrent.futures import Future
+from contextvars import copy_context
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ._errors import Json, TriplewireError, closed
@@ -25,6 +27,7 @@ from ._messages import (
 from ._reader import Definition, Handler, Interrupted, Reader
 from ._session import Session
 from ._settings import ClientOptions, Settings, log
+from ._threads import Loop, Worker
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
@@ -56,19 +59,21 @@ class Client:
         queue_bytes: Room for the messages that the broker has not answered yet: 16 MiB.
         buffer_bytes: Room for the events that wait for one subscription's handler: 16 MiB.
         on_error: Gets gaps, and the errors that no call can. By default they are logged.
-        on_connect: Called each time that a connection is made.
     """
 
     def __init__(self, url: str, **options: Unpack[ClientOptions]) -> None:
         settings = Settings(url, **options)
+        _check_plain("`on_error`", settings.on_error)
+        self._on_error = settings.on_error
         self._lock = threading.Lock()
         self._is_closed = False
-        self._callbacks: SimpleQueue[Callable[[], object] | None] = SimpleQueue()
-        started: Future[tuple[Session, asyncio.Event]] = Future()
-        self._loop_thread = _start("triplewire", lambda: asyncio.run(self._serve(settings, started)))
-        self._session, self._stop = started.result()
-        # Callbacks have a thread of their own, so that they can use the client.
-        self._callback_thread = _start("triplewire-callbacks", self._run_callbacks)
+        # `on_error` has a thread of its own, so that it can use the client.
+        self._reporter = Worker("triplewire-errors")
+        self._reporter.thread.start()
+        started: Future[Session] = Future()
+        self._loop_thread = threading.Thread(target=self._run, args=(settings, started), name="triplewire", daemon=True)
+        self._loop_thread.start()
+        self._session = started.result()
         atexit.register(self.close)
 
     def publish(self, topic: str, body: object, **options: Unpack[PublishOptions]) -> Published:
@@ -114,10 +119,8 @@ class Client:
         `subscription` is the id of one that exists; a dict with an `id`, which is created or replaced; or a dict with
         none, for a live stream.
         """
-        if not callable(handler):
-            raise TypeError("the handler must be callable")
-        # Its thread ends when the reader is dropped.
-        executor = ThreadPoolExecutor(1, "triplewire-handler")
+        _check_plain("the handler", handler)
+        worker = Worker("triplewire-handler")
 
         def handle(event: Event) -> None:
             try:
@@ -132,9 +135,12 @@ class Client:
                 outcome.close()
                 raise TypeError("a handler that is `async` needs an AsyncClient")
 
+        def hand_over(event: Event) -> asyncio.Future[None]:
+            return asyncio.wrap_future(worker.submit(partial(copy_context().run, handle, event)))
+
         async def subscribe() -> Subscription:
-            run = self._session.loop.run_in_executor
-            reader = Reader(self._session, subscription, lambda event: run(executor, handle, event))
+            reader = Reader(self._session, subscription, hand_over)
+            reader.on_retired = worker.stop
             reader.subscription = opened = Subscription(self, reader)
             await reader.start()
             return opened
@@ -148,15 +154,10 @@ class Client:
     def close(self, timeout: float = 10) -> None:
         """Unsubscribes, and waits for running handlers and for the broker's answers. What is left then fails."""
         self._call_if_open(self._session.close(timeout))
-        with self._lock:
-            if not self._is_closed:
-                self._is_closed = True
-                self._session.loop.call_soon_threadsafe(self._stop.set)
-        atexit.unregister(self.close)
-        self._loop_thread.join()
-        self._callbacks.put(None)
-        if threading.current_thread() is not self._callback_thread:
-            self._callback_thread.join()
+        if not self._session.is_called_by_handler():
+            self._loop_thread.join()
+            if threading.current_thread() is not self._reporter.thread:
+                self._reporter.thread.join()
 
     def __enter__(self) -> Self:
         return self
@@ -164,20 +165,35 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    async def _serve(self, settings: Settings, started: Future[tuple[Session, asyncio.Event]]) -> None:
-        stop = asyncio.Event()
-        started.set_result((Session(settings, self._callbacks.put), stop))
-        await stop.wait()
-        # The calls that the close has failed need a few more turns to say so.
-        if others := asyncio.all_tasks() - {asyncio.current_task()}:
-            await asyncio.wait(others, timeout=0.25)
+    def _run(self, settings: Settings, started: Future[Session]) -> None:
+        try:
+            with contextlib.closing(Loop()) as loop:
+                loop.run_until_complete(self._serve(settings, started))
+        except Exception as error:
+            if started.done():
+                raise
+            started.set_exception(error)
+        finally:
+            self._reporter.submit(partial(atexit.unregister, self.close))
+            self._reporter.stop()
 
-    def _run_callbacks(self) -> None:
-        while callback := self._callbacks.get():
-            try:
-                callback()
-            except Exception:
-                log.exception("a callback failed")
+    async def _serve(self, settings: Settings, started: Future[Session]) -> None:
+        session = Session(settings, lambda error: self._reporter.submit(partial(self._tell, error)))
+        started.set_result(session)
+        await session.closed.wait()
+        with self._lock:
+            self._is_closed = True
+        # The last calls need a turn to start, and those that the close has failed a few more to say so.
+        await asyncio.sleep(0)
+        while others := asyncio.all_tasks() - {asyncio.current_task()}:
+            for stuck in (await asyncio.wait(others, timeout=0.25))[1]:
+                stuck.cancel()
+
+    def _tell(self, error: TriplewireError) -> None:
+        try:
+            self._on_error(error)
+        except Exception:
+            log.exception("`on_error` failed")
 
     def _submit(self, call: Coroutine[Any, Any, T]) -> Future[T] | None:
         if threading.current_thread() is self._loop_thread:
@@ -191,15 +207,24 @@ class Client:
 
     def _call(self, call: Coroutine[Any, Any, T]) -> T:
         if future := self._submit(call):
-            return future.result()
+            return _result(future)
         raise closed()
 
     def _call_if_open(self, call: Coroutine[Any, Any, None]) -> None:
         if future := self._submit(call):
-            future.result()
+            _result(future)
 
 
-def _start(name: str, run: Callable[[], None]) -> threading.Thread:
-    thread = threading.Thread(target=run, name=name, daemon=True)
-    thread.start()
-    return thread
+def _result(future: Future[T]) -> T:
+    try:
+        return future.result()
+    except KeyboardInterrupt:
+        future.cancel()
+        raise
+
+
+def _check_plain(name: str, function: Callable[..., object]) -> None:
+    if not callable(function):
+        raise TypeError(f"{name} must be callable")
+    if inspect.iscoroutinefunction(function):
+        raise TypeError(f"{name} is `async`, which needs an AsyncClient")

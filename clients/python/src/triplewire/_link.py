@@ -5,17 +5,16 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import json
-import threading
 import urllib.error
 import urllib.request
 from collections.abc import Callable
-from concurrent.futures import Future
 
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed
 
 from ._errors import Json, refusal
 from ._settings import Settings
+from ._threads import in_thread
 
 Answered = Callable[[Json | None], object]
 
@@ -39,7 +38,7 @@ class Link:
     @classmethod
     async def open(cls, settings: Settings) -> Link:
         """Raises a `TriplewireError` where another try would not help."""
-        me = await _who_am_i(settings)
+        me = await in_thread(lambda: _get_me(settings))
         socket = await connect(
             settings.base.replace("http", "ws", 1) + "v1/ws",
             additional_headers={"Authorization": settings.authorization} if settings.authorization else None,
@@ -106,21 +105,6 @@ class Link:
     def _answer(self, ref: int, answer: Json | None) -> None:
         if call := self._calls.pop(ref, None):
             call[1](answer)
-
-
-async def _who_am_i(settings: Settings) -> Json:
-    outcome: Future[Json] = Future()
-
-    def fetch() -> None:
-        if outcome.set_running_or_notify_cancel():
-            try:
-                outcome.set_result(_get_me(settings))
-            except Exception as error:
-                outcome.set_exception(error)
-
-    # An executor's thread would keep the program from ending while the broker is silent.
-    threading.Thread(target=fetch, name="triplewire-sign-in", daemon=True).start()
-    return await asyncio.wrap_future(outcome)
 
 
 def _get_me(settings: Settings) -> Json:

@@ -11,6 +11,7 @@ import inspect
 import json
 from collections import OrderedDict, deque
 from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +30,9 @@ REMEMBERED_UIDS = 10_000
 Definition = str | Mapping[str, Any]
 Handler = Callable[[Event], object]
 
+handling: ContextVar[Session | None] = ContextVar("handling", default=None)
+"""The session whose handler is running."""
+
 
 class Interrupted(BaseException):
     """A handler's thread was told to exit."""
@@ -45,6 +49,7 @@ class Reader:
         self.warnings: list[str] = []
         self.subscription: Subscription | AsyncSubscription | None = None
         """What the caller knows it by."""
+        self.on_retired: Callable[[], None] = lambda: None
         self._session = session
         self._handler = handler
         self._opened: asyncio.Future[None] = session.loop.create_future()
@@ -95,6 +100,7 @@ class Reader:
     def abandon(self, error: TriplewireError) -> None:
         self._halt(error)
         self._session.readers.discard(self)
+        self.on_retired()
         if self._worker or self._is_owing():
             self._report("closed", "the client closed with an event unfinished or unacknowledged")
 
@@ -108,6 +114,7 @@ class Reader:
     def _retire(self) -> None:
         if self._stopped.is_set() and not self._worker and not self._is_owing():
             self._session.readers.discard(self)
+            self.on_retired()
             self._session.changed.set()
 
     def _open(self) -> None:
@@ -171,6 +178,7 @@ class Reader:
             self._worker = self._worker or asyncio.create_task(self._work())
 
     async def _work(self) -> None:
+        handling.set(self._session)
         try:
             while self._buffer:
                 frame, size = self._buffer.popleft()

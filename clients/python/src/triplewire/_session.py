@@ -11,15 +11,16 @@ from ._errors import TriplewireError, closed, describe
 from ._lane import Job, Lane
 from ._link import PROBE, Link
 from ._messages import Event, Reply, ReplyOptions, RequestOptions, reply_message, reply_of, request_message
-from ._reader import Reader
+from ._reader import Reader, handling
 from ._settings import LONGEST_TIMEOUT, Settings, positive
 from ._waiting import back_off
 
 
 class Session:
-    def __init__(self, settings: Settings, call_back: Callable[[Callable[[], object]], object]) -> None:
-        """`call_back` runs the caller's callbacks: in order, and not before it returns."""
+    def __init__(self, settings: Settings, report: Callable[[TriplewireError], object]) -> None:
+        """`report` has `on_error` called: in order, and not before it returns."""
         self.settings = settings
+        self.report = report
         self.loop = asyncio.get_running_loop()
         self.readers: set[Reader] = set()
         self.jobs: set[Job] = set()
@@ -32,7 +33,8 @@ class Session:
         """Set when a job or a reader ends."""
         self.ending: TriplewireError | None = None
         """What ended a subscription or the client, until `wait` raises it."""
-        self._call_back = call_back
+        self.closed = asyncio.Event()
+        self._finishing: asyncio.Task[None] | None = None
         self._link: Link | None = None
         self._is_closing = False
         self._ended_by: TriplewireError | None = None
@@ -48,8 +50,8 @@ class Session:
         if self._is_closing and not is_for_handlers:
             raise closed()
 
-    def report(self, error: TriplewireError) -> None:
-        self._call_back(lambda: self.settings.on_error(error))
+    def is_called_by_handler(self) -> bool:
+        return handling.get() is self
 
     async def request(self, topic: str, body: object, timeout: float, options: RequestOptions) -> Reply:
         positive("timeout", timeout, LONGEST_TIMEOUT)
@@ -83,12 +85,21 @@ class Session:
         self._is_closing = True
         for reader in list(self.readers):
             reader.stop()
+        if self.is_called_by_handler():
+            # The rest waits for the handler.
+            self._finishing = asyncio.create_task(self._finish(timeout))
+            await self._until(lambda: not self.jobs)
+        else:
+            await self._finish(timeout)
+
+    async def _finish(self, timeout: float) -> None:
         try:
             with contextlib.suppress(asyncio.TimeoutError):
                 await asyncio.wait_for(self._until(lambda: not self.jobs and not self.readers), timeout)
         finally:
             self._end(closed())
             self._task.cancel()
+            self.closed.set()
         await asyncio.wait([self._task])
 
     async def _until(self, condition: Callable[[], bool]) -> None:
@@ -105,7 +116,8 @@ class Session:
             except TriplewireError as error:
                 self.ending = error
                 self._end(error)
-                return self.report(error)
+                self.report(error)
+                return
             except Exception as error:
                 cause = error
             else:
@@ -128,7 +140,6 @@ class Session:
             reader.resume()
         for lane in (self._replies, self.publishes, self._requests):
             lane.send()
-        self._call_back(self.settings.on_connect)
         return await link.run()
 
     def _end(self, error: TriplewireError) -> None:

@@ -28,7 +28,6 @@ class ClientOptions(TypedDict, total=False):
     queue_bytes: int
     buffer_bytes: int
     on_error: Callable[[TriplewireError], object] | None
-    on_connect: Callable[[], object] | None
 
 
 class Settings:
@@ -44,7 +43,6 @@ class Settings:
         queue_bytes: int = 16 * MIB,
         buffer_bytes: int = 16 * MIB,
         on_error: Callable[[TriplewireError], object] | None = None,
-        on_connect: Callable[[], object] | None = None,
     ) -> None:
         self.base = _base_of(url)
         if ssl is not None and not self.base.startswith("https:"):
@@ -55,7 +53,6 @@ class Settings:
         self.queue_bytes = positive("queue_bytes", queue_bytes)
         self.buffer_bytes = positive("buffer_bytes", buffer_bytes)
         self.on_error = on_error or _log_error
-        self.on_connect = on_connect or (lambda: None)
 
 
 def positive(name: str, value: float, most: float = math.inf) -> float:
