@@ -174,6 +174,9 @@ impl Cut<'_, '_> {
             .and_then(|text| {
                 self.mappings.limits.check_body(text.len())?;
                 let items = map::Items::of_row(self.mappings, self.document, table, &text)?;
+                if items.is_none() {
+                    warnings.extend(table.cast_warning(span));
+                }
                 self.fragment(Format::Csv, &text, items.as_deref().map(|items| (items, 0)), event)
             })
             .map_err(|error| error.starting_on(span.line))?;

@@ -40,6 +40,9 @@ impl<'a> Parts<'a> {
     ) -> Result<Self, LiftError> {
         let format = detected.format;
         mappings.named(document, format)?;
+        if detected.text.content.trim_ascii_start().is_empty() {
+            warnings.extend(emptiness_warning(format).map(String::from));
+        }
         if format.is_xml() {
             // Feeds cut summaries short in the middle of a character, which should not cost every item.
             detected.text.overlook_damage(warnings);
@@ -135,4 +138,15 @@ fn add_items<'a>(
         item: Some((Arc::clone(items), index)),
         may_be_mapped: true,
     }));
+}
+
+/// An export that failed leaves an empty file, which these formats allow. A table tells of its own.
+fn emptiness_warning(format: Format) -> Option<&'static str> {
+    match format {
+        Format::JsonLines => Some("the document is empty, so it gives no event"),
+        Format::Turtle | Format::NTriples | Format::NQuads | Format::TriG | Format::RdfXml => {
+            Some("the document is empty, so its event has no triples")
+        }
+        _ => None,
+    }
 }

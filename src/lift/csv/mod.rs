@@ -19,7 +19,8 @@ pub(super) struct Table {
     /// With the empty ones at its end, which make no columns.
     header_cells: usize,
     pub(super) rows: Vec<Span>,
-    pub(super) has_decimal_commas: bool,
+    /// The first number that has one, and the line of its row.
+    pub(super) decimal_comma: Option<(usize, String)>,
 }
 
 impl Table {
@@ -38,11 +39,14 @@ impl Table {
             warnings
                 .push(format!("line {line} was taken as the header, though it holds {}", excerpt(number)));
         }
-        let (mut rows, mut has_decimal_commas) = (Vec::new(), false);
+        let (mut rows, mut decimal_comma) = (Vec::new(), None);
         for (start, row) in records(text, start, delimiter) {
             // Tables that were joined repeat the header.
             if row.width() > 0 && row.cells != header.cells && !row.is_code_fence() {
-                has_decimal_commas |= row.cells.iter().any(|cell| doubts::has_decimal_comma(cell));
+                decimal_comma = decimal_comma.or_else(|| {
+                    let cell = row.cells.iter().find(|cell| doubts::has_decimal_comma(cell))?;
+                    Some((line, cell.to_string()))
+                });
                 rows.push(Span { bytes: start..row.end, line });
             }
             line += Position::of(&text.as_bytes()[start..row.end], usize::MAX).line - 1;
@@ -73,7 +77,13 @@ impl Table {
             name => name.to_owned(),
         };
         let names = header.cells[..header.width()].iter().map(|cell| &**cell).enumerate().map(name).collect();
-        Ok(Self { delimiter, names, header_cells: header.cells.len(), rows, has_decimal_commas })
+        Ok(Self { delimiter, names, header_cells: header.cells.len(), rows, decimal_comma })
+    }
+
+    /// For a row that no mapping takes. One row of a table gets it.
+    pub(super) fn cast_warning(&self, row: &Span) -> Option<String> {
+        let number = excerpt(&self.decimal_comma.as_ref().filter(|(line, _)| *line == row.line)?.1);
+        Some(format!("{number} is text that no cast reads as a number; a map schema reads decimal commas"))
     }
 
     /// The header and one row as a table of their own, with commas, however this one was saved.

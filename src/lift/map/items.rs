@@ -44,7 +44,7 @@ impl<'a> Items<'a> {
         fragment: &str,
     ) -> Result<Option<Arc<Self>>, LiftError> {
         let spelling =
-            if table.has_decimal_commas { Spelling::AmongDecimalCommas } else { Spelling::Unstated };
+            if table.decimal_comma.is_some() { Spelling::AmongDecimalCommas } else { Spelling::Unstated };
         Self::spelled(mappings, document, Format::Csv, fragment, spelling)
     }
 

@@ -55,6 +55,7 @@ fn a_files_line_ends_do_not_change_its_long_strings() {
 fn an_empty_document_is_one_empty_event() {
     for name in ["a.nt", "a.nq", "a.ttl", "a.trig", "a.rdf"] {
         assert!(!says(&mut one(&builtin(), file(name, "")), "?s ?p ?o"));
+        assert_starts(builtin().read(&file(name, "\r\n")).unwrap().warnings(), &["the document is empty"]);
     }
 }
 

@@ -21,6 +21,7 @@ fn a_bad_line_costs_no_other_and_has_the_documents_position() {
     let expected = ["line 1, column 7: expected a JSON value", "x#2", "x#3", "line 6, column 7:", "x#5"];
     assert_starts(&outcomes(&builtin(), Document::new(text).id("x")), &expected);
     assert!(events(&builtin(), file("a.jsonl", "\n")).is_empty());
+    assert_starts(builtin().read(&file("a.jsonl", "\n")).unwrap().warnings(), &["the document is empty"]);
 }
 
 #[test]
@@ -54,6 +55,13 @@ fn rows_of_units_and_totals_get_a_warning() {
     ];
     assert_eq!(warnings("site,level\n,cm\na,1\nb,2\nTotal:,3\n"), expected);
     assert!(warnings("site,level\na,n/a\nTotal,1\nb,2\n").is_empty());
+}
+
+#[test]
+fn the_first_decimal_comma_that_no_mapping_reads_gets_a_warning() {
+    let rows = events(&builtin(), file("a.csv", "site;level\na;1,200\nb;2,5\nc;3,5\n"));
+    assert_eq!(rows.iter().map(|row| row.warnings().len()).collect::<Vec<_>>(), [0, 1, 0]);
+    assert_starts(rows[1].warnings(), &["\"2,5\" is text that no cast reads as a number"]);
 }
 
 #[test]
