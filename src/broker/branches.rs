@@ -29,6 +29,13 @@ impl Branches {
         self.has_any.store(true, Ordering::Relaxed);
     }
 
+    pub(super) fn has_any_of(&self, numbers: &[RevisionId]) -> bool {
+        self.has_any.load(Ordering::Relaxed) && {
+            let otherwise = self.otherwise.read();
+            numbers.iter().any(|number| otherwise.contains_key(number))
+        }
+    }
+
     pub(super) fn strike(&self, number: RevisionId) {
         let mut otherwise = self.otherwise.write();
         otherwise.remove(&number);
@@ -40,13 +47,10 @@ impl Broker {
     /// Drops each `otherwise` from an event's matches that a rule among them, or among those that `failed`, forestalls.
     pub(super) fn forestall(&self, numbers: &mut Vec<RevisionId>, failed: impl Iterator<Item = RevisionId>) {
         let (roster, branches) = (&self.roster, &self.roster.branches);
-        if !branches.has_any.load(Ordering::Relaxed) {
+        if !branches.has_any_of(numbers) {
             return;
         }
         let otherwise = branches.otherwise.read();
-        if !numbers.iter().any(|number| otherwise.contains_key(number)) {
-            return;
-        }
         let certain = numbers.iter().copied().filter(|number| roster.slice_count(*number) == 0).chain(failed);
         let taken: HashSet<_> = certain
             .filter(|number| !otherwise.contains_key(number))

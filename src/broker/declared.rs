@@ -60,6 +60,7 @@ struct Remembered {
 impl Broker {
     /// Nothing is deleted unless all of the declarations are good.
     pub(crate) fn declare(self: &Arc<Self>, declared: &Declarations) -> Result<(), BrokerError> {
+        let _turn = self.take_turn()?;
         let wanted = Remembered {
             topics: declared.topics.iter().map(|topic| topic.path.clone()).collect(),
             subscriptions: declared.subscriptions.iter().map(DeclaredSubscription::key).collect(),

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use super::elsewhere::{Deferred, Found};
 use super::filters::{Passage, Sieve, Way};
 use super::knowledge::Index;
 use super::requests::Choice;
 use super::routes::{Fan, Spreader};
 use super::{Broker, BrokerError, Publication};
-use crate::lift::{Event, LiftError};
-use crate::matcher::{EvaluationError, Matches};
+use crate::lift::Event;
+use crate::matcher::Matches;
 use crate::pattern::Route;
 use crate::store::{
     CANDIDATE, Entry, Envelope, MatchSet, Matched, NewEvent, Pack, Packer, RevisionId, Timestamp, Uid,
@@ -28,7 +29,6 @@ pub(super) struct Scratch {
 /// What is known of an event once it is drafted.
 pub(super) struct Added {
     pub(super) uid: Uid,
-    pub(super) matched: u64,
     /// Its topic, unless that is the publication's.
     pub(super) rerouted: Option<String>,
 }
@@ -41,6 +41,7 @@ struct Identity {
 }
 
 /// A revision that could not be decided on an event.
+#[derive(serde::Serialize, serde::Deserialize)]
 pub(super) struct Undecided {
     /// The event's place among the drafts.
     pub(super) draft: usize,
@@ -67,6 +68,15 @@ pub(super) struct Drafts {
 }
 
 impl Drafts {
+    /// How many subscriptions each is known to match.
+    pub(super) fn matched(&self) -> impl Iterator<Item = u64> {
+        let mut fans = self.fans.iter().peekable();
+        self.packs.iter().flat_map(Pack::members).enumerate().map(move |(draft, member)| {
+            fans.next_if(|fan| fan.draft == draft)
+                .map_or_else(|| member.matches.rank(CANDIDATE), Fan::matched)
+        })
+    }
+
     pub(super) fn append(&mut self, mut other: Self) {
         let before: usize = self.packs.iter().map(|pack| pack.members().len()).sum();
         other.undecided.iter_mut().for_each(|undecided| undecided.draft += before);
@@ -118,6 +128,7 @@ pub(super) struct Drafter<'a> {
     undecided: Vec<Undecided>,
     /// The numbers among those that are of the latest event.
     failed: MatchSet,
+    deferred: Deferred,
     fans: Vec<Fan>,
     count: usize,
 }
@@ -149,6 +160,7 @@ impl<'a> Drafter<'a> {
             spreader: Spreader::default(),
             undecided: Vec::new(),
             failed: MatchSet::new(),
+            deferred: Deferred::default(),
             fans: Vec::new(),
             count: 0,
         }
@@ -170,15 +182,14 @@ impl<'a> Drafter<'a> {
             let end = passage.enter(&lists, topic)?;
             rerouted = (end != topic).then(|| end.to_owned());
         }
-        let matched = self.draft(index, scratch, identity, rerouted.as_deref());
-        let matched = matched.map_err(|error| BrokerError::Lift { place: String::new(), error })?;
-        Ok(Added { uid, matched, rerouted })
+        self.draft(index, scratch, identity, rerouted.as_deref())?;
+        Ok(Added { uid, rerouted })
     }
 
     /// The same for an error report or a metadata event, which no filter may keep from its topic.
-    pub(super) fn add_report(&mut self, index: &Index, scratch: &mut Scratch) -> Result<(), LiftError> {
+    pub(super) fn add_report(&mut self, index: &Index, scratch: &mut Scratch) -> Result<(), BrokerError> {
         let identity = self.identify(&mut scratch.event);
-        self.draft(index, scratch, identity, None).map(drop)
+        self.draft(index, scratch, identity, None)
     }
 
     fn identify(&self, event: &mut Event) -> Identity {
@@ -190,14 +201,13 @@ impl<'a> Drafter<'a> {
         Identity { uid, has_own_id, fingerprint: event.fingerprint() }
     }
 
-    /// Gives how many matches are known by now.
     fn draft(
         &mut self,
         index: &Index,
         scratch: &mut Scratch,
         Identity { uid, has_own_id, fingerprint }: Identity,
         rerouted: Option<&str>,
-    ) -> Result<u64, LiftError> {
+    ) -> Result<(), BrokerError> {
         let event = &scratch.event;
         event.freeze(&mut scratch.graph);
         let is_same = |envelope: &Arc<Envelope>| {
@@ -210,19 +220,28 @@ impl<'a> Drafter<'a> {
             self.envelope.take().filter(is_same).unwrap_or_else(|| self.envelope_of(index, event, rerouted));
 
         self.failed.clear();
-        let Self { broker, spared, undecided, failed, count: draft, chosen, .. } = self;
-        let mut probe =
-            Probe { broker, index, uid, draft: *draft, spared: *spared, scratch, undecided, failed, chosen };
+        let Self { broker, spared, undecided, failed, count: draft, chosen, deferred, .. } = self;
+        let mut probe = Probe {
+            broker,
+            index,
+            uid,
+            draft: *draft,
+            spared: *spared,
+            scratch,
+            undecided,
+            failed,
+            chosen,
+            deferred,
+        };
         let matches = probe.matches(&envelope)?;
         let fan = self.spreader.spread(broker, (*draft, &envelope, &matches), self.is_arrival, &mut probe)?;
         let Scratch { event, graph, .. } = &*scratch;
-        let known = fan.as_ref().map_or_else(|| matches.rank(CANDIDATE), Fan::matched);
         self.fans.extend(fan);
         let id = event.id().filter(|_| has_own_id);
         self.packer.push(&envelope, NewEvent { uid, id, graph, body: event.body(), fingerprint, matches });
         self.envelope = Some(envelope);
         self.count += 1;
-        Ok(known)
+        Ok(())
     }
 
     fn envelope_of(&self, index: &Index, event: &Event, rerouted: Option<&str>) -> Arc<Envelope> {
@@ -261,17 +280,20 @@ impl<'a> Drafter<'a> {
         self.spreader.bytes
     }
 
-    pub(super) fn finish(self) -> Drafts {
+    /// Where subscriptions are partitioned, it waits for the other brokers' matches.
+    pub(super) fn finish(self) -> Result<Drafts, BrokerError> {
         let lapsed_before = self.broker.lapsed_before(self.publication, self.time);
-        let Self { packer, undecided, fans, is_arrival, .. } = self;
-        Drafts {
+        let Self { broker, packer, undecided, fans, is_arrival: are_arrivals, deferred, spared, .. } = self;
+        let mut drafts = Drafts {
             packs: packer.finish(),
             undecided,
             fans,
-            are_arrivals: is_arrival,
+            are_arrivals,
             lapsed_before,
             timers: Vec::new(),
-        }
+        };
+        broker.complete(&mut drafts, deferred, spared)?;
+        Ok(drafts)
     }
 }
 
@@ -286,31 +308,59 @@ pub(super) struct Probe<'a> {
     undecided: &'a mut Vec<Undecided>,
     failed: &'a mut MatchSet,
     chosen: &'a mut Option<Choice>,
+    deferred: &'a mut Deferred,
 }
 
 impl Probe<'_> {
-    pub(super) fn matches(&mut self, envelope: &Arc<Envelope>) -> Result<Matched, LiftError> {
+    pub(super) fn matches(&mut self, envelope: &Arc<Envelope>) -> Result<Matched, BrokerError> {
         let (broker, Scratch { event, matches, numbers, .. }) = (self.broker, &mut *self.scratch);
         if event.topic() != Some(&envelope.topic) {
             event.set_topic(&envelope.topic);
         }
-        self.index.matcher.matches(event, matches)?;
-        if !matches.failures().is_empty() {
-            self.undecided.extend(broker.failures(matches, envelope, self.failed, self.draft));
-        }
+        let matched = self.index.matcher.matches(event, matches);
+        matched.map_err(|error| BrokerError::Lift { place: String::new(), error })?;
         if !matches.spent().is_empty() {
             broker.charge_matching(matches.spent(), envelope);
         }
         matches.ids().clone_into(numbers);
+        let mut failures = Vec::new();
+        if !matches.failures().is_empty() {
+            failures.extend(matches.failures().iter().map(|(number, error)| (*number, error.to_string())));
+        }
+        if !self.index.partition.is_whole() {
+            let found = self.elsewhere(envelope)?;
+            self.scratch.numbers.extend(found.numbers.iter());
+            self.scratch.numbers.sort_unstable();
+            self.scratch.numbers.dedup();
+            failures.extend(found.failures);
+        }
+        let numbers = &mut self.scratch.numbers;
         if let Some(spared) = self.spared {
             numbers.retain(|number| number & !CANDIDATE != spared);
         }
         broker.roster.screen(numbers, envelope, &broker.access);
-        broker.forestall(numbers, matches.failures().iter().map(|(number, _)| *number));
+        broker.forestall(numbers, failures.iter().map(|(number, _)| *number));
+        if !failures.is_empty() {
+            let is_new = |number| self.failed.insert(number);
+            self.undecided.extend(broker.failures(failures, (self.draft, envelope), is_new));
+        }
         if broker.topics.has_requests() {
             broker.assign(numbers, (self.uid, envelope), self.chosen);
         }
         Ok(Matched::of(numbers))
+    }
+
+    /// The other partitions' matches, if a choice hangs on them. Else they are added when the document is drafted.
+    #[cold]
+    fn elsewhere(&mut self, envelope: &Arc<Envelope>) -> Result<Found, BrokerError> {
+        let (broker, Scratch { event, numbers, graph, .. }) = (self.broker, &*self.scratch);
+        if !broker.roster.branches.has_any_of(numbers) && !broker.topics.is_for_requests(&envelope.topic) {
+            self.deferred.add(self.index, self.draft, envelope);
+            return Ok(Found::default());
+        }
+        let (uid, id, body, matches) = (self.uid, event.id(), event.body(), Matched::default());
+        let event = NewEvent { uid, id, graph, body, fingerprint: [0; 32], matches };
+        broker.match_one_elsewhere(self.index, event.alone(envelope))
     }
 
     /// Of the event's frozen graph and its body.
@@ -326,25 +376,19 @@ impl Probe<'_> {
 }
 
 impl Broker {
-    /// The failures of those who may see the event, less those that are `known` from its other topics.
-    fn failures(
+    /// The failures of those who may see the event.
+    pub(super) fn failures(
         &self,
-        matches: &Matches,
-        envelope: &Arc<Envelope>,
-        known: &mut MatchSet,
-        draft: usize,
+        failures: Vec<(RevisionId, String)>,
+        (draft, envelope): (usize, &Arc<Envelope>),
+        mut is_new: impl FnMut(RevisionId) -> bool,
     ) -> Vec<Undecided> {
-        let mut failed = matches.failures().iter().map(|(number, _)| *number).collect();
-        self.roster.screen(&mut failed, envelope, &self.access);
-        failed.sort_unstable();
-        let is_new =
-            |(number, _): &&(RevisionId, _)| failed.binary_search(number).is_ok() && known.insert(*number);
-        let undecided = |(number, error): &(RevisionId, EvaluationError)| Undecided {
-            draft,
-            envelope: envelope.clone(),
-            number: *number,
-            detail: error.to_string(),
-        };
-        matches.failures().iter().filter(is_new).map(undecided).collect()
+        let mut seeing = failures.iter().map(|(number, _)| *number).collect();
+        self.roster.screen(&mut seeing, envelope, &self.access);
+        seeing.sort_unstable();
+        (failures.into_iter())
+            .filter(|(number, _)| seeing.binary_search(number).is_ok() && is_new(*number))
+            .map(|(number, detail)| Undecided { draft, envelope: envelope.clone(), number, detail })
+            .collect()
     }
 }

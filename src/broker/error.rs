@@ -44,6 +44,9 @@ pub(crate) enum BrokerError {
     /// Nothing is written any more.
     #[error("{0}")]
     Unavailable(String),
+    /// Another broker changed what the write relied on. Nothing was written, and it can be made again at once.
+    #[error("changes at other brokers overtook this, so nothing was written; send it again")]
+    Overtaken,
     /// The disk is full. Nothing was written, and a later try may succeed.
     #[error("{0}")]
     NoRoom(String),

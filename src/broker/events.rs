@@ -55,18 +55,22 @@ impl Broker {
 
     /// The event as it was when it was matched, and the ontology of that time.
     pub(crate) fn thaw(&self, stored: &StoredEvent) -> Result<(Event, Arc<Ontology>), BrokerError> {
-        let document = Document::new(&stored.body)
-            .content_type(stored.content_type.as_str())
-            .topic(stored.topic.as_str())
-            .id(stored.id.as_str())
-            .time(clock::system_time(stored.time))
-            .publisher(stored.publisher.as_deref())
-            .headers(&stored.headers);
         let mut event = self.knowledge.mappings().new_event();
-        event.thaw(&stored.graph, &document).map_err(|error| match error.kind() {
-            LiftErrorKind::Unavailable => BrokerError::Lift { place: String::new(), error },
-            _ => BrokerError::damaged(format_args!("event {}", stored.uid), error),
-        })?;
+        thaw_into(stored, &mut event)?;
         Ok((event, self.ontologies.get(&*self.store, stored.ontology)?))
     }
+}
+
+pub(super) fn thaw_into(stored: &StoredEvent, event: &mut Event) -> Result<(), BrokerError> {
+    let document = Document::new(&stored.body)
+        .content_type(stored.content_type.as_str())
+        .topic(stored.topic.as_str())
+        .id(stored.id.as_str())
+        .time(clock::system_time(stored.time))
+        .publisher(stored.publisher.as_deref())
+        .headers(&stored.headers);
+    event.thaw(&stored.graph, &document).map_err(|error| match error.kind() {
+        LiftErrorKind::Unavailable => BrokerError::Lift { place: String::new(), error },
+        _ => BrokerError::damaged(format_args!("event {}", stored.uid), error),
+    })
 }

@@ -34,18 +34,33 @@ impl Fill {
 impl Fills {
     pub(super) fn load(&self, store: &dyn Store) -> Result<(), BrokerError> {
         for entry in store.entries(Space::Filling, &[], usize::MAX, clock::now())? {
-            let fill: Fill = serde_json::from_slice(&entry.value)
-                .map_err(|error| BrokerError::damaged("a change of slices", error))?;
-            self.0.write().insert(fill.journal, fill);
+            self.follow(&Entry::set(Space::Filling, entry.key, entry.value))?;
         }
         Ok(())
     }
 
-    /// Gives what is to be written with the revision.
-    pub(super) fn start(&self, fill: Fill) -> impl Iterator<Item = Entry> + use<> {
+    pub(super) fn follow(&self, Entry { key, value, .. }: &Entry) -> Result<(), BrokerError> {
+        match (value, key.as_chunks().0) {
+            (Some(value), _) => self.start(
+                serde_json::from_slice(value)
+                    .map_err(|error| BrokerError::damaged("a change of slices", error))?,
+            ),
+            (None, &[journal, revision]) => {
+                self.end(RevisionId::from_be_bytes(journal), RevisionId::from_be_bytes(revision))
+            }
+            (None, _) => {}
+        }
+        Ok(())
+    }
+
+    /// What is to be written with the revision.
+    pub(super) fn starting(&self, fill: &Fill) -> impl Iterator<Item = Entry> + use<> {
         let new = Entry::set(Space::Filling, fill.key(), serde_json::json!(fill).to_string());
-        let old = self.0.write().insert(fill.journal, fill);
-        old.map(|old| Entry::remove(Space::Filling, old.key())).into_iter().chain([new])
+        self.ending(fill.journal, RevisionId::MAX).into_iter().chain([new])
+    }
+
+    pub(super) fn start(&self, fill: Fill) {
+        self.0.write().insert(fill.journal, fill);
     }
 
     /// What ends a journal's fill, unless that is for a revision after this one.

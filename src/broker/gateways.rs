@@ -52,6 +52,15 @@ impl Broker {
         (topic, errors): (&str, &str),
         misses: &[Miss],
     ) -> Result<Commit, BrokerError> {
+        self.insist_on(|| self.queue_misses(source, (topic, errors), misses))
+    }
+
+    fn queue_misses(
+        &self,
+        source: &str,
+        (topic, errors): (&str, &str),
+        misses: &[Miss],
+    ) -> Result<Commit, BrokerError> {
         let _gate = self.gate.publish(true);
         let (index, mut derived) = (self.knowledge.index(), Vec::new());
         // Two brokers that follow each other's error topics would report reports for ever.

@@ -7,6 +7,7 @@ use super::{Broker, BrokerError, Publication, clock};
 use crate::store::{Entry, Space, Store, StoreError, Timestamp, Uid};
 
 /// A key, which is its publisher's own within a topic, and the request that came with it.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub(super) struct Claim {
     key: [u8; 32],
     request: [u8; 32],
@@ -36,8 +37,8 @@ fn digest(fields: &impl serde::Serialize, rest: &[u8]) -> [u8; 32] {
 
 impl Claim {
     /// What was stored for an earlier publish with the key.
-    pub(super) fn earlier(&self, store: &dyn Store) -> Result<Option<Vec<u8>>, StoreError> {
-        store.entry(Space::Answers, &self.key, clock::now())
+    pub(super) fn earlier(&self, store: &dyn Store, now: Timestamp) -> Result<Option<Vec<u8>>, StoreError> {
+        store.entry(Space::Answers, &self.key, now)
     }
 
     pub(super) fn answer_from(&self, earlier: &[u8]) -> Result<Published, BrokerError> {
@@ -57,8 +58,13 @@ impl Claim {
 pub(super) struct Claims(HashMap<[u8; 32], Vec<u8>>);
 
 impl Claims {
-    pub(super) fn earlier(&self, store: &dyn Store, claim: &Claim) -> Result<Option<Vec<u8>>, StoreError> {
-        self.0.get(&claim.key).map_or_else(|| claim.earlier(store), |earlier| Ok(Some(earlier.clone())))
+    pub(super) fn earlier(
+        &self,
+        store: &dyn Store,
+        claim: &Claim,
+        now: Timestamp,
+    ) -> Result<Option<Vec<u8>>, StoreError> {
+        self.0.get(&claim.key).map_or_else(|| claim.earlier(store, now), |earlier| Ok(Some(earlier.clone())))
     }
 
     pub(super) fn grant(&mut self, claim: &Claim, published: &Published, repeats: &[(usize, Uid)]) -> Entry {

@@ -108,8 +108,10 @@ impl Broker {
                 return Ok(None);
             };
             self.access.admit_events(publication.user(), 1)?;
-            let (uid, commit) = self.report_invalid(publication, body, &error.to_string(), &errors)?;
-            commit.wait().map(|()| Some(uid))
+            self.insist(|| {
+                let (uid, commit) = self.report_invalid(publication, body, &error.to_string(), &errors)?;
+                commit.wait().map(|()| Some(uid))
+            })
         };
         match report() {
             Ok(Some(report)) => BrokerError::SetAside { error: Box::new(error), report },

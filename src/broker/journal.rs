@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use oxrdf::Variable;
 
+use super::cluster::Rider;
 use super::subscriptions::stored_pattern;
-use super::writer::Commit;
+use super::writer::{Commit, Write};
 use super::{Broker, BrokerError, Cursor};
 use crate::store::{Name, Position, Progress, Record, Revision, RevisionId, StoredSubscription};
 
@@ -115,12 +116,13 @@ impl Broker {
         let count = subscription.acknowledged.count + self.unacknowledged(&subscription, position)?;
         self.end_leases(subscription.journal, position);
         let progress = vec![(subscription.journal, Progress { position, count })];
-        let commit = self.writer.submit(Record { progress, ..Record::default() });
+        let record = Record { progress, ..Record::default() };
         if !self.roster.due.is_driven(subscription.revision.id) {
-            return Ok(Some(commit));
+            return Ok(Some(self.writer.submit(record)));
         }
         // Its courier has a copy of the subscription, and may be waiting to try one of these events again.
-        commit.wait()?;
+        let riders = vec![Rider::Concerns(vec![subscription.journal])];
+        self.writer.write(Write { record, riders, ..Write::default() }).wait()?;
         self.changes.note();
         self.roster.due.mark_changed([subscription.journal]);
         Ok(None)

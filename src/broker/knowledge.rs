@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::RwLock;
 
+use super::cluster::Partition;
 use super::library::Library;
 use super::ontologies::Ontologies;
 use super::{Broker, BrokerError, Settings, load};
@@ -15,6 +16,8 @@ use crate::store::{Entry, OntologyRevision, Record, Store};
 pub(super) struct Index {
     pub(super) matcher: Matcher,
     pub(super) ontology: OntologyRevision,
+    /// The subscriptions that it has, beside those that every index has.
+    pub(super) partition: Partition,
 }
 
 pub(super) struct Knowledge {
@@ -31,11 +34,11 @@ impl Knowledge {
         ontology: Arc<Ontology>,
         mappings: Mappings,
         settings: &Settings,
+        partition: Partition,
     ) -> Result<Self, BrokerError> {
         let (library, ontology, mappings) = Library::open(store, ontology, mappings)?;
-        let (revision, snapshot) = ontologies.add(&ontology);
-        store.append(&[snapshot])?;
-        let index = Index { matcher: settings.matcher(ontology), ontology: revision };
+        let (revision, _) = ontologies.add(&ontology);
+        let index = Index { matcher: settings.matcher(ontology), ontology: revision, partition };
         Ok(Self { index: RwLock::new(Arc::new(index)), mappings: RwLock::new(Arc::new(mappings)), library })
     }
 
@@ -47,9 +50,47 @@ impl Knowledge {
     pub(super) fn mappings(&self) -> Arc<Mappings> {
         self.mappings.read().clone()
     }
+
+    pub(super) fn set_mappings(&self, mappings: Mappings) {
+        let _old = std::mem::replace(&mut *self.mappings.write(), Arc::new(mappings));
+    }
 }
 
 impl Broker {
+    /// What must be written before an event names the ontology in force, unless it is written already.
+    pub(super) fn unstored_ontology(&self) -> Result<Option<Record>, BrokerError> {
+        let index = self.knowledge.index();
+        if self.store.ontology(index.ontology)?.is_some() {
+            return Ok(None);
+        }
+        Ok(Some(self.ontologies.add(&self.ontologies.get(&*self.store, index.ontology)?).1))
+    }
+
+    /// For the follower, which alone changes a cluster's index. Brokers that were given different files come to
+    /// different ontologies, so each sees to its own snapshot.
+    pub(super) fn follow_ontology(&self, ontology: Arc<Ontology>) -> Result<(), BrokerError> {
+        self.rebuild_index(ontology, self.knowledge.index().partition)?;
+        self.unstored_ontology()?.into_iter().for_each(|snapshot| drop(self.writer.submit(snapshot)));
+        Ok(())
+    }
+
+    /// For the follower too.
+    pub(super) fn follow_partition(&self, partition: Partition) -> Result<(), BrokerError> {
+        match self.knowledge.index().partition == partition {
+            true => Ok(()),
+            false => self.rebuild_index(self.ontology(), partition),
+        }
+    }
+
+    fn rebuild_index(&self, ontology: Arc<Ontology>, partition: Partition) -> Result<(), BrokerError> {
+        let (revision, _) = self.ontologies.add(&ontology);
+        let index = Index { matcher: self.settings.matcher(ontology), ontology: revision, partition };
+        load::reload(&*self.store, &index, &self.roster)?;
+        self.listeners.lock().iter().for_each(|(number, pattern)| index.matcher.insert(*number, pattern));
+        let _old = std::mem::replace(&mut *self.knowledge.index.write(), Arc::new(index));
+        Ok(())
+    }
+
     /// Builds the index anew on another ontology, while publishes go on with the old one, and then
     /// changes over at one place in the log, where `entries` are written too.
     pub(super) fn replace_ontology(
@@ -57,11 +98,16 @@ impl Broker {
         ontology: Arc<Ontology>,
         entries: Vec<Entry>,
     ) -> Result<(), BrokerError> {
-        let turn = self.changing.lock();
+        let turn = self.begin_change()?;
         self.writer.check_room()?;
         let (revision, snapshot) = self.ontologies.add(&ontology);
-        let matcher = self.settings.matcher(ontology);
-        load::load(&*self.store, &matcher, None)?;
+        if self.is_clustered() {
+            return self.writer.submit(Record { entries, ..snapshot }).wait();
+        }
+        let (matcher, partition) = (self.settings.matcher(ontology), Partition::default());
+        let index = Index { matcher, ontology: revision, partition };
+        load::reload(&*self.store, &index, &self.roster)?;
+        let matcher = &index.matcher;
         // Thousands of streams take a while, so publishes wait only for those that come or go meanwhile.
         let early = self.listeners.lock().clone();
         early.iter().for_each(|(number, pattern)| matcher.insert(*number, pattern));
@@ -74,8 +120,7 @@ impl Broker {
         for (number, pattern) in listeners.iter().filter(|(number, _)| !early.contains_key(number)) {
             matcher.insert(*number, pattern);
         }
-        let index = Arc::new(Index { matcher, ontology: revision });
-        let old = std::mem::replace(&mut *self.knowledge.index.write(), index);
+        let old = std::mem::replace(&mut *self.knowledge.index.write(), Arc::new(index));
         let commit = self.writer.submit(Record { entries, ..snapshot });
         drop((listeners, gate));
         let written = commit.wait();
@@ -91,7 +136,9 @@ impl Broker {
         entries: Vec<Entry>,
     ) -> Result<(), BrokerError> {
         self.writer.submit(Record { entries, ..Record::default() }).wait()?;
-        let _old = std::mem::replace(&mut *self.knowledge.mappings.write(), Arc::new(mappings));
+        if !self.is_clustered() {
+            self.knowledge.set_mappings(mappings);
+        }
         Ok(())
     }
 }

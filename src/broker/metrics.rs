@@ -65,13 +65,18 @@ impl Broker {
     /// What is measured at a scrape, and so costs a publish nothing.
     fn readings(&self) -> Registry {
         let streams = self.listeners.lock().len();
-        let subscriptions = self.knowledge.index().matcher.len().saturating_sub(streams);
+        let subscriptions = self.roster.total().saturating_sub(streams);
         let started = self.metrics.started.duration_since(UNIX_EPOCH).ok().map(|time| time.as_secs());
         let count = |count: usize| Some(count as u64);
         let mut registry = Registry::default();
         for (name, help, value) in [
             ("triplewire_ready", "1 while /readyz succeeds", Some(self.check_ready().is_ok().into())),
             ("triplewire_subscriptions", "Stored subscriptions", count(subscriptions)),
+            (
+                "triplewire_indexed_patterns",
+                "Patterns in this broker's index",
+                count(self.knowledge.index().matcher.len()),
+            ),
             ("triplewire_live_patterns", "Patterns of live streams and of replays under way", count(streams)),
             (
                 "triplewire_ontologies_in_memory",

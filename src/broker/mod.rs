@@ -1,7 +1,7 @@
 //! The broker: publishing, subscriptions, journals and retention, whatever the protocol.
 //!
 //! Its methods block, on the CPU or on the store; only waiting for a sync or for events is async.
-//! Lock order: the couriers of replies, `keeping`, `changing`, the gate, the listeners, then the writer's queue.
+//! Lock order: a cluster's turn, the couriers of replies, `keeping`, `changing`, the gate, the listeners, then the writer's queue.
 //! Within the gate: the roster's members, the flows, then the handlers. The table of requests and the seats come last.
 
 pub(crate) mod access;
@@ -9,6 +9,7 @@ mod backup;
 mod branches;
 pub(crate) mod clock;
 mod cloud_event;
+pub(crate) mod cluster;
 mod costs;
 mod cursor;
 pub(crate) mod declared;
@@ -16,6 +17,7 @@ pub(crate) mod delivery;
 mod drafts;
 mod due;
 mod duplicates;
+mod elsewhere;
 mod error;
 mod events;
 mod feed;
@@ -87,6 +89,7 @@ pub(crate) use workers::WorkerPool;
 pub(crate) use writer::Commit;
 
 use self::access::Access;
+use self::cluster::Cluster;
 use self::delivery::Delivery;
 use self::gate::Gate;
 use self::knowledge::Knowledge;
@@ -201,25 +204,30 @@ pub(crate) struct Broker {
     arriving: peers::Arriving,
     wakeups: Arc<Wakeups>,
     writer: Writer,
+    cluster: Option<Arc<Cluster>>,
     store: Arc<dyn Store>,
 }
 
 impl Broker {
+    /// In a cluster, `store` is its view.
     pub(crate) fn open(
         store: Arc<dyn Store>,
+        cluster: Option<Arc<Cluster>>,
         ontology: Arc<Ontology>,
         mappings: Mappings,
         settings: Settings,
     ) -> Result<Self, BrokerError> {
-        let (ontologies, roster, metrics) =
+        let (ontologies, mut roster, metrics) =
             (Ontologies::default(), Roster::default(), Arc::new(Metrics::new()));
-        let knowledge = Knowledge::open(&*store, &ontologies, ontology, mappings, &settings)?;
+        roster.routes.follows_log = cluster.is_some();
+        let partition = cluster.as_ref().map(|cluster| cluster.first_partition).unwrap_or_default();
+        let knowledge = Knowledge::open(&*store, &ontologies, ontology, mappings, &settings, partition)?;
         roster.routes.load_queued(&*store)?;
         roster.fills.load(&*store)?;
-        load::load(&*store, &knowledge.index().matcher, Some(&roster))?;
+        load::load(&*store, &knowledge.index(), &roster)?;
         let wakeups = Arc::new(Wakeups::new(roster.due.clone(), roster.audience.clone()));
         wakeups.alarm.load(&*store, &metrics)?;
-        Ok(Self {
+        let broker = Self {
             access: Access::open(&*store, &settings.access, settings.modules.authorizer.clone())?,
             knownow: knownow::Router::new(&settings.knownow)?,
             requests: requests::Requests::load(&*store, &metrics)?,
@@ -238,14 +246,21 @@ impl Broker {
             changing: Mutex::default(),
             backing_up: Mutex::default(),
             changes: Changes::default(),
-            gate: Gate::default(),
+            gate: Gate::new(cluster.clone()),
             room: room::Room::default(),
             arriving: peers::Arriving::default(),
-            writer: Writer::start(store.clone(), wakeups.clone(), metrics.clone()),
+            writer: Writer::start(store.clone(), cluster.clone(), wakeups.clone(), metrics.clone()),
             metrics,
             wakeups,
+            cluster,
             store,
-        })
+        };
+        if broker.is_clustered() {
+            broker.load_listeners()?;
+        } else {
+            broker.store.append(broker.unstored_ontology()?.as_slice())?;
+        }
+        Ok(broker)
     }
 
     /// Fails once a write has failed, which only a restart mends.
@@ -266,7 +281,13 @@ impl Broker {
         self.writer.check_ready()
     }
 
+    /// The caller has the turn.
     fn new_revision(&self) -> RevisionId {
         self.last_revision.fetch_add(1, Ordering::Relaxed) + 1
+    }
+
+    /// For one that another broker may have drawn.
+    fn note_revision(&self, revision: RevisionId) {
+        self.last_revision.fetch_max(revision, Ordering::Relaxed);
     }
 }

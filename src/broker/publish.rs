@@ -163,6 +163,15 @@ impl Pending {
         self.3.take()
     }
 
+    fn confirmed(mut self) -> Result<Self, BrokerError> {
+        self.0 = match self.0 {
+            State::Answered(published) => State::Answered(published),
+            State::Queued(published, commit) => State::Queued(published, commit.confirmed()?),
+            State::Claimed(claimed, commit) => State::Claimed(claimed, commit.confirmed()?),
+        };
+        Ok(self)
+    }
+
     pub(crate) async fn synced(self) -> Result<Published, BrokerError> {
         let Self(state, _share, _holds, _) = self;
         match state {
@@ -181,9 +190,26 @@ impl Broker {
         self.settings.request_bytes.saturating_mul(MAX_GROWTH).max(64 << 20)
     }
 
-    /// Publishes all of a document's events, or none.
+    /// Publishes all of a document's events, or none. In a cluster it waits for the log, so that the next publish of
+    /// this thread's comes after it, even if it has to be made again.
     pub(crate) fn publish(&self, publication: &Publication, body: &[u8]) -> Result<Pending, BrokerError> {
-        self.publish_valid(publication, body).map_err(|error| self.set_aside(publication, body, error))
+        if !self.is_clustered() {
+            return self.try_publish(publication, body);
+        }
+        self.insist(|| self.try_publish(publication, body)?.confirmed())
+    }
+
+    /// The same with no wait. What is pending may turn out to be [overtaken](BrokerError::Overtaken).
+    pub(crate) fn try_publish(&self, publication: &Publication, body: &[u8]) -> Result<Pending, BrokerError> {
+        let basis = self.cluster.as_ref().map(|cluster| cluster.applied());
+        let mut outcome = self.publish_valid(publication, body);
+        if let (Some(basis), Err(error)) = (basis, &outcome)
+            && !matches!(error, BrokerError::Unavailable(_) | BrokerError::TooFast { .. })
+            && self.was_behind(basis)
+        {
+            outcome = self.publish_valid(publication, body);
+        }
+        outcome.map_err(|error| self.set_aside(publication, body, error))
     }
 
     fn queue(&self, claim: Option<Claim>, published: Published, write: Write) -> State {
@@ -198,12 +224,13 @@ impl Broker {
 
     fn publish_valid(&self, publication: &Publication, body: &[u8]) -> Result<Pending, BrokerError> {
         self.writer.check_room()?;
+        let _assumed = self.assume_settings();
         self.check_publish(publication.user(), &publication.topic)?;
         let time = clock::now();
         // A mapping may have changed since the first try, and refuse the second.
         let claim = self.claim(publication, body, time);
         if let Some(claim) = &claim
-            && let Some(earlier) = claim.earlier(&*self.store)?
+            && let Some(earlier) = claim.earlier(&*self.store, time)?
         {
             return Ok(Pending::of(State::Answered(claim.answer_from(&earlier)?)));
         }
@@ -270,7 +297,7 @@ impl Broker {
             warnings.extend(listed.map(|warning| place(&batch, index) + warning));
 
             let added = drafter.enter(patterns, &mut scratch).map_err(|error| publication.refusal(error));
-            let Added { uid, matched, rerouted } = added.map_err(|error| error.at(place(&batch, index)))?;
+            let Added { uid, rerouted } = added.map_err(|error| error.at(place(&batch, index)))?;
             admit(drafter.size(), drafter.routed_size())?;
             let (id, mapping) =
                 (own_id.map_or(Id::Generated(uid), Id::Given), scratch.event.mapping().map(str::to_owned));
@@ -280,16 +307,20 @@ impl Broker {
                 topic: rerouted,
                 duplicate: false,
                 mapping,
-                matched: Some(matched),
+                matched: None,
                 due: None,
             });
         }
         if warning_count > warnings.len() {
             warnings.push(format!("{} more warnings", warning_count - warnings.len()));
         }
-        let published = Published { events, warnings, is_replayed: false };
         let (routed, chosen) = (drafter.routed_size(), drafter.chosen.take());
-        let mut write = Write { bytes: drafter.size(), drafts: drafter.finish(), ..Write::default() };
+        let mut write = Write { bytes: drafter.size(), drafts: drafter.finish()?, ..Write::default() };
+        events
+            .iter_mut()
+            .zip(write.drafts.matched())
+            .for_each(|(receipt, count)| receipt.matched = Some(count));
+        let published = Published { events, warnings, is_replayed: false };
         let ticket = self.open_request(publication, chosen, &mut write)?;
         if let Some((_, patterns)) = &gate {
             for report in self.draft_match_reports(patterns, &write.drafts) {

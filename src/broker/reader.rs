@@ -103,7 +103,7 @@ enum Source {
         revision: Revision,
         /// The positions of its replay, which all come before the revision is in force.
         replayed: Vec<Position>,
-        _listener: Listener,
+        listener: Listener,
         losses: StreamLosses,
     },
 }
@@ -173,10 +173,12 @@ impl Reader {
         broker.access.check_filter(owner, pattern.topic())?;
         broker.check_journal(owner, &pattern)?;
         broker.access.admit_subscriptions(owner, broker.roster.count(owner) + 1)?;
+        let (definition, turn) = (subscription.to_json(), broker.take_turn()?);
         let (id, role, mut cursor) =
             (broker.new_revision(), Role::of(&pattern), broker.cursor(LIVE, broker.store.head()));
         let losses = broker.retention.streams.follow(id);
-        let listener = Listener::start(&broker, id, owner, &pattern, role.clone());
+        let listener = Listener::start(&broker, (id, owner), (&definition, &pattern))?;
+        drop(turn);
         let resumed = after.and_then(|after| cursor.resolve(after));
         // A publish that is under way has not moved the head yet, but has matched events without this pattern.
         let has_missed = after.is_some()
@@ -190,9 +192,8 @@ impl Reader {
             in_force.start = boundary + 1;
             cursor.position = replayed.first().map_or(boundary, |first| first - 1);
         }
-        let revision = Revision { id, in_force, definition: subscription.to_json(), has_candidates: false };
-        let source =
-            Source::Live { owner: owner.to_owned(), revision, replayed, _listener: listener, losses };
+        let revision = Revision { id, in_force, definition, has_candidates: false };
+        let source = Source::Live { owner: owner.to_owned(), revision, replayed, listener, losses };
         Ok(Self::new(broker, source, id, cursor, gap))
     }
 
@@ -342,7 +343,8 @@ impl Reader {
             let after = floor.max(scanned);
             let (mut found, mut is_undecided) = (Vec::new(), false);
             let (revisions, may_be_lost) = match &mut self.source {
-                Source::Live { revision, replayed, losses, .. } => {
+                Source::Live { revision, replayed, losses, listener, .. } => {
+                    listener.check()?;
                     let (passed, unread) =
                         replayed.split_at(replayed.partition_point(|position| *position <= after));
                     found.extend(unread.iter().take(limit).map(|position| (*position, 0)));

@@ -209,11 +209,10 @@ impl Broker {
         let (time, mut scratch) = (clock::now(), Scratch::default());
         let mut drafter = Drafter::new(self, publication, time, 1);
         drafter.spared = spared;
-        let drafted = plain.read(&publication.document(body, time)).and_then(|batch| {
-            batch.lift(0, &mut scratch.event)?;
-            drafter.add_report(index, &mut scratch)
-        });
-        drafted.map_err(|error| BrokerError::Lift { place: "an error report: ".into(), error })?;
-        Ok(drafter.finish().packs.swap_remove(0))
+        let lifted =
+            plain.read(&publication.document(body, time)).and_then(|batch| batch.lift(0, &mut scratch.event));
+        lifted.map_err(|error| BrokerError::Lift { place: "an error report: ".into(), error })?;
+        drafter.add_report(index, &mut scratch).map_err(|error| error.at("an error report: ".into()))?;
+        Ok(drafter.finish()?.packs.swap_remove(0))
     }
 }

@@ -10,6 +10,7 @@ use super::branches::Branches;
 use super::costs::Costs;
 use super::due::Due;
 use super::fills::Fills;
+use super::knowledge::Index;
 use super::knownow::{Audience, Journals, Part, Terms};
 use super::reports::{is_under_errors, names_error_topics};
 use super::requests::{self, Handlers};
@@ -160,6 +161,16 @@ impl Roster {
             Some(count) if *count > 1 => *count -= 1,
             _ => drop(members.counts.remove(owner)),
         }
+    }
+
+    /// Routes and each `otherwise` are in every index, since they say where else an event is to be matched, and how.
+    pub(super) fn belongs_in(&self, index: &Index, number: RevisionId) -> bool {
+        index.partition.holds(number) || self.routes.has(number) || self.branches.has_any_of(&[number])
+    }
+
+    /// Of all owners, with live streams.
+    pub(super) fn total(&self) -> usize {
+        self.members.read().counts.values().sum()
     }
 
     /// None for the anonymous one.

@@ -5,11 +5,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use foldhash::{HashMap, HashSet};
 
+use super::cluster::Rider;
 use super::fills::Fill;
+use super::knowledge::Index;
 use super::knownow::{Ending, News};
 use super::listeners::Listener;
 use super::roster::Role;
 use super::routes::queued_entry;
+use super::writer::Write;
 use super::{Broker, BrokerError, Prepared, clock};
 use crate::matcher::Compiled;
 use crate::pattern::{Pattern, Subscription};
@@ -97,7 +100,7 @@ impl Broker {
         let _keeping = prepared.iter().any(|prepared| prepared.replay.is_some()).then(|| self.keeping.read());
         let mut replaying = self.start_replays(&names, &prepared, if_exists)?;
 
-        let _turn = self.changing.lock();
+        let _turn = self.begin_change()?;
         let existing = self.store.subscriptions(&names.iter().collect::<Vec<_>>())?;
         if let (IfExists::Refuse, Some(taken)) = (if_exists, existing.iter().flatten().next()) {
             return Err(BrokerError::Conflict(format!(
@@ -152,6 +155,8 @@ impl Broker {
             }
             if let Some(Replaying { listener, since: first, positions, .. }) = replay {
                 since = Some(first);
+                listener.check()?;
+                record.entries.extend(listener.removal());
                 record.additions.extend(positions.into_iter().map(|position| (number, position)));
                 listeners.push(listener);
             } else {
@@ -172,9 +177,8 @@ impl Broker {
                 None => Change::Create { name, revision, since },
             });
         }
-        self.apply(owner, record, added, &retired)?;
+        self.apply(owner, record, added, &retired, concerned)?;
         listeners.into_iter().for_each(Listener::keep);
-        self.roster.due.mark_changed(concerned);
         self.announce(news);
         Ok(saved)
     }
@@ -194,11 +198,13 @@ impl Broker {
             {
                 let total = self.roster.count(&name.owner) + usize::from(is_new);
                 self.access.admit_subscriptions(&name.owner, total)?;
+                let turn = self.take_turn()?;
                 let revision = self.new_revision();
-                let pattern = stored_pattern(revision, &prepared.definition)?;
-                self.roster.routes.set_queued(revision, prepared.role.is_route());
-                let (number, role) = (prepared.number(revision), prepared.role.clone());
-                let listener = Listener::start(self, number, &name.owner, &pattern, role);
+                let (number, pattern) =
+                    (prepared.number(revision), stored_pattern(revision, &prepared.definition)?);
+                let listener =
+                    Listener::start(self, (number, &name.owner), (&prepared.definition, &pattern))?;
+                drop(turn);
                 let (mut positions, boundary) =
                     self.replay(&listener, &name.owner, &pattern, &prepared.role, replay)?;
                 let since = positions.first().copied().unwrap_or(boundary + 1);
@@ -214,7 +220,7 @@ impl Broker {
     /// Deletes all of the subscriptions with their journals, or none.
     pub(crate) fn unsubscribe(&self, owner: &str, ids: &[String]) -> Result<(), BrokerError> {
         let names = names(owner, ids.iter().map(String::as_str))?;
-        let _turn = self.changing.lock();
+        let _turn = self.begin_change()?;
         let found = ids.iter().zip(self.store.subscriptions(&names.iter().collect::<Vec<_>>())?);
         let found = found.map(|(id, found)| found.ok_or_else(|| BrokerError::no_subscription(id)));
         self.delete(owner, &found.collect::<Result<Vec<_>, _>>()?, &Ending::default())
@@ -233,8 +239,7 @@ impl Broker {
             self.retire(subscription, &mut record, &mut retired, &mut concerned);
             self.note_deleted(subscription, ending, &mut record, &mut news)?;
         }
-        self.apply(owner, record, Added::default(), &retired)?;
-        self.roster.due.mark_changed(concerned);
+        self.apply(owner, record, Added::default(), &retired, concerned)?;
         self.announce(news);
         Ok(())
     }
@@ -251,12 +256,14 @@ impl Broker {
         concerned.extend(self.roster.due.is_driven(revision.number()).then_some(*journal));
     }
 
+    /// `concerned` are the journals whose couriers must look again.
     fn apply(
         &self,
         owner: &str,
         mut record: Record,
         added: Added,
         retired: &MatchSet,
+        concerned: Vec<RevisionId>,
     ) -> Result<(), BrokerError> {
         // On a full disk, deleting is how room is made.
         if added.revisions.is_empty() {
@@ -267,31 +274,28 @@ impl Broker {
         if record.changes.is_empty() {
             return Ok(());
         }
-        let index = self.knowledge.index();
+        let (index, fills) = (self.knowledge.index(), &self.roster.fills);
         let gate = self.gate.change();
+        record.entries.extend(added.fills.iter().flat_map(|fill| fills.starting(fill)));
+        let deleted = Vec::from_iter(record.changes.iter().filter_map(Change::deleted));
+        record.entries.extend(deleted.iter().filter_map(|journal| fills.ending(*journal, RevisionId::MAX)));
+        let queued = retired.iter().filter(|number| self.roster.routes.is_queued(*number));
+        record.entries.extend(queued.map(|number| queued_entry(number, false)));
+        if self.is_clustered() {
+            // The gate stays shut until memory has followed, so that this broker's own publishes are not overtaken.
+            return self
+                .writer
+                .write(Write { record, riders: vec![Rider::Concerns(concerned)], ..Write::default() })
+                .wait();
+        }
         for (number, role, compiled) in added.revisions {
             self.roster.enrol(number, owner, role);
             index.matcher.insert_compiled(number, compiled);
         }
         added.members.into_iter().for_each(|(lane, compiled)| index.matcher.insert_compiled(lane, compiled));
-        let fills = &self.roster.fills;
-        record.entries.extend(added.fills.into_iter().flat_map(|fill| fills.start(fill)));
-        let mut deleted = Vec::new();
-        for change in &record.changes {
-            if let Change::Delete { journal } = *change {
-                record.entries.extend(fills.ending(journal, RevisionId::MAX));
-                fills.end(journal, RevisionId::MAX);
-                deleted.push(journal);
-            }
-        }
-        for number in retired {
-            record.entries.extend(self.roster.routes.is_queued(number).then(|| queued_entry(number, false)));
-            index.matcher.remove(number);
-            for at in 0..self.roster.slice_count(number) {
-                index.matcher.remove(member_lane(number, at));
-            }
-            self.roster.strike(number);
-        }
+        added.fills.into_iter().for_each(|fill| fills.start(fill));
+        deleted.iter().for_each(|journal| fills.end(*journal, RevisionId::MAX));
+        retired.iter().for_each(|number| self.take_out(&index, number));
         // If this write fails, so do all after it, and the matcher's state no longer matters.
         let written = self.changes.during(|| {
             let commit = self.writer.submit(record);
@@ -300,7 +304,15 @@ impl Broker {
         });
         self.wakeups.wake([&retired.iter().map(revision_of).collect()]);
         deleted.into_iter().for_each(|journal| self.release_branches(journal));
-        written
+        written.inspect(|()| self.roster.due.mark_changed(concerned))
+    }
+
+    pub(super) fn take_out(&self, index: &Index, number: RevisionId) {
+        index.matcher.remove(number);
+        for at in 0..self.roster.slice_count(number) {
+            index.matcher.remove(member_lane(number, at));
+        }
+        self.roster.strike(number);
     }
 
     pub(crate) fn subscription(&self, name: &Name) -> Result<StoredSubscription, BrokerError> {

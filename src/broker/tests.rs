@@ -14,7 +14,7 @@ pub(super) const HOUR: Timestamp = 3600 * 1000;
 
 pub(super) fn open(folder: &Path) -> Arc<Broker> {
     let store = Arc::new(SqliteStore::open(folder).unwrap());
-    Arc::new(Broker::open(store, Arc::default(), Mappings::default(), Settings::default()).unwrap())
+    Arc::new(Broker::open(store, None, Arc::default(), Mappings::default(), Settings::default()).unwrap())
 }
 
 pub(super) fn name(id: &str) -> Name {

@@ -95,21 +95,28 @@ pub(super) struct Topics {
     shortened: Mutex<Option<Duration>>,
 }
 
+fn stored_settings(key: &[u8], value: &[u8]) -> Result<(String, TopicSettings), BrokerError> {
+    let topic = String::from_utf8_lossy(key).into_owned();
+    match serde_json::from_slice(value) {
+        Ok(settings) => Ok((topic, settings)),
+        Err(error) => Err(BrokerError::damaged(format_args!("the settings of {topic}"), error)),
+    }
+}
+
+fn stored_sieve(topic: &str, list: &FilterList) -> Result<Arc<Sieve>, BrokerError> {
+    match list.parse(PatternLimits::WIDEST) {
+        Ok(filters) => Ok(Sieve::new(Arc::new(filters))),
+        Err(cause) => Err(BrokerError::damaged(format_args!("the settings of {topic}"), cause)),
+    }
+}
+
 impl Topics {
     pub(super) fn load(store: &dyn Store) -> Result<Self, BrokerError> {
-        let read = store.entries(Space::Topics, &[], usize::MAX, clock::now())?.into_iter().map(|entry| {
-            let topic = String::from_utf8_lossy(&entry.key).into_owned();
-            match serde_json::from_slice(&entry.value) {
-                Ok(settings) => Ok((topic, settings)),
-                Err(error) => Err(BrokerError::damaged(format_args!("the settings of {topic}"), error)),
-            }
-        });
-        let own: HashMap<String, TopicSettings> = read.collect::<Result<_, _>>()?;
+        let read = store.entries(Space::Topics, &[], usize::MAX, clock::now())?;
+        let own = read.iter().map(|entry| stored_settings(&entry.key, &entry.value));
+        let own: HashMap<String, TopicSettings> = own.collect::<Result<_, _>>()?;
         let sieves = own.iter().filter_map(|(topic, settings)| {
-            Some(match settings.filters.as_ref()?.parse(PatternLimits::WIDEST) {
-                Ok(filters) => Ok((topic.clone(), Sieve::new(Arc::new(filters)))),
-                Err(cause) => Err(BrokerError::damaged(format_args!("the settings of {topic}"), cause)),
-            })
+            Some(stored_sieve(topic, settings.filters.as_ref()?).map(|sieve| (topic.clone(), sieve)))
         });
         Ok(Self {
             filters: TopicFilters::new(sieves.collect::<Result<_, _>>()?),
@@ -178,6 +185,7 @@ impl Broker {
 
     fn set_topic_as(&self, user: &str, topic: &str, settings: TopicSettings) -> Result<(), BrokerError> {
         let topic = normalize_destination(topic).map_err(BrokerError::Invalid)?;
+        let _cluster = self.take_turn()?;
         let _mappings = settings.mapping.is_some().then(|| self.knowledge.library.hold());
         if let Some(mapping) = &settings.mapping {
             let known = self.knowledge.mappings().check_name(mapping);
@@ -203,6 +211,27 @@ impl Broker {
                 settings.filters.as_ref().map(|list| self.prepare_filters(user, &topic, list)).transpose()?;
             self.replace_filters(&topic, sieve, record)?;
         }
+        if !self.is_clustered() {
+            self.put_in_force(topic, settings);
+        }
+        Ok(())
+    }
+
+    /// For a cluster's follower.
+    pub(super) fn follow_topic(&self, Entry { key, value, .. }: &Entry) -> Result<(), BrokerError> {
+        let (topic, settings) = stored_settings(key, value.as_deref().unwrap_or(b"{}"))?;
+        if self.topics.own.read().get(&topic).and_then(|old| old.filters.as_ref())
+            != settings.filters.as_ref()
+        {
+            let sieve = settings.filters.as_ref().map(|list| stored_sieve(&topic, list)).transpose()?;
+            self.topics.filters.set(&topic, sieve);
+        }
+        self.put_in_force(topic, settings);
+        Ok(())
+    }
+
+    /// All but their filters.
+    fn put_in_force(&self, topic: String, settings: TopicSettings) {
         let retention = || self.topics.settings(&topic).retention.map(Duration::from_secs);
         let before = retention();
         self.topics.has_requests.fetch_or(settings.kind == Some(Kind::Request), Ordering::SeqCst);
@@ -216,7 +245,6 @@ impl Broker {
             let mut shortened = self.topics.shortened.lock();
             *shortened = Some(shortened.map_or(after, |earlier| earlier.min(after)));
         }
-        Ok(())
     }
 
     /// The topic, or its nearest ancestor below the root, that has settings of its own; else the topic.

@@ -1,14 +1,15 @@
 //! The one thread that writes. It gives events their positions, and syncs all that is waiting with
-//! one commit.
+//! one commit. In a cluster, writes go to the log instead, and the follower does this work on them.
 
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::thread::JoinHandle;
 use std::time::Instant;
 
+use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 
-use super::BrokerError;
+use super::cluster::{Cluster, Rider};
 use super::drafts::{Drafts, Undecided};
 use super::duplicates::{Judged, Sightings};
 use super::health::{Health, may_be_refused};
@@ -17,15 +18,18 @@ use super::metrics::Metrics;
 use super::publish::Published;
 use super::routes::{self, Walker};
 use super::wakeups::Wakeups;
+use super::{BrokerError, clock};
 use crate::store::{
-    CANDIDATE, Entry, Failure, LAST_MATCH, MatchSet, Matched, Pack, Position, Record, Store, StoreError, Uid,
+    CANDIDATE, Entry, Failure, LAST_MATCH, MatchSet, Matched, Pack, Position, Record, Store, StoreError,
+    Timestamp, Uid,
 };
 
 const QUEUED_JOBS: usize = 4096;
 /// A group takes no further job once it has this many bytes of events.
-const GROUP_BYTES: usize = 4 << 20;
+pub(super) const GROUP_BYTES: usize = 4 << 20;
 
 /// Events that the broker made, copied or sends again. They are never duplicates.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Derived {
     pub(super) pack: Pack,
     /// The draft of the same write that caused it. If that is a duplicate, this is dropped.
@@ -44,6 +48,7 @@ pub(super) struct Write {
     pub(super) bytes: usize,
     /// With the answer that the publish will get, but for its duplicates.
     pub(super) claim: Option<Arc<(Claim, Published)>>,
+    pub(super) riders: Vec<Rider>,
 }
 
 #[derive(Default)]
@@ -56,15 +61,33 @@ pub(super) struct Outcome {
     pub(super) head: Position,
 }
 
+pub(super) type Done = oneshot::Sender<Result<Outcome, BrokerError>>;
+
 struct Job {
     write: Write,
-    done: oneshot::Sender<Result<Outcome, BrokerError>>,
+    done: Done,
 }
 
 /// A write that has its place in the log. It goes ahead whether or not anyone waits for it.
 pub(crate) struct Commit(oneshot::Receiver<Result<Outcome, BrokerError>>);
 
 impl Commit {
+    pub(super) fn new() -> (Done, Self) {
+        let (done, outcome) = oneshot::channel();
+        (done, Self(outcome))
+    }
+
+    pub(super) fn settled_as(outcome: Result<Outcome, BrokerError>) -> Self {
+        let (done, commit) = Self::new();
+        drop(done.send(outcome));
+        commit
+    }
+
+    /// Waits, and gives one that has succeeded.
+    pub(super) fn confirmed(self) -> Result<Self, BrokerError> {
+        self.outcome().map(|outcome| Self::settled_as(Ok(outcome)))
+    }
+
     pub(crate) async fn synced(self) -> Result<(), BrokerError> {
         self.settled().await.map(drop)
     }
@@ -89,16 +112,23 @@ fn closed() -> BrokerError {
 /// Dropping it finishes the jobs that are queued.
 pub(super) struct Writer {
     running: Option<(SyncSender<Job>, JoinHandle<()>)>,
-    health: Arc<Health>,
+    cluster: Option<Arc<Cluster>>,
+    pub(super) health: Arc<Health>,
 }
 
 impl Writer {
-    pub(super) fn start(store: Arc<dyn Store>, wakeups: Arc<Wakeups>, metrics: Arc<Metrics>) -> Self {
-        let (jobs, queue) = sync_channel(QUEUED_JOBS);
+    pub(super) fn start(
+        store: Arc<dyn Store>,
+        cluster: Option<Arc<Cluster>>,
+        wakeups: Arc<Wakeups>,
+        metrics: Arc<Metrics>,
+    ) -> Self {
         let health = Arc::new(Health::new(store.clone(), &metrics));
-        let shared = health.clone();
-        let thread = std::thread::spawn(move || run(&*store, &wakeups, &metrics, &shared, &queue));
-        Self { running: Some((jobs, thread)), health }
+        let running = cluster.is_none().then(|| {
+            let ((jobs, queue), shared) = (sync_channel(QUEUED_JOBS), health.clone());
+            (jobs, std::thread::spawn(move || run(&*store, &wakeups, &metrics, &shared, &queue)))
+        });
+        Self { running, cluster, health }
     }
 
     pub(super) fn submit(&self, record: Record) -> Commit {
@@ -106,12 +136,15 @@ impl Writer {
     }
 
     pub(super) fn write(&self, write: Write) -> Commit {
-        let (done, outcome) = oneshot::channel();
+        if let Some(cluster) = &self.cluster {
+            return cluster.submit(write);
+        }
+        let (done, commit) = Commit::new();
         if let Some((jobs, _)) = &self.running {
             // A job that is not taken drops `done`, which tells the caller.
             let _ = jobs.send(Job { write, done });
         }
-        Commit(outcome)
+        commit
     }
 
     /// Fails for good once the store has.
@@ -119,14 +152,16 @@ impl Writer {
         Ok(self.health.check_alive()?)
     }
 
-    /// Fails also while the disk is full.
+    /// Fails also while the disk is full, or NATS is away.
     pub(super) fn check_room(&self) -> Result<(), BrokerError> {
-        Ok(self.health.check_room()?)
+        self.health.check_room()?;
+        self.cluster.as_deref().map_or(Ok(()), Cluster::check_link)
     }
 
     /// Fails also while a write hangs.
     pub(super) fn check_ready(&self) -> Result<(), BrokerError> {
-        self.health.check_ready()
+        self.health.check_ready()?;
+        self.cluster.as_deref().map_or(Ok(()), Cluster::check_ready)
     }
 }
 
@@ -173,15 +208,25 @@ fn commit(
     writes: Vec<Write>,
 ) -> Result<Vec<Outcome>, StoreError> {
     let start = Instant::now();
-    let (records, outcomes) = order(store, writes)?;
+    let (records, outcomes) = order(store, writes, clock::now())?;
     if !records.iter().all(Record::is_empty) {
-        let fresh = wakeups.audience.fresh_topics(store, &records)?;
-        store.append(&records)?;
-        wakeups.audience.note(fresh);
-        wakeups.alarm.note(&records);
+        append(store, wakeups, &records)?;
         metrics.commit_seconds.observe(start.elapsed().as_secs_f64());
     }
+    announce(wakeups, metrics, &records, &outcomes);
+    Ok(outcomes)
+}
 
+pub(super) fn append(store: &dyn Store, wakeups: &Wakeups, records: &[Record]) -> Result<(), StoreError> {
+    let fresh = wakeups.audience.fresh_topics(store, records)?;
+    store.append(records)?;
+    wakeups.audience.note(fresh);
+    wakeups.alarm.note(records);
+    Ok(())
+}
+
+/// Wakes whom the records concern, and counts them.
+pub(super) fn announce(wakeups: &Wakeups, metrics: &Metrics, records: &[Record], outcomes: &[Outcome]) {
     let events = || records.iter().flat_map(|record| &record.events).flat_map(|pack| pack.members());
     let added: MatchSet =
         records.iter().flat_map(|record| &record.additions).map(|(number, _)| *number).collect();
@@ -193,17 +238,20 @@ fn commit(
     metrics.events.inc_by(events().count() as u64);
     metrics.matches.inc_by(events().map(|event| event.matches.rank(LAST_MATCH)).sum());
     metrics.duplicates.inc_by(outcomes.iter().map(|outcome| outcome.repeats.len() as u64).sum());
-    Ok(outcomes)
 }
 
 /// Drops what is sent a second time, and gives the other events their positions.
-fn order(store: &dyn Store, writes: Vec<Write>) -> Result<(Vec<Record>, Vec<Outcome>), StoreError> {
+pub(super) fn order(
+    store: &dyn Store,
+    writes: Vec<Write>,
+    now: Timestamp,
+) -> Result<(Vec<Record>, Vec<Outcome>), StoreError> {
     let mut sightings = Sightings::load(store, writes.iter().map(|write| &write.drafts))?;
     let mut walker = Walker::new(store);
     let (mut claims, mut judged) = (Claims::default(), Vec::with_capacity(writes.len()));
     for Write { drafts, claim, .. } in &writes {
         let claim = claim.as_deref();
-        let earlier = claim.map(|(claim, _)| claims.earlier(store, claim)).transpose()?.flatten();
+        let earlier = claim.map(|(claim, _)| claims.earlier(store, claim, now)).transpose()?.flatten();
         sightings.lapsed_before = drafts.lapsed_before;
         let mut found =
             sightings.judge(if earlier.is_some() || drafts.are_arrivals { &[] } else { &drafts.packs });

@@ -27,6 +27,9 @@ pub(super) struct ServeArgs {
     /// The folder for events and subscriptions, made if it is missing [default: triplewire-data]
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
+    /// Join the cluster of brokers in this NATS, such as nats://host:4222; may be repeated, or a list with commas
+    #[arg(long, value_name = "URL")]
+    nats: Vec<String>,
     /// Let in callers with no credentials: with no users on any address, and with users as the guest
     #[arg(long)]
     allow_anonymous: bool,
@@ -68,6 +71,9 @@ impl ServeArgs {
         config.retention = self.retention.map_or(config.retention, Duration::from_secs);
         config.journal_limit = self.journal_limit.map_or(config.journal_limit, Duration::from_secs);
         config.limits.request_bytes = self.request_bytes.unwrap_or(config.limits.request_bytes);
+        if !self.nats.is_empty() {
+            config.cluster.nats = Some(self.nats.join(","));
+        }
         let access = &mut config.access;
         access.allow_anonymous |= self.allow_anonymous;
         access.tls_certificate = self.tls_cert.or(access.tls_certificate.take());

@@ -39,6 +39,7 @@ use crate::broker::gateways::DeclaredSource;
 use crate::broker::{Settings, access, delivery, knownow};
 use crate::lift::{MappingError, Mappings, MappingsBuilder, WorkerSettings};
 use crate::ontology::{Ontology, OntologyError};
+use crate::store::jetstream;
 
 #[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -69,6 +70,7 @@ pub(crate) struct Config {
     pub(crate) access: access::Settings,
     pub(crate) delivery: delivery::Settings,
     knownow: knownow::Settings,
+    pub(crate) cluster: jetstream::Settings,
     topic: Vec<Table>,
     subscription: Vec<Table>,
     source: Vec<Table>,
@@ -104,6 +106,7 @@ impl Default for Config {
             access: broker.access,
             delivery: broker.delivery,
             knownow: broker.knownow,
+            cluster: jetstream::Settings::default(),
             topic: Vec::new(),
             subscription: Vec::new(),
             source: Vec::new(),

@@ -8,18 +8,22 @@ mod peer;
 
 use std::collections::HashMap;
 use std::convert::Infallible;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use tokio_util::sync::CancellationToken;
 
 use self::inlet::{Inlet, Meters};
 use self::peer::Peer;
 use crate::broker::Broker;
+use crate::broker::cluster::Duty;
 use crate::broker::gateways::DeclaredSource;
 
 const MAX_ID_BYTES: usize = 100;
 
-pub(crate) struct Sources(Vec<Source>);
+pub(crate) struct Sources {
+    all: Vec<Arc<Source>>,
+    meters: OnceLock<Meters>,
+}
 
 struct Source {
     id: String,
@@ -67,17 +71,25 @@ impl Sources {
                     "{place}: this source is also declared at {first}; give each its own `id`"
                 ));
             }
-            sources.push(source);
+            sources.push(Arc::new(source));
         }
-        Ok(Self(sources))
+        Ok(Self { all: sources, meters: OnceLock::new() })
     }
 
-    pub(crate) async fn run(self, broker: &Arc<Broker>, stopping: &CancellationToken) {
-        let (meters, mut tasks) = (Meters::register(broker), tokio::task::JoinSet::new());
-        for Source { id, topic, errors, kind } in self.0 {
-            let (inlet, stopping) =
-                (Inlet::new(broker.clone(), id, (topic, errors), &meters), stopping.clone());
-            tasks.spawn(async move { stopping.run_until_cancelled(keep_following(&kind, &inlet)).await });
+    pub(crate) fn ids(&self) -> impl Iterator<Item = &str> {
+        self.all.iter().map(|source| source.id.as_str())
+    }
+
+    pub(crate) async fn run(&self, broker: &Arc<Broker>, stopping: &CancellationToken) {
+        let (meters, mut tasks) =
+            (self.meters.get_or_init(|| Meters::register(broker)), tokio::task::JoinSet::new());
+        for source in self.all.iter().filter(|source| broker.is_mine(Duty::Source(&source.id))) {
+            let Source { id, topic, errors, .. } = &**source;
+            let inlet = Inlet::new(broker.clone(), id.clone(), (topic.clone(), errors.clone()), meters);
+            let (source, stopping) = (source.clone(), stopping.clone());
+            tasks.spawn(
+                async move { stopping.run_until_cancelled(keep_following(&source.kind, &inlet)).await },
+            );
         }
         tasks.join_all().await;
     }

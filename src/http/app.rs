@@ -32,7 +32,10 @@ pub(super) struct App {
 impl App {
     pub(super) fn new(broker: Arc<Broker>, stopping: CancellationToken) -> Self {
         let memory = broker.settings.request_bytes.saturating_mul(2).clamp(64 << 20, Semaphore::MAX_PERMITS);
-        let lanes = THREADS.map(Threads::new);
+        let mut lanes = THREADS.map(Threads::new);
+        if broker.is_partitioned() {
+            lanes[Lane::Publish as usize] = Threads::for_waiting(THREADS[Lane::Publish as usize]);
+        }
         Self { broker, stopping, memory: Arc::new(Semaphore::new(memory)), lanes }
     }
 

@@ -22,6 +22,7 @@ type Job = Box<dyn FnOnce() + Send>;
 pub(super) struct Threads {
     most: usize,
     cores: usize,
+    pile: usize,
     state: Mutex<State>,
 }
 
@@ -37,7 +38,12 @@ struct State {
 impl Threads {
     pub(super) fn new(most: usize) -> Arc<Self> {
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get).min(most);
-        Arc::new(Self { most, cores, state: Mutex::default() })
+        Arc::new(Self { most, cores, pile: PILE, state: Mutex::default() })
+    }
+
+    /// For jobs that spend most of their time waiting, so that each is worth a thread.
+    pub(super) fn for_waiting(most: usize) -> Arc<Self> {
+        Arc::new(Self { most, cores: most, pile: 0, state: Mutex::default() })
     }
 
     /// Gives nothing if `work` panics. It runs to its end even if nobody waits.
@@ -53,7 +59,8 @@ impl Threads {
     fn queue(self: &Arc<Self>, job: Job) {
         let mut state = self.state.lock();
         state.waiting.push_back(job);
-        let needs_thread = state.threads == 0 || (state.threads < self.cores && state.waiting.len() > PILE);
+        let needs_thread =
+            state.threads == 0 || (state.threads < self.cores && state.waiting.len() > self.pile);
         let needs_watch = state.waiting.len() + state.threads > 1 && !state.is_watched;
         state.threads += usize::from(needs_thread);
         state.is_watched |= needs_watch;

@@ -119,7 +119,9 @@ impl From<BrokerError> for Problem {
             BrokerError::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
             BrokerError::NotFound(_) => StatusCode::NOT_FOUND,
             BrokerError::Conflict(_) => StatusCode::CONFLICT,
-            BrokerError::Unavailable(_) | BrokerError::NoModule { .. } => StatusCode::SERVICE_UNAVAILABLE,
+            BrokerError::Unavailable(_) | BrokerError::Overtaken | BrokerError::NoModule { .. } => {
+                StatusCode::SERVICE_UNAVAILABLE
+            }
             BrokerError::NoRoom(_) => StatusCode::INSUFFICIENT_STORAGE,
             BrokerError::Store(_) => return Self::internal(error),
             BrokerError::Lift { error: cause, .. } => {

@@ -12,7 +12,7 @@ use super::topics::TopicPath;
 use super::{App, Body, Caller, Lane, Parameters, Problem, headers, peers};
 use crate::broker::peers::HOPS;
 use crate::broker::requests;
-use crate::broker::{Broker, Publication, clock};
+use crate::broker::{Broker, BrokerError, Publication, clock};
 use crate::graph::topic::normalize_topic;
 use crate::lift::cloudevents;
 use crate::store::Timestamp;
@@ -81,9 +81,17 @@ pub(super) async fn submit(app: Arc<App>, publication: Publication, body: Body) 
     // A uid that was given is held until it is written.
     let is_small = body.bytes().len() <= SMALL_BYTES && publication.uid.is_none();
     let written = async move {
-        let queue = move |broker: &Arc<Broker>| Ok((broker.publish(&publication, body.bytes())?, body));
-        let (pending, _body) = app.run(Lane::Publish, queue).await?;
-        Ok::<_, Problem>(pending.synced().await?)
+        let queue = move |broker: &Arc<Broker>| {
+            Ok((broker.try_publish(&publication, body.bytes())?, publication, body))
+        };
+        let (pending, publication, body) = app.run(Lane::Publish, queue).await?;
+        match pending.synced().await {
+            Err(BrokerError::Overtaken) => {
+                let again = move |broker: &Arc<Broker>| Ok(broker.publish(&publication, body.bytes())?);
+                Ok::<_, Problem>(Box::pin(app.run(Lane::Publish, again)).await?.synced().await?)
+            }
+            published => Ok(published?),
+        }
     };
     // The body counts against the memory limit until its events are written. A task of its own sees to
     // that even if the client leaves, or retries against a slow disk would pile up in the writer's queue.

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
@@ -13,13 +14,16 @@ use tokio_util::sync::CancellationToken;
 use super::front::Front;
 use super::{App, routes};
 use crate::broker::access::{Authority, Embedded};
+use crate::broker::cluster::{Membership, on_duty};
+use crate::broker::declared::Declarations;
 use crate::broker::modules::{Authorizer, Filter, Modules, Transform};
 use crate::broker::{Broker, BrokerError, Settings, WorkerPool, delivery, requests, retention, timers};
 use crate::config::Config;
 use crate::gateway::Sources;
 use crate::lift::Mappings;
 use crate::ontology::Ontology;
-use crate::store::SqliteStore;
+use crate::store::jetstream::Shared;
+use crate::store::{SqliteStore, Store};
 
 const DEFAULT_PORT: u16 = 7420;
 /// Thousands of streams come back at once after a restart.
@@ -62,6 +66,7 @@ pub struct Server {
     listener: TcpListener,
     front: Front,
     sources: Sources,
+    membership: Option<Membership>,
     address: SocketAddr,
 }
 
@@ -95,29 +100,41 @@ impl Server {
     }
 
     /// Serves until `shutdown` completes. Then it ends the streams, gives requests under way their
-    /// grace (five seconds by default), and closes the store.
+    /// grace (five seconds by default), and closes the store. In a cluster it also ends, with an error, if it can
+    /// follow the log no more.
     pub async fn run(self, shutdown: impl Future<Output = ()>) -> Result<(), ServerError> {
-        let Self { broker, listener, front, sources, .. } = self;
+        let Self { broker, listener, front, sources, membership, .. } = self;
         let stopping = CancellationToken::new();
         // If this future is dropped, a sweep that is under way ends too.
         let guard = stopping.clone().drop_guard();
         let app = Arc::new(App::new(broker.clone(), stopping.clone()));
         let signal = async {
-            shutdown.await;
+            tokio::select! {
+                () = shutdown => {}
+                Some(()) = OptionFuture::from(membership.as_ref().map(Membership::failure)) => {}
+            }
             tracing::info!("shutting down");
             broker.announce_shutdown();
             tokio::time::sleep(broker.settings.shutdown_delay).await;
             drop(guard);
         };
+        let (on, sources, member) = (&broker, &sources, membership.as_ref());
+        let duties = |term| async move {
+            tokio::join!(
+                retention::run(on, &term),
+                timers::run(on, &term),
+                sources.run(on, &term),
+                delivery::run(on, &term),
+                OptionFuture::from(member.map(|member| member.compact(on, &term)))
+            );
+        };
         tokio::join!(
             signal,
             front.serve(listener, routes().with_state(app), &broker, &stopping),
-            retention::run(&broker, &stopping),
-            timers::run(&broker, &stopping),
             requests::run(&broker, &stopping),
-            sources.run(&broker, &stopping),
-            delivery::run(&broker, &stopping)
+            on_duty(&broker, &stopping, duties)
         );
+        OptionFuture::from(membership.map(Membership::leave)).await;
         spawn_blocking(move || broker.check_alive().map_err(ServerError::new))
             .await
             .map_err(ServerError::new)?
@@ -209,10 +226,23 @@ impl ServerBuilder {
         let front = Front::new(&settings.access).map_err(ServerError::in_settings)?;
         let sources = Sources::new(&config.sources).map_err(ServerError::in_settings)?;
         // A folder that is not there has no users, and a refusal should not make one.
-        if matches!(data.try_exists(), Ok(false)) && !settings.access.may_listen_without_users(address) {
+        let is_clustered = config.cluster.nats.is_some();
+        if !is_clustered
+            && matches!(data.try_exists(), Ok(false))
+            && !settings.access.may_listen_without_users(address)
+        {
             return Err(exposed(address));
         }
         let declarations = config.declarations.take();
+        config.cluster.check().map_err(ServerError::in_settings)?;
+        let mut membership = None;
+        if is_clustered {
+            let shared = Shared::open(&config.cluster, &data, settings.transient_bytes)
+                .await
+                .map_err(ServerError::new)?;
+            membership = Some(Membership::new(shared, config.cluster.clone()).map_err(ServerError::new)?);
+        }
+        let (view, cluster) = membership.as_ref().map(Membership::parts).unzip();
         let open = move || {
             let ontology = ontology.map_or_else(|| config.read_ontology().map(Arc::new), Ok);
             let ontology = ontology.map_err(ServerError::in_settings)?;
@@ -220,9 +250,15 @@ impl ServerBuilder {
             let mappings = mappings.map_or_else(|| config.read_mappings(), |given| Ok(given.to_builder()));
             let mappings = mappings.and_then(|builder| builder.workers(pool.workers.clone()).build());
             let mappings = mappings.map_err(ServerError::in_settings)?;
-            let store =
-                SqliteStore::open(&data).map_err(ServerError::new)?.transient_bytes(settings.transient_bytes);
-            Broker::open(Arc::new(store), ontology, mappings, settings)
+            let store: Arc<dyn Store> = match view {
+                Some(view) => view,
+                None => Arc::new(
+                    SqliteStore::open(&data)
+                        .map_err(ServerError::new)?
+                        .transient_bytes(settings.transient_bytes),
+                ),
+            };
+            Broker::open(store, cluster, ontology, mappings, settings)
                 .inspect(|broker| pool.register(broker))
                 .map_err(|error| match error {
                     BrokerError::Invalid(_) => ServerError::in_settings(error),
@@ -230,22 +266,39 @@ impl ServerBuilder {
                 })
         };
         let broker = Arc::new(spawn_blocking(open).await.map_err(ServerError::new)??);
-        if broker.access.is_open() && !broker.settings.access.may_listen_without_users(address) {
-            return Err(exposed(address));
+        if let Some(membership) = &mut membership {
+            membership.join(&broker, sources.ids()).await.map_err(ServerError::new)?;
         }
-        let (listener, address) = listen(address)
-            .map_err(|error| ServerError::new(format!("cannot listen on {address}: {error}")))?;
-        // Last, so that a start that fails for another cause deletes nothing.
-        if let Some(declarations) = declarations {
-            let broker = broker.clone();
-            let declared = spawn_blocking(move || broker.declare(&declarations)).await;
-            declared.map_err(ServerError::new)?.map_err(|error| match error {
-                BrokerError::Invalid(_) => ServerError::in_settings(error),
-                _ => ServerError::new(error),
-            })?;
+        match open_doors(&broker, address, declarations).await {
+            Ok((listener, address)) => Ok(Server { broker, listener, front, sources, membership, address }),
+            Err(error) => {
+                OptionFuture::from(membership.map(Membership::leave)).await;
+                Err(error)
+            }
         }
-        Ok(Server { broker, listener, front, sources, address })
     }
+}
+
+async fn open_doors(
+    broker: &Arc<Broker>,
+    address: SocketAddr,
+    declarations: Option<Declarations>,
+) -> Result<(TcpListener, SocketAddr), ServerError> {
+    if broker.access.is_open() && !broker.settings.access.may_listen_without_users(address) {
+        return Err(exposed(address));
+    }
+    let listening =
+        listen(address).map_err(|error| ServerError::new(format!("cannot listen on {address}: {error}")))?;
+    // Last, so that a start that fails for another cause deletes nothing.
+    if let Some(declarations) = declarations {
+        let broker = broker.clone();
+        let declared = spawn_blocking(move || broker.declare(&declarations)).await;
+        declared.map_err(ServerError::new)?.map_err(|error| match error {
+            BrokerError::Invalid(_) => ServerError::in_settings(error),
+            _ => ServerError::new(error),
+        })?;
+    }
+    Ok(listening)
 }
 
 fn exposed(address: SocketAddr) -> ServerError {

@@ -1,9 +1,11 @@
 //! Keyed values, for all state that is neither an event nor a subscription.
 
+use serde::{Deserialize, Serialize};
+
 use super::{RevisionId, Timestamp};
 
-/// A set of keys.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A set of keys. A new one goes last, since a cluster's log has their places.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Space {
     /// By path: a topic's settings. Setting one makes the topic.
     Topics,
@@ -33,10 +35,14 @@ pub(crate) enum Space {
     KnowNow,
     /// One subscription's state, which goes when the subscription does. A key's first byte says whose it is.
     Journal(RevisionId),
+    /// By name: how far a view has got, and the roll of brokers.
+    Cluster,
+    /// By a broker's number, big-endian, and a letter: what lasts as long as that broker stays in its cluster.
+    Members,
 }
 
 /// Sets a key, or removes it.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Entry {
     pub(crate) space: Space,
     pub(crate) key: Vec<u8>,

@@ -47,7 +47,7 @@ impl Deref for StoredEvent {
 }
 
 /// What the events of one document usually have in common.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Envelope {
     pub(crate) topic: String,
     pub(crate) time: Timestamp,
@@ -59,8 +59,10 @@ pub(crate) struct Envelope {
     /// How many routes, rules and peers it has passed through.
     pub(crate) hops: u8,
     /// None unless the broker made it.
+    #[serde(with = "super::wire::as_json")]
     pub(crate) cause: Option<Box<Cause>>,
     /// None unless a route of this broker brought it into its topic.
+    #[serde(with = "super::wire::as_json")]
     pub(crate) via: Option<Box<Via>>,
     /// None unless it is a request that asked for a reply, and no copy of one.
     pub(crate) deadline: Option<Timestamp>,

@@ -8,12 +8,14 @@ mod entry;
 mod event;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzz;
+pub(crate) mod jetstream;
 mod matched;
 mod members;
 mod pack;
 mod record;
 mod sqlite;
 mod uid;
+pub(crate) mod wire;
 
 use std::ops::Range;
 use std::path::PathBuf;
@@ -191,6 +193,8 @@ pub(crate) enum StoreError {
     Disk { action: &'static str, path: PathBuf, cause: std::io::Error },
     #[error("the disk of {} is full", .0.display())]
     Full(PathBuf),
+    #[error("NATS: {0}")]
+    Nats(String),
     #[error("SQLite: {0}")]
     Sqlite(#[from] rusqlite::Error),
 }

@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Entry, Pack, Uid};
 
 /// An event's place in the log. The first is 1.
@@ -47,11 +49,15 @@ pub(crate) type MatchSet = roaring::RoaringTreemap;
 
 /// The one kind of write: all of it becomes durable, or none. Its parts apply in the order of the
 /// fields.
-#[derive(Default)]
+///
+/// Its serde form, and that of its parts, is in the logs of clusters: the order of fields and variants is part of the format.
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Record {
     /// Snapshots of the ontologies that this record's events, or later ones, name.
     pub(crate) ontologies: Vec<(OntologyRevision, String)>,
     pub(crate) changes: Vec<Change>,
+    /// Only the writer fills it, so it is not in a log.
+    #[serde(skip)]
     pub(crate) events: Vec<Arc<Pack>>,
     /// Of the ids that publishers gave. An event whose id is its uid stands for its own sighting.
     pub(crate) sightings: Vec<Sighting>,
@@ -95,7 +101,7 @@ impl Record {
 }
 
 /// What retention lets go.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Discard {
     /// In log order. Journals go on naming them until the floor passes, so readers see the gaps.
     pub(crate) events: Vec<Position>,
@@ -110,7 +116,7 @@ pub(crate) struct Discard {
 }
 
 /// What tells a duplicate from a new version. It outlives the events that it names.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Sighting {
     pub(crate) topic: String,
     pub(crate) id: String,
@@ -119,14 +125,14 @@ pub(crate) struct Sighting {
     pub(crate) versions: Vec<Version>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Version {
     pub(crate) fingerprint: [u8; 32],
     pub(crate) uid: Uid,
 }
 
 /// Subscription ids are for each owner.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Name {
     /// Empty for the anonymous owner.
     pub(crate) owner: String,
@@ -135,6 +141,7 @@ pub(crate) struct Name {
 
 /// A change to the subscriptions, which holds for every later event in the log. A journal has the
 /// number of its subscription's first revision.
+#[derive(Serialize, Deserialize)]
 pub(crate) enum Change {
     /// `since` is the first event that is replayed to it, if any is.
     Create {
@@ -151,10 +158,24 @@ pub(crate) enum Change {
     },
 }
 
+impl Change {
+    pub(crate) fn deleted(&self) -> Option<RevisionId> {
+        if let Self::Delete { journal } = self { Some(*journal) } else { None }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
 pub(crate) struct NewRevision {
     pub(crate) id: RevisionId,
     pub(crate) definition: String,
     pub(crate) has_candidates: bool,
+}
+
+impl NewRevision {
+    /// As [`Revision::number`].
+    pub(crate) fn number(&self) -> RevisionId {
+        if self.has_candidates { self.id | CANDIDATE } else { self.id }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -189,7 +210,7 @@ pub(crate) struct StoredSubscription {
 }
 
 /// Some entries of a journal. Neither field of a stored one ever goes back.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Progress {
     /// None of them is after this position.
     pub(crate) position: Position,
@@ -197,7 +218,7 @@ pub(crate) struct Progress {
 }
 
 /// An event that a subscription could not evaluate or deliver.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Failure {
     pub(crate) uid: Uid,
     pub(crate) time: Timestamp,

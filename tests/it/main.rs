@@ -7,6 +7,8 @@ mod bench;
 #[cfg(feature = "cli")]
 mod client;
 #[cfg(all(feature = "cli", unix))]
+mod cluster;
+#[cfg(all(feature = "cli", unix))]
 mod completions;
 #[cfg(feature = "cli")]
 mod delivery;

@@ -1,12 +1,16 @@
 //! Where changes to users are written: through a running broker, or straight to a stopped one's store.
 
 use super::{Access, Settings, Users};
+use crate::broker::cluster::Turn;
 use crate::broker::{Broker, BrokerError};
 use crate::store::{Change, Entry, Record, Store};
 
 const PAGE: usize = 10_000;
 
 pub(super) trait Ledger {
+    fn turn(&self) -> Result<Option<Turn<'_>>, BrokerError>;
+
+    /// It is in force once this returns.
     fn write(&self, entry: Entry) -> Result<(), BrokerError>;
 
     /// Deletes all of an owner's subscriptions.
@@ -20,8 +24,13 @@ impl Broker {
 }
 
 impl Ledger for Broker {
+    fn turn(&self) -> Result<Option<Turn<'_>>, BrokerError> {
+        self.take_turn()
+    }
+
     fn write(&self, entry: Entry) -> Result<(), BrokerError> {
-        self.writer.submit(Record { entries: vec![entry], ..Record::default() }).wait()
+        self.writer.submit(Record { entries: vec![entry.clone()], ..Record::default() }).wait()?;
+        if self.is_clustered() { Ok(()) } else { self.access.follow(&entry) }
     }
 
     fn purge(&self, owner: &str) -> Result<(), BrokerError> {
@@ -57,8 +66,13 @@ impl Stopped {
 }
 
 impl Ledger for Stopped {
+    fn turn(&self) -> Result<Option<Turn<'_>>, BrokerError> {
+        Ok(None)
+    }
+
     fn write(&self, entry: Entry) -> Result<(), BrokerError> {
-        Ok(self.store.append(&[Record { entries: vec![entry], ..Record::default() }])?)
+        self.store.append(&[Record { entries: vec![entry.clone()], ..Record::default() }])?;
+        self.access.follow(&entry)
     }
 
     fn purge(&self, owner: &str) -> Result<(), BrokerError> {

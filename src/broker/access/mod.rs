@@ -47,7 +47,7 @@ use super::modules::{Authorizer, guarded};
 use super::reports::is_under_errors;
 use super::{Broker, BrokerError, clock};
 use crate::graph::topic::{ROUTES, parent_if};
-use crate::store::{Envelope, Space, Store, Timestamp, Uid};
+use crate::store::{Entry, Envelope, Space, Store, Timestamp, Uid};
 
 /// The operator, who may do everything: any caller of a broker with no users, and the configuration file.
 pub(crate) const ANONYMOUS: &str = "";
@@ -74,6 +74,12 @@ pub(crate) struct Access {
     authorizer: Option<Arc<dyn Authorizer>>,
 }
 
+fn stored_user(name: &[u8], json: &[u8]) -> Result<User, BrokerError> {
+    serde_json::from_slice(json).map_err(|error| {
+        BrokerError::damaged(format_args!("the user {:?}", String::from_utf8_lossy(name)), error)
+    })
+}
+
 impl Access {
     pub(super) fn open(
         store: &dyn Store,
@@ -82,9 +88,7 @@ impl Access {
     ) -> Result<Self, BrokerError> {
         let mut accounts = Accounts::default();
         for entry in store.entries(Space::Users, &[], usize::MAX, clock::now())? {
-            let name = String::from_utf8_lossy(&entry.key);
-            let damaged = |error| BrokerError::damaged(format_args!("the user {name:?}"), error);
-            accounts.install(serde_json::from_slice(&entry.value).map_err(damaged)?);
+            accounts.install(stored_user(&entry.key, &entry.value)?);
         }
         if let Some(guest) = guest(settings)? {
             accounts.install(guest);
@@ -117,9 +121,16 @@ impl Access {
         !self.is_open() || self.authorizer.is_some()
     }
 
-    fn close(&self) {
+    /// Puts a user's entry in force, once it is written.
+    pub(super) fn follow(&self, Entry { key, value, .. }: &Entry) -> Result<(), BrokerError> {
+        let Some(json) = value else {
+            self.accounts.write().remove(&String::from_utf8_lossy(key));
+            return Ok(());
+        };
+        self.accounts.write().install(stored_user(key, json)?);
         self.is_open.store(false, Ordering::SeqCst);
         self.open_period.cancel();
+        Ok(())
     }
 
     fn holds(&self, user: &str, test: impl FnOnce(&User) -> bool) -> bool {

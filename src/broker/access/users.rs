@@ -94,7 +94,7 @@ impl Users<'_> {
         check_name("user", &name).map_err(BrokerError::Invalid)?;
         let permissions = permissions.normalized().map_err(BrokerError::Invalid)?;
         let password = hashed(&name, password)?;
-        let _turn = self.access.changing.lock();
+        let _turns = (self.ledger.turn()?, self.access.changing.lock());
         if self.find(&name).is_ok() {
             return Err(BrokerError::Conflict(format!("the user {name:?} exists")));
         }
@@ -112,7 +112,7 @@ impl Users<'_> {
     pub(crate) fn change(&self, name: &str, change: UserChange) -> Result<UserView, BrokerError> {
         let UserChange { password, permissions, grant, revoke, quotas } = change;
         let password = password.map(|password| hashed(name, password)).transpose()?;
-        let _turn = self.access.changing.lock();
+        let _turns = (self.ledger.turn()?, self.access.changing.lock());
         let old = self.find_local(name)?;
         let permissions = permissions.unwrap_or_else(|| old.permissions.clone());
         let permissions = permissions
@@ -129,7 +129,7 @@ impl Users<'_> {
 
     /// The subscriptions go before the record does, so that no crash leaves them to a namesake.
     pub(crate) fn delete(&self, name: &str) -> Result<(), BrokerError> {
-        let _turn = self.access.changing.lock();
+        let _turns = (self.ledger.turn()?, self.access.changing.lock());
         let user = self.find(name)?;
         self.check_dispensable(&user)?;
         self.access.accounts.write().remove(name);
@@ -158,7 +158,7 @@ impl Users<'_> {
         latest: Option<Timestamp>,
     ) -> Result<TokenView, BrokerError> {
         check_name("token", &new.name).map_err(BrokerError::Invalid)?;
-        let _turn = self.access.changing.lock();
+        let _turns = (self.ledger.turn()?, self.access.changing.lock());
         let (mut user, now) = (self.find_local(name)?, clock::now());
         user.tokens.retain(|token| token.expires.is_none_or(|expires| expires > now));
         if user.tokens.iter().any(|token| token.name == new.name) {
@@ -184,7 +184,7 @@ impl Users<'_> {
     }
 
     pub(crate) fn delete_token(&self, name: &str, token: &str) -> Result<(), BrokerError> {
-        let _turn = self.access.changing.lock();
+        let _turns = (self.ledger.turn()?, self.access.changing.lock());
         let mut user = self.find(name)?;
         let at = user.tokens.iter().position(|it| it.name == token);
         user.tokens.remove(
@@ -196,7 +196,7 @@ impl Users<'_> {
     /// Records whom the authority has accepted.
     pub(super) fn admit(&self, identity: Identity, proof: Proof) -> Result<Session, BrokerError> {
         let Identity { name, permissions, quotas } = identity;
-        let _turn = self.access.changing.lock();
+        let _turns = (self.ledger.turn()?, self.access.changing.lock());
         let old = self.find(&name).ok();
         if old.as_ref().is_some_and(|old| !old.is_outside) {
             return Err(BrokerError::Conflict(format!(
@@ -214,7 +214,7 @@ impl Users<'_> {
 
     /// One whom the authority disowns keeps their subscriptions, in case it changes its mind.
     pub(super) fn refresh(&self, name: &str, identity: Option<Identity>) -> Result<(), BrokerError> {
-        let _turn = self.access.changing.lock();
+        let _turns = (self.ledger.turn()?, self.access.changing.lock());
         let Some(old) = self.find(name).ok().filter(|old| old.is_outside) else { return Ok(()) };
         let is_disowned = identity.is_none();
         let Identity { permissions, quotas, .. } = identity.unwrap_or_else(|| Identity::new(name));
@@ -256,10 +256,7 @@ impl Users<'_> {
 
     fn save(&self, user: &User) -> Result<(), BrokerError> {
         let json = serde_json::to_vec(user).expect("all keys are strings");
-        self.ledger.write(Entry::set(Space::Users, user.name.as_str(), json))?;
-        self.access.accounts.write().install(user.clone());
-        self.access.close();
-        Ok(())
+        self.ledger.write(Entry::set(Space::Users, user.name.as_str(), json))
     }
 }
 

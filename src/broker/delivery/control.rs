@@ -3,8 +3,10 @@
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
+use crate::broker::cluster::Rider;
 use crate::broker::routes::queued_entry;
 use crate::broker::subscriptions::stored_subscription;
+use crate::broker::writer::Write;
 use crate::broker::{Broker, BrokerError, clock};
 use crate::store::{Entry, Name, Record, RevisionId, Space, StoredSubscription};
 
@@ -58,7 +60,7 @@ pub(crate) struct DeliveryStatus {
 impl Broker {
     /// Pauses a subscription, or resumes it. Resuming also ends a back-off.
     pub(crate) fn set_paused(&self, name: &Name, is_paused: bool) -> Result<(), BrokerError> {
-        let _turn = self.changing.lock();
+        let _turn = self.begin_change()?;
         let subscription = self.subscription(name)?;
         let space = Space::Journal(subscription.journal);
         if is_paused && stored_subscription(&subscription.revision)?.to().is_none() {
@@ -76,8 +78,10 @@ impl Broker {
             entries.push(queued_entry(revision, true));
             routes.set_queued(revision, true);
         }
+        let (record, riders) =
+            (Record { entries, ..Record::default() }, vec![Rider::Concerns(vec![subscription.journal])]);
         let written =
-            self.changes.during(|| self.writer.submit(Record { entries, ..Record::default() }).wait());
+            self.changes.during(|| self.writer.write(Write { record, riders, ..Write::default() }).wait());
         self.roster.due.mark_changed([subscription.journal]);
         written
     }

@@ -21,6 +21,8 @@ use crate::store::RevisionId;
 /// How long a try may go on once its subscription has changed or the broker stops. To drop one that is
 /// about to succeed would repeat its event.
 const GRACE: Duration = Duration::from_secs(2);
+/// After a fault of the cluster's, which ends by itself.
+const OUTAGE_PAUSE: Duration = Duration::from_secs(1);
 
 /// What all couriers share.
 pub(super) struct Office {
@@ -64,8 +66,16 @@ pub(super) async fn run(office: &Office, journal: RevisionId, bell: &Bell) {
             return office.stopping.cancelled().await;
         }
         // It starts again from what is written, so nothing is skipped.
+        if matches!(error, BrokerError::Overtaken) {
+            continue;
+        }
         tracing::error!("cannot deliver from journal {journal}: {error}");
-        if office.stopping.run_until_cancelled(sleep(broker.delivery.backoff.max)).await.is_none() {
+        let pause = if matches!(error, BrokerError::Unavailable(_)) {
+            OUTAGE_PAUSE
+        } else {
+            broker.delivery.backoff.max
+        };
+        if office.stopping.run_until_cancelled(sleep(pause)).await.is_none() {
             return;
         }
     }
@@ -83,6 +93,7 @@ impl Courier<'_> {
             let has_room = self.hear_answers().await?;
             match if has_room { self.step(slot.take()).await? } else { Step::Idle } {
                 Step::Again => {}
+                Step::Send(_) if !self.office.broker.has_lease() => self.await_lease().await,
                 Step::Send(attempt) if attempt.parcel.is_request() => self.ask(*attempt),
                 Step::Queue(_) | Step::Rest(_) | Step::Idle if !self.asked.is_empty() => {
                     Box::pin(self.await_answer()).await?;
@@ -140,6 +151,12 @@ impl Courier<'_> {
         written?;
         self.desk.lock().record_all(event, followers, outcome);
         self.write_if_due().await
+    }
+
+    /// The try is dropped, since another broker may be sending by now.
+    async fn await_lease(&self) {
+        self.desk.lock().forget_try();
+        self.office.stopping.run_until_cancelled(sleep(GRACE)).await;
     }
 
     async fn write_if_due(&self) -> Result<(), BrokerError> {

@@ -135,7 +135,7 @@ impl Desk {
 
     /// Decides some candidates, and says whether those were all.
     pub(super) fn decide(&mut self) -> Result<bool, BrokerError> {
-        Ok(!self.broker.decide(self.journal)?)
+        Ok(!self.broker.insist(|| self.broker.decide(self.journal))?)
     }
 
     pub(super) fn write_due(&self) -> Option<Instant> {
@@ -152,6 +152,11 @@ impl Desk {
             self.tell_publishers();
         }
         Ok(())
+    }
+
+    /// For one that was never begun.
+    pub(super) fn forget_try(&mut self) {
+        self.reader = None;
     }
 
     /// The owner has changed something, which may be what was wrong.

@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::bell::Bell;
 use super::courier::{self, Office};
+use crate::broker::cluster::Duty;
 use crate::broker::journal::span;
 use crate::broker::subscriptions::stored_subscription;
 use crate::broker::{Broker, BrokerError};
@@ -108,6 +109,9 @@ impl Dispatcher {
                 Vec::from_iter(batch.into_iter().filter_map(|one| find(&broker, one)))
             });
             for journal in found.await.unwrap_or_default() {
+                if !self.office.broker.is_mine(Duty::Journal(journal)) {
+                    continue;
+                }
                 if let Some(bell) = self.bells.get(&journal) {
                     bell.ring();
                 } else {
@@ -133,7 +137,9 @@ impl Broker {
     /// Whether the subscription that has this revision has candidates to decide, or something to send or report.
     fn has_work(&self, number: RevisionId) -> Result<bool, BrokerError> {
         let (floor, head) = (self.store.floor()?, self.store.head());
-        let Some(subscription) = self.store.subscription_of(number)? else { return Ok(false) };
+        let subscription =
+            self.store.subscription_of(number)?.filter(|it| self.is_mine(Duty::Journal(it.journal)));
+        let Some(subscription) = subscription else { return Ok(false) };
         let (acknowledged, decided) =
             (subscription.acknowledged.position.max(floor), subscription.decided.max(floor));
         let revisions = self.revisions(&subscription, acknowledged.min(decided))?;

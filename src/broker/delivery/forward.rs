@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use super::ledger::Ledger;
 use super::outputs::Firing;
 use super::unsent::Unsent;
+use crate::broker::cluster::Rider;
 use crate::broker::drafts::{Drafter, Drafts, Scratch};
 use crate::broker::filters::{Screen, Sifted};
 use crate::broker::knowledge::Index;
@@ -75,6 +76,10 @@ impl Tally {
 impl Broker {
     /// Forwards a page, and says whether there may be more.
     pub(super) fn forward(self: &Arc<Self>, journal: RevisionId) -> Result<bool, BrokerError> {
+        self.insist(|| self.forward_page(journal))
+    }
+
+    fn forward_page(self: &Arc<Self>, journal: RevisionId) -> Result<bool, BrokerError> {
         let _keeping = self.keeping.read();
         let Some(stretch) = self.stretch(journal)? else { return Ok(false) };
         if !stretch.entries.is_empty() && self.poison_if_dead_end(&stretch.subscription, &stretch.topic)? {
@@ -107,19 +112,25 @@ impl Broker {
         topic: &str,
         event: &StoredEvent,
     ) -> Result<(), BrokerError> {
-        let _keeping = self.keeping.read();
-        let Some(subscription) = self.store.subscription_of(journal)? else { return Ok(()) };
-        let gate = self.gate.publish(true);
-        let (index, mut tally) = (self.knowledge.index(), Tally::default());
-        tally.add(self, entry, self.draft_forwarded(&index, &subscription, (topic, None), event, None)?);
-        let commit = self.writer.write(tally.into_write(self, &index, &subscription)?);
-        drop(gate);
-        commit.wait()
+        self.insist(|| {
+            let _keeping = self.keeping.read();
+            let Some(subscription) = self.store.subscription_of(journal)? else { return Ok(()) };
+            let gate = self.gate.publish(true);
+            let (index, mut tally) = (self.knowledge.index(), Tally::default());
+            tally.add(
+                self,
+                entry.clone(),
+                self.draft_forwarded(&index, &subscription, (topic, None), event, None)?,
+            );
+            let commit = self.writer.write(tally.into_write(self, &index, &subscription)?);
+            drop(gate);
+            commit.wait()
+        })
     }
 
     /// Queues a route whose next entry has to wait, so that later events wait behind it, after a restart too.
     pub(super) fn hold(&self, revision: RevisionId) -> Result<(), BrokerError> {
-        let (_turn, routes) = (self.changing.lock(), &self.roster.routes);
+        let (_turn, routes) = (self.begin_change()?, &self.roster.routes);
         if routes.has(revision) {
             self.writer
                 .submit(Record { entries: vec![queued_entry(revision, true)], ..Record::default() })
@@ -131,8 +142,8 @@ impl Broker {
 
     /// Holds up all publishes while it forwards what is left, so that none overtakes that.
     fn end_queue(self: &Arc<Self>, journal: RevisionId) -> Result<bool, BrokerError> {
-        let (_turn, gate) = (self.changing.lock(), self.gate.change());
-        self.writer.write(Write::default()).wait()?;
+        let (_turn, gate) = (self.begin_change()?, self.gate.change());
+        self.writer.write(Write { riders: vec![Rider::Shut], ..Write::default() }).wait()?;
         let Some(stretch) = self.stretch(journal)? else { return Ok(false) };
         // The candidates are those of a `once` that the route has replaced.
         if stretch.page.is_full || stretch.page.is_undecided {
@@ -307,6 +318,6 @@ impl Broker {
         drafter.sender = &subscription.name.owner;
         drafter.enter(index, &mut scratch)?;
         let size = drafter.size();
-        Ok((drafter.finish(), size))
+        Ok((drafter.finish()?, size))
     }
 }

@@ -17,7 +17,7 @@ const EVENTS: u64 = 256;
 /// Failed events wait in memory for their reports.
 const FAILED_BYTES: usize = 64 << 10;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Ledger {
     /// When the first unwritten thing happened.
     since: Option<Instant>,
@@ -89,14 +89,17 @@ impl Ledger {
         if self.since.is_none() {
             return Ok(());
         }
+        broker.insist(|| self.clone().try_write(broker, journal))?;
+        self.gone.map_or(Ok(()), |gone| broker.poison(&gone))
+    }
+
+    fn try_write(self, broker: &Broker, journal: RevisionId) -> Result<(), BrokerError> {
         let _keeping = (!self.failed.is_empty()).then(|| broker.keeping.read());
         let Some(subscription) = &broker.store.subscription_of(journal)? else { return Ok(()) };
         let gate = (!self.failed.is_empty() || !self.gaps.is_empty()).then(|| broker.gate.publish(false));
-        let gone = self.gone.clone();
         let commit = broker.writer.write(self.into_write(broker, subscription)?);
         drop(gate);
-        commit.wait()?;
-        gone.map_or(Ok(()), |gone| broker.poison(&gone))
+        commit.wait()
     }
 
     /// If it has reports, the caller holds `keeping` and the gate.

@@ -123,7 +123,7 @@ impl<'a> Firing<'a> {
             }
         }
         self.size += drafter.size();
-        self.drafts.append(drafter.finish());
+        self.drafts.append(drafter.finish()?);
         Ok(())
     }
 

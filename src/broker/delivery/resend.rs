@@ -25,7 +25,7 @@ impl Broker {
     pub(crate) fn resend(&self, user: &str, report: &str) -> Result<Resent, BrokerError> {
         let Ticket { topic, cause } = self.visible_ticket(user, report)?;
         let _keeping = self.keeping.read();
-        let _turn = self.changing.lock();
+        let _turn = self.begin_change()?;
         let conflict =
             |cause: &str| BrokerError::Conflict(format!("the report in {topic} cannot be retried: {cause}"));
         let subscription = self
@@ -145,8 +145,9 @@ mod tests {
     fn the_pin_follows_a_failed_event_until_it_is_delivered() {
         let folder = tempfile::tempdir().unwrap();
         let store = Arc::new(SqliteStore::open(folder.path()).unwrap());
-        let broker =
-            Arc::new(Broker::open(store, Arc::default(), Mappings::default(), Settings::default()).unwrap());
+        let broker = Arc::new(
+            Broker::open(store, None, Arc::default(), Mappings::default(), Settings::default()).unwrap(),
+        );
         broker
             .subscribe("", vec![broker.prepare("", Subscription::topic("/t")).unwrap()], IfExists::Refuse)
             .unwrap();

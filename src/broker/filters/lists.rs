@@ -10,7 +10,7 @@ use super::Sieve;
 use crate::graph::topic::lineage;
 use crate::pattern::Route;
 
-/// It changes only while the gate is shut.
+/// It changes only while the gate is shut, or by a cluster's follower.
 #[derive(Default)]
 pub(in crate::broker) struct TopicFilters {
     lists: RwLock<Arc<Lists>>,
@@ -36,6 +36,10 @@ impl TopicFilters {
 
     pub(in crate::broker) fn detain(&self, route: &Route) -> bool {
         self.lists().is_some_and(|lists| lists.detain(route))
+    }
+
+    pub(in crate::broker) fn set(&self, topic: &str, sieve: Option<Arc<Sieve>>) {
+        self.replace(self.lists().unwrap_or_default().with(topic, sieve));
     }
 
     pub(super) fn replace(&self, lists: Lists) {

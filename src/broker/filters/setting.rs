@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use super::Sieve;
 use crate::broker::access::Action;
+use crate::broker::cluster::Rider;
 use crate::broker::routes::queued_entry;
+use crate::broker::writer::Write;
 use crate::broker::{Broker, BrokerError};
 use crate::pattern::filter::{FilterList, Filters};
 use crate::store::Record;
@@ -53,7 +55,7 @@ impl Broker {
         sieve: Option<Arc<Sieve>>,
         mut record: Record,
     ) -> Result<(), BrokerError> {
-        let _turn = self.changing.lock();
+        let _turn = self.begin_change()?;
         let (old, routes) = (self.topics.filters.lists().unwrap_or_default(), &self.roster.routes);
         let new = old.with(topic, sieve);
         let released = match old.has_transforms() {
@@ -61,7 +63,11 @@ impl Broker {
             false => Vec::new(),
         };
         record.entries.extend(released.iter().map(|revision| queued_entry(*revision, true)));
-        self.writer.submit(record).wait()?;
+        let riders = vec![Rider::Concerns(released.clone())];
+        self.writer.write(Write { record, riders, ..Write::default() }).wait()?;
+        if self.is_clustered() {
+            return Ok(());
+        }
 
         let gate = self.gate.change();
         released.iter().for_each(|revision| routes.set_queued(*revision, true));

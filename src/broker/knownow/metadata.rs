@@ -154,7 +154,7 @@ impl Broker {
 
     pub(super) fn announce_subtopics(&self) {
         if self.roster.audience.has_fresh() {
-            let _turn = self.changing.lock();
+            let Ok(_turn) = self.begin_change() else { return };
             let fresh = self.roster.audience.fresh();
             self.announce(News(fresh.iter().map(|path| subtopic(path)).collect()));
             self.roster.audience.forget(&fresh);
@@ -169,7 +169,7 @@ impl Broker {
         topic: &str,
         replay: Replay,
     ) -> Result<(Vec<Position>, Position), BrokerError> {
-        let _turn = self.changing.lock();
+        let _turn = self.begin_change()?;
         let (boundary, now) = (listener.boundary()?, clock::now());
         let mut notices = match (parent_if(topic, ROUTES), parent_if(topic, SUBTOPICS)) {
             (Some(source), _) => self.route_notices(user, source)?,
@@ -259,12 +259,12 @@ impl Broker {
         let (publication, body) = event.into_publication(&owner, topic);
         let (time, mut scratch, mappings) = (clock::now(), Scratch::default(), self.knowledge.mappings());
         let mut drafter = Drafter::new(self, &publication, time, 1);
-        let drafted = mappings.read(&publication.document(&body, time)).and_then(|batch| {
-            batch.lift(0, &mut scratch.event)?;
-            drafter.add_report(&self.knowledge.index(), &mut scratch)
-        });
-        drafted.map_err(|error| BrokerError::Lift { place: String::new(), error })?;
-        Ok(drafter.finish())
+        let lifted = mappings
+            .read(&publication.document(&body, time))
+            .and_then(|batch| batch.lift(0, &mut scratch.event));
+        lifted.map_err(|error| BrokerError::Lift { place: String::new(), error })?;
+        drafter.add_report(&self.knowledge.index(), &mut scratch)?;
+        drafter.finish()
     }
 }
 

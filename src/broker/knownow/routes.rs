@@ -119,7 +119,7 @@ impl Broker {
     /// `fields` are the tombstone's, with the route's `kn_id`.
     pub(crate) fn delete_route(&self, owner: &str, source: &str, fields: Fields) -> Result<(), BrokerError> {
         self.access.check_filter(owner, Some(source))?;
-        let _turn = self.changing.lock();
+        let _turn = self.begin_change()?;
         match self.find_route(owner, source, &fields[ID])? {
             (_, Some(found)) => self.delete(owner, &[found], &Ending(fields)),
             (_, None) => Ok(()),
@@ -176,7 +176,7 @@ impl Broker {
 
     /// Deletes a subscription, unless it has been replaced.
     pub(super) fn end(&self, number: RevisionId) -> Result<(), BrokerError> {
-        let _turn = self.changing.lock();
+        let _turn = self.begin_change()?;
         match self.store.subscription_of(number & !CANDIDATE)?.filter(|it| it.revision.number() == number) {
             Some(found) => self.delete(&found.name.owner.clone(), &[found], &Ending::default()),
             None => Ok(()),

@@ -114,7 +114,7 @@ pub(crate) fn delete(store: &dyn Store, kind: Kind, name: &str) -> Result<(), Br
 pub(super) struct Library {
     ontology: Arc<Ontology>,
     mappings: MappingsBuilder,
-    /// Held by a change from when it reads the store until it is in force. It comes before all other locks.
+    /// Held by a change from when it reads the store until it is in force. It comes before all other locks but a cluster's turn.
     turn: Mutex<()>,
 }
 
@@ -202,7 +202,7 @@ impl Broker {
             }
         };
         let listed = item.listed(name);
-        let _turn = self.knowledge.library.turn.lock();
+        let _turns = (self.take_turn()?, self.knowledge.library.turn.lock());
         let mut items = stored(&*self.store, kind)?;
         if items.get(name) == Some(&item) {
             return self.writer.check_alive().map(|()| (false, listed));
@@ -216,7 +216,7 @@ impl Broker {
 
     pub(crate) fn delete_item(&self, user: &str, kind: Kind, name: &str) -> Result<(), BrokerError> {
         self.check_librarian(user)?;
-        let _turn = self.knowledge.library.turn.lock();
+        let _turns = (self.take_turn()?, self.knowledge.library.turn.lock());
         let mut items = stored(&*self.store, kind)?;
         items.remove(name).ok_or_else(|| kind.missing(name))?;
         if kind == Kind::Mapping
@@ -230,6 +230,15 @@ impl Broker {
         self.take_up(kind, &items, Entry::remove(kind.space(), name))?;
         tracing::info!(user, name, "deleted the {kind}");
         Ok(())
+    }
+
+    /// For a cluster's follower, once the view has a change.
+    pub(super) fn follow_library(&self, kind: Kind) -> Result<(), BrokerError> {
+        let (library, items) = (&self.knowledge.library, stored(&*self.store, kind)?);
+        match kind {
+            Kind::Ontology => self.follow_ontology(library.ontology(&items)?),
+            Kind::Mapping => library.mappings(&items).map(|mappings| self.knowledge.set_mappings(mappings)),
+        }
     }
 
     fn take_up(&self, kind: Kind, items: &Items, entry: Entry) -> Result<(), BrokerError> {

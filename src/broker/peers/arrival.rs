@@ -60,6 +60,23 @@ impl Broker {
         topic: &str,
         events: &[Transit],
     ) -> Result<Arrived, BrokerError> {
+        self.insist(|| {
+            let arrived = self.try_arrive(publisher, topic, events)?;
+            Ok(if self.is_clustered() {
+                Arrived { commit: arrived.commit.confirmed()?, ..arrived }
+            } else {
+                arrived
+            })
+        })
+    }
+
+    fn try_arrive(
+        &self,
+        publisher: Option<&str>,
+        topic: &str,
+        events: &[Transit],
+    ) -> Result<Arrived, BrokerError> {
+        let _assumed = self.assume_settings();
         self.check_arrival(publisher, topic)?;
         let user = publisher.unwrap_or(ANONYMOUS);
         let settings = self.topics.settings(topic);
@@ -159,7 +176,7 @@ impl Dock<'_> {
         }
         self.admit(drafter.size())?;
         self.bytes += drafter.size();
-        Ok(drafter.finish())
+        drafter.finish()
     }
 
     fn lift(

@@ -172,7 +172,7 @@ impl Broker {
             }
         }
         write.bytes += drafter.size();
-        write.drafts.append(drafter.finish());
+        write.drafts.append(drafter.finish()?);
         Ok(())
     }
 

@@ -4,13 +4,16 @@ use foldhash::HashMap;
 
 use super::GRACE;
 use super::agenda::{Kept, STRETCH_EVENTS};
+use super::seal::Seal;
 use super::sliced::{self, Pin, Sliced};
+use crate::broker::cluster::Rider;
 use crate::broker::tenancies::tenant_of;
 use crate::broker::verdicts::forget_verdict;
+use crate::broker::writer::Write;
 use crate::broker::{Broker, BrokerError, clock};
 use crate::store::{
-    CANDIDATE, Discard, Entry, LANES, Position, Progress, Record, RevisionId, Space, StoreError, Summary,
-    Timestamp, revision_of,
+    CANDIDATE, Discard, Entry, LANES, Position, Progress, Record, RevisionId, Space, Store, StoreError,
+    Summary, Timestamp, revision_of,
 };
 
 /// One write discards about this much at most, so that publishes wait little behind it.
@@ -43,14 +46,17 @@ struct Batch {
     streams: HashMap<RevisionId, Position>,
     /// What goes with the events.
     entries: Vec<Entry>,
+    seal: Seal,
 }
 
 /// The pins of one event.
 #[derive(Default)]
-struct Pins {
+pub(super) struct Pins {
     /// By those that are not a slice's.
     until: Timestamp,
     of_slices: Vec<Pin>,
+    /// Of all their keys and expiries.
+    pub(super) checksum: u64,
 }
 
 impl<'a> Judge<'a> {
@@ -61,8 +67,11 @@ impl<'a> Judge<'a> {
     /// The caller has held `keeping` since before it read the page. It `is_lowest` if no earlier event holds the floor.
     pub(super) fn settle(&mut self, page: &[Summary], is_lowest: bool) -> Result<Kept, BrokerError> {
         (self.page, self.floor) = (self.page + 1, self.broker.store.floor()?);
-        let (pins, limit) = (self.pins(page)?, clock::millis(self.broker.settings.journal_limit));
-        let (mut kept, mut batch, delivery) = (Kept::default(), Batch::default(), &self.broker.delivery);
+        let (pins, limit) =
+            (pins(&*self.broker.store, page, self.now)?, clock::millis(self.broker.settings.journal_limit));
+        let (seal, delivery) = (Seal::new(page.len(), self.now), &self.broker.delivery);
+        let new_batch = || Batch { seal, ..Batch::default() };
+        let (mut kept, mut batch) = (Kept::default(), new_batch());
         let (mut sliced, no_pins) = (Sliced::new(self.broker, self.now), Pins::default());
         for event in page {
             let pins = pins.get(&event.position).unwrap_or(&no_pins);
@@ -97,37 +106,14 @@ impl<'a> Judge<'a> {
                 }
             } else {
                 self.give_up(event, &pins.of_slices, &mut batch)?;
+                batch.seal.add(event, Some(pins));
                 if batch.bytes >= DISCARD_BYTES {
-                    self.discard(std::mem::take(&mut batch))?;
+                    self.discard(std::mem::replace(&mut batch, new_batch()))?;
                 }
             }
         }
         self.discard(batch)?;
         Ok(kept)
-    }
-
-    fn pins(&self, page: &[Summary]) -> Result<HashMap<Position, Pins>, StoreError> {
-        let mut pins = HashMap::<Position, Pins>::default();
-        let (Some(first), Some(last)) = (page.first(), page.last()) else { return Ok(pins) };
-        let (mut from, mut limit) = (first.position.to_be_bytes().to_vec(), 1);
-        loop {
-            let entries = self.broker.store.entries(Space::Pins, &from, limit, self.now)?;
-            for entry in &entries {
-                let position = entry.key.first_chunk().map(|bytes| Position::from_be_bytes(*bytes));
-                let position =
-                    position.ok_or_else(|| StoreError::Damaged("a pin has no position".to_owned()))?;
-                if position > last.position {
-                    return Ok(pins);
-                }
-                let Pins { until, of_slices } = pins.entry(position).or_default();
-                match tenant_of(&entry.key) {
-                    Some(journal) => of_slices.push((journal, entry.clone())),
-                    None => *until = entry.expires.unwrap_or(Timestamp::MAX).max(*until),
-                }
-            }
-            let Some(end) = entries.get(limit - 1) else { return Ok(pins) };
-            (from, limit) = ([&end.key[..], &[0]].concat(), STRETCH_EVENTS.min(limit * 32));
-        }
     }
 
     /// A number whose journal owes the event and counts, and how far that has got.
@@ -195,12 +181,53 @@ impl<'a> Judge<'a> {
         Ok(())
     }
 
-    fn discard(&self, Batch { events, losses, streams, entries, .. }: Batch) -> Result<(), BrokerError> {
-        self.broker.retention.streams.note(streams);
+    fn discard(
+        &self,
+        Batch { events, losses, streams, entries, seal, .. }: Batch,
+    ) -> Result<(), BrokerError> {
+        let listeners = self.broker.listeners.lock();
+        let streams =
+            Vec::from_iter(streams.into_iter().filter(|(number, _)| listeners.contains_key(number)));
+        drop(listeners);
+        self.broker.retention.streams.note(streams.iter().copied());
         if events.is_empty() && losses.is_empty() {
             return Ok(());
         }
         let discard = Some(Discard { events, losses: losses.into_iter().collect(), ..Discard::default() });
-        self.broker.writer.submit(Record { entries, discard, ..Record::default() }).wait()
+        let (record, riders) = (
+            Record { entries, discard, ..Record::default() },
+            vec![Rider::Unheld(seal), Rider::StreamLosses(streams)],
+        );
+        self.broker.writer.write(Write { record, riders, ..Write::default() }).wait()
+    }
+}
+
+pub(super) fn pins(
+    store: &dyn Store,
+    page: &[Summary],
+    now: Timestamp,
+) -> Result<HashMap<Position, Pins>, StoreError> {
+    let mut pins = HashMap::<Position, Pins>::default();
+    let (Some(first), Some(last)) = (page.first(), page.last()) else { return Ok(pins) };
+    let (mut from, mut limit) = (first.position.to_be_bytes().to_vec(), 1);
+    loop {
+        let entries = store.entries(Space::Pins, &from, limit, now)?;
+        for entry in &entries {
+            let position = entry.key.first_chunk().map(|bytes| Position::from_be_bytes(*bytes));
+            let position = position.ok_or_else(|| StoreError::Damaged("a pin has no position".to_owned()))?;
+            if position > last.position {
+                return Ok(pins);
+            }
+            let Pins { until, of_slices, checksum } = pins.entry(position).or_default();
+            *checksum = checksum.wrapping_add(
+                u64::from(crc32fast::hash(&entry.key)) << 32 ^ entry.expires.unwrap_or(0) as u64,
+            );
+            match tenant_of(&entry.key) {
+                Some(journal) => of_slices.push((journal, entry.clone())),
+                None => *until = entry.expires.unwrap_or(Timestamp::MAX).max(*until),
+            }
+        }
+        let Some(end) = entries.get(limit - 1) else { return Ok(pins) };
+        (from, limit) = ([&end.key[..], &[0]].concat(), STRETCH_EVENTS.min(limit * 32));
     }
 }

@@ -8,6 +8,7 @@
 
 mod agenda;
 mod judge;
+mod seal;
 mod sliced;
 mod streams;
 #[cfg(test)]
@@ -23,8 +24,10 @@ use tokio_util::sync::CancellationToken;
 
 use self::agenda::{Agenda, STRETCH_EVENTS};
 use self::judge::Judge;
+pub(super) use self::seal::Seal;
 pub(super) use self::streams::StreamLosses;
 use self::streams::Streams;
+use super::cluster::Duty;
 use super::{Broker, BrokerError, clock, duplicates};
 use crate::store::{Discard, Position, Record, Timestamp};
 
@@ -78,7 +81,7 @@ impl Retention {
 impl Broker {
     /// Discards what is due. It ends early once `go_on` says no.
     pub(crate) fn sweep(&self, now: Timestamp, go_on: impl Fn() -> bool) -> Result<(), BrokerError> {
-        let agenda = &mut *self.retention.agenda.lock();
+        let (_assumed, agenda) = (self.assume_settings(), &mut *self.retention.agenda.lock());
         if let Some(retention) = self.topics.take_shortened() {
             agenda.shorten(clock::millis(retention));
         }
@@ -140,12 +143,16 @@ impl Broker {
 
 /// Applies retention from time to time. It rests for ten times as long as a pass took, up to a minute.
 pub(crate) async fn run(broker: &Arc<Broker>, stopping: &CancellationToken) {
-    let mut pause = PAUSE;
+    let (mut pause, is_mine) = (PAUSE, broker.is_mine(Duty::Chore("retention")));
+    if !is_mine {
+        // Should the duty come back, another broker will have discarded meanwhile.
+        *broker.retention.agenda.lock() = Agenda::default();
+    }
     while stopping.run_until_cancelled(tokio::time::sleep(pause)).await.is_some() {
         let (broker, stopping, start) = (broker.clone(), stopping.clone(), Instant::now());
         let pass = move || {
             broker.pools.forget_idle();
-            broker.sweep(clock::now(), || !stopping.is_cancelled())
+            if is_mine { broker.sweep(clock::now(), || !stopping.is_cancelled()) } else { Ok(()) }
         };
         match spawn_blocking(pass).await {
             Ok(Err(error @ BrokerError::Store(_))) => tracing::error!("cannot apply retention: {error}"),

@@ -18,7 +18,7 @@ impl Streams {
     }
 
     /// Before the events are discarded.
-    pub(super) fn note(&self, discarded: HashMap<RevisionId, Position>) {
+    pub(in crate::broker) fn note(&self, discarded: impl IntoIterator<Item = (RevisionId, Position)>) {
         let mut streams = self.0.lock();
         for (number, position) in discarded {
             streams.entry(number).and_modify(|last| *last = position.max(*last));

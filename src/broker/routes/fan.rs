@@ -3,19 +3,20 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
-use super::table::Enrolled;
-use crate::broker::Broker;
+use super::table::{Enrolled, Routes};
 use crate::broker::access::Action;
 use crate::broker::drafts::Probe;
 use crate::broker::filters::Way;
+use crate::broker::{Broker, BrokerError};
 use crate::graph::topic::is_mailbox;
-use crate::lift::LiftError;
 use crate::store::{CANDIDATE, Envelope, Matched, Packer, RevisionId, Via};
 
 const LEG_BYTES: usize = 2 * size_of::<(RevisionId, Leg)>();
 
 /// The event in one topic.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Stop {
     /// As the shortest way there leaves it.
     pub(super) envelope: Arc<Envelope>,
@@ -53,9 +54,49 @@ impl Fan {
         self.stops[1..].iter().map(|stop| stop.envelope.topic.as_str())
     }
 
+    /// Those of the stop that has this very envelope.
+    pub(in crate::broker) fn matches_in(&mut self, envelope: &Arc<Envelope>) -> Option<&mut Matched> {
+        self.stops.iter_mut().find(|stop| Arc::ptr_eq(&stop.envelope, envelope)).map(|stop| &mut stop.matches)
+    }
+
     /// How many subscriptions are known to match somewhere.
     pub(in crate::broker) fn matched(&self) -> u64 {
         Matched::union(self.stops.iter().map(|stop| &stop.matches)).rank(CANDIDATE)
+    }
+}
+
+/// A fan as a cluster's log holds it. A leg is its route's number, with `from` and `stop`.
+#[derive(Serialize, Deserialize)]
+pub(in crate::broker) struct SentFan {
+    draft: usize,
+    stops: Vec<Stop>,
+    legs: Vec<(RevisionId, usize, Option<usize>)>,
+}
+
+impl From<Fan> for SentFan {
+    fn from(Fan { draft, stops, legs }: Fan) -> Self {
+        Self {
+            draft,
+            stops,
+            legs: legs.into_iter().map(|(number, leg)| (number, leg.from, leg.stop)).collect(),
+        }
+    }
+}
+
+impl SentFan {
+    /// None if a route is unknown. Neighbours share their envelopes again, and so their copies' packs.
+    pub(in crate::broker) fn restore(sent: Vec<Self>, routes: &Routes) -> Option<Vec<Fan>> {
+        let mut fans = Vec::<Fan>::with_capacity(sent.len());
+        for Self { draft, mut stops, legs } in sent {
+            for (stop, before) in stops.iter_mut().zip(fans.last().map_or(&[][..], |fan| &fan.stops)) {
+                if stop.envelope == before.envelope {
+                    stop.envelope = before.envelope.clone();
+                }
+            }
+            let leg = |(number, from, stop)| Some((number, Leg { route: routes.get(number)?, from, stop }));
+            fans.push(Fan { draft, stops, legs: legs.into_iter().map(leg).collect::<Option<_>>()? });
+        }
+        Some(fans)
     }
 }
 
@@ -95,7 +136,7 @@ impl Spreader {
         (draft, envelope, matches): (usize, &Arc<Envelope>, &Matched),
         is_needed: bool,
         probe: &mut Probe<'_>,
-    ) -> Result<Option<Fan>, LiftError> {
+    ) -> Result<Option<Fan>, BrokerError> {
         let routes = &broker.roster.routes;
         let mut found = routes.direct(matches, |_| true);
         if found.is_empty() && !is_needed {

@@ -9,7 +9,7 @@ mod sources;
 mod table;
 mod walk;
 
-pub(super) use fan::{Fan, Spreader};
+pub(super) use fan::{Fan, SentFan, Spreader};
 pub(super) use sources::{Listed, Sources};
 pub(super) use table::{Routes, queued_entry};
 pub(super) use walk::{Walker, copies};

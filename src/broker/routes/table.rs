@@ -28,6 +28,8 @@ pub(in crate::broker) struct Routes {
     known: RwLock<Known>,
     /// Spares a publish the lock.
     has_any: AtomicBool,
+    /// In a cluster, only the entries of the log say which are queued.
+    pub(in crate::broker) follows_log: bool,
 }
 
 #[derive(Default)]
@@ -45,10 +47,15 @@ pub(in crate::broker) fn queued_entry(revision: RevisionId, is_queued: bool) -> 
 impl Routes {
     pub(in crate::broker) fn load_queued(&self, store: &dyn Store) -> Result<(), BrokerError> {
         for entry in store.entries(Space::Queued, &[], usize::MAX, clock::now())? {
-            let key =
-                entry.key[..].try_into().map_err(|error| BrokerError::damaged("a queued route", error))?;
-            self.set_queued(RevisionId::from_be_bytes(key), true);
+            self.follow(&entry.key, true)?;
         }
+        Ok(())
+    }
+
+    /// For an entry of [`queued_entry`]'s.
+    pub(in crate::broker) fn follow(&self, key: &[u8], is_queued: bool) -> Result<(), BrokerError> {
+        let key = key.try_into().map_err(|error| BrokerError::damaged("a queued route", error))?;
+        self.note_queued(RevisionId::from_be_bytes(key), is_queued);
         Ok(())
     }
 
@@ -66,7 +73,18 @@ impl Routes {
         self.has_any.store(!known.all.is_empty(), Ordering::SeqCst);
     }
 
+    /// For whoever writes the entry.
     pub(in crate::broker) fn set_queued(&self, revision: RevisionId, is_queued: bool) {
+        if !self.follows_log {
+            self.note_queued(revision, is_queued);
+        }
+    }
+
+    pub(super) fn get(&self, revision: RevisionId) -> Option<Arc<Enrolled>> {
+        self.known.read().all.get(&revision).cloned()
+    }
+
+    pub(in crate::broker) fn note_queued(&self, revision: RevisionId, is_queued: bool) {
         let queued = &mut self.known.write().queued;
         if is_queued {
             queued.insert(revision)

@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::Timer;
 use super::timer::{Index as TimerIndex, Ticket};
 use crate::broker::access::{ANONYMOUS, Action};
+use crate::broker::cluster::Duty;
 use crate::broker::drafts::{Drafter, Scratch};
 use crate::broker::gateways::NO_JOURNAL;
 use crate::broker::invalid::{Stage, Unpublished};
@@ -32,9 +33,10 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 /// Fires timers until `stopping` is cancelled.
 pub(crate) async fn run(broker: &Arc<Broker>, stopping: &CancellationToken) {
     let mut failures = 0;
-    while !stopping.is_cancelled() {
+    while !stopping.is_cancelled() && broker.is_mine(Duty::Chore("timers")) {
         let own = broker.clone();
-        let fired = spawn_blocking(move || own.fire_due().map_err(|error| error.to_string())).await;
+        let fired =
+            spawn_blocking(move || own.insist(|| own.fire_due()).map_err(|error| error.to_string())).await;
         let next = match fired.unwrap_or_else(|panic| Err(panic.to_string())) {
             Ok(next) => next,
             Err(cause) => {
@@ -62,7 +64,10 @@ pub(crate) async fn run(broker: &Arc<Broker>, stopping: &CancellationToken) {
 fn is_final(error: &BrokerError) -> bool {
     match error {
         BrokerError::Lift { error, .. } => error.kind() != LiftErrorKind::Unavailable,
-        BrokerError::Unavailable(_) | BrokerError::NoRoom(_) | BrokerError::Store(_) => false,
+        BrokerError::Unavailable(_)
+        | BrokerError::Overtaken
+        | BrokerError::NoRoom(_)
+        | BrokerError::Store(_) => false,
         _ => true,
     }
 }
@@ -76,7 +81,7 @@ impl Broker {
             return Ok(first);
         }
         self.writer.check_room()?;
-        let turn = alarm.turn.lock();
+        let (turn, _assumed) = (alarm.turn.lock(), self.assume_all());
         // One that is set after this read, and due before the last that fires, would be overtaken.
         let (now, start) = (clock::now(), Instant::now());
         let tickets = TimerIndex::Due.read(store, None, PAGE)?;
@@ -108,7 +113,10 @@ impl Broker {
         scratch: &mut Scratch,
         bytes: &mut usize,
     ) -> Result<(Commit, bool), BrokerError> {
-        let missing = || BrokerError::damaged(format_args!("the timer {}", ticket.uid()), "it is missing");
+        let missing = || match self.is_clustered() {
+            true => BrokerError::Overtaken,
+            false => BrokerError::damaged(format_args!("the timer {}", ticket.uid()), "it is missing"),
+        };
         let timer = Timer::load(&*self.store, ticket.uid())?.ok_or_else(missing)?;
         let (publication, body) = (timer.publication(), timer.body(&*self.store)?);
         let rule = timer.cause.as_ref().map(|cause| self.store.subscription_of(cause.journal));
@@ -126,7 +134,7 @@ impl Broker {
         };
         *bytes += write.bytes;
         let record = Record { entries: timer.removal(), ..Record::default() };
-        Ok((self.writer.write(Write { record, ..write }), is_published))
+        Ok((self.writer.write(Write { record, riders: timer.still_waits(), ..write }), is_published))
     }
 
     /// As a publish of this moment would be, but for the uids and the owner's rate, which were settled before.
@@ -172,7 +180,7 @@ impl Broker {
                 }
             }
         }
-        let (bytes, drafts) = (drafter.size(), drafter.finish());
+        let (bytes, drafts) = (drafter.size(), drafter.finish()?);
         let derived = self.draft_match_reports(index, &drafts).collect::<Result<_, _>>()?;
         Ok(Write { drafts, derived, bytes, ..Write::default() })
     }

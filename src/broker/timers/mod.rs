@@ -12,6 +12,7 @@ pub(super) use timer::Timer;
 
 use self::timer::{Index, Ticket};
 use super::access::{ANONYMOUS, Action};
+use super::writer::Write;
 use super::{Broker, BrokerError, clock};
 use crate::store::{Record, Uid};
 
@@ -78,9 +79,12 @@ impl Broker {
 
     /// If this succeeds, the timer has not fired and never will.
     pub(crate) fn cancel_timer(&self, user: &str, uid: &str) -> Result<(), BrokerError> {
-        let _turn = self.wakeups.alarm.turn.lock();
-        let entries = self.visible_timer(user, uid)?.removal();
-        self.writer.submit(Record { entries, ..Record::default() }).wait()
+        self.insist(|| {
+            let _turn = self.wakeups.alarm.turn.lock();
+            let timer = self.visible_timer(user, uid)?;
+            let record = Record { entries: timer.removal(), ..Record::default() };
+            self.writer.write(Write { record, riders: timer.still_waits(), ..Write::default() }).wait()
+        })
     }
 
     /// The user's own, in the order in which they fire.

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::broker::cluster::Rider;
 use crate::broker::{BrokerError, Publication};
 use crate::store::{Cause, Entry, Space, Store, Timestamp, Uid};
 
@@ -183,6 +184,11 @@ impl Timer {
         let parts = [(TIMER, &own[..]), (BODY, body)].into_iter().chain(graph.map(|graph| (GRAPH, graph)));
         let parts = parts.map(|(kind, value)| Entry::set(Space::Timers, key(kind, self.uid), value));
         parts.chain(self.index_keys().map(|key| Entry::set(Space::Timers, key, []))).collect()
+    }
+
+    /// Of two brokers that end it at once, only the first does.
+    pub(super) fn still_waits(&self) -> Vec<Rider> {
+        vec![Rider::Needs(Space::Timers, key(TIMER, self.uid))]
     }
 
     pub(super) fn removal(&self) -> Vec<Entry> {

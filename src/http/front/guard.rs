@@ -62,6 +62,12 @@ async fn answer(guard: &Guard, mut request: Request, next: Next) -> Response {
         request.extensions_mut().insert(Door { scheme: guard.front.sites.scheme, address: peer.called });
         name_page(&mut request);
     }
+    if needs_all_changes(&guard.broker, &request)
+        && let Some(caught_up) = guard.broker.catch_up()
+        && let Err(error) = caught_up.synced().await
+    {
+        return Problem::from(error).into_response();
+    }
     let response = match guard.identify(&mut request, &peer).await {
         Ok(session) => run(Arc::new(session), request, next).await,
         Err(problem) => {
@@ -73,6 +79,15 @@ async fn answer(guard: &Guard, mut request: Request, next: Next) -> Response {
         guard.refusals.get_or_create(&[("status", status)]).inc();
     }
     response
+}
+
+/// In a cluster, a request waits until its broker has what others have answered. A publish need not, since the log
+/// checks it; and metrics are wanted most while NATS is away.
+fn needs_all_changes(broker: &Broker, request: &Request) -> bool {
+    let path = request.uri().path();
+    let is_publish =
+        || request.method() == Method::POST && path.starts_with("/v1/topics") && broker.access.is_open();
+    broker.is_clustered() && path != "/metrics" && !is_publish()
 }
 
 async fn run(session: Arc<Session>, mut request: Request, next: Next) -> Response {

@@ -18,11 +18,12 @@ pub(super) struct Writer {
     pub(super) connection: Connection,
     reserved: Position,
     is_syncing: bool,
+    pub(super) is_view: bool,
 }
 
 impl Writer {
     pub(super) fn new(connection: Connection) -> Self {
-        Self { connection, reserved: 0, is_syncing: true }
+        Self { connection, reserved: 0, is_syncing: true, is_view: false }
     }
 
     fn set_syncing(&mut self, is_syncing: bool) -> rusqlite::Result<()> {
@@ -100,9 +101,9 @@ impl SqliteStore {
         let discarded = discards().filter_map(|discard| discard.events.last().copied()).max();
 
         let last = added.last().map_or(0, |(position, _)| *position);
-        let is_transient = records.iter().all(Record::is_transient);
+        let is_transient = !writer.is_view && records.iter().all(Record::is_transient);
         let reserved = (is_transient && last > writer.reserved).then_some(last + RESERVED_POSITIONS);
-        writer.set_syncing(!is_transient || reserved.is_some())?;
+        writer.set_syncing(!writer.is_view && (!is_transient || reserved.is_some()))?;
 
         let transaction = writer.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         let head = write::apply(&transaction, records, self.head.load(Ordering::Relaxed))?;

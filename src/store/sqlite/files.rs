@@ -15,7 +15,7 @@ use crate::store::{Position, StoreError};
 
 pub(super) const FORMAT: u32 = 1;
 pub(super) const APPLICATION_ID: u32 = u32::from_be_bytes(*b"3wir");
-pub(super) const DATABASE: &str = "triplewire.db";
+pub(in crate::store) const DATABASE: &str = "triplewire.db";
 pub(super) const LOG: &str = "triplewire.db-wal";
 pub(super) const MARK: &str = "triplewire.db-mark";
 

@@ -216,7 +216,7 @@ fn rewrite(path: &Path) -> io::Result<()> {
     file.sync_all()
 }
 
-pub(super) fn private_folder() -> DirBuilder {
+pub(in crate::store) fn private_folder() -> DirBuilder {
     let mut builder = DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);

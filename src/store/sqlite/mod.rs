@@ -33,7 +33,9 @@ use self::additions::Additions;
 use self::append::Writer;
 #[cfg(feature = "cli")]
 pub(crate) use self::backup::{Contents, Inspection, NewBackup};
+pub(super) use self::files::DATABASE;
 use self::folder::Folder;
+pub(super) use self::folder::private_folder;
 use self::journals::{Entry, Tail};
 use self::packs::Direction;
 use self::reread::Reread;
@@ -102,6 +104,13 @@ impl SqliteStore {
     /// Bounds the memory of transient events. Past it the oldest are lost.
     pub(crate) fn transient_bytes(self, bytes: usize) -> Self {
         *self.transient.write() = Shelf::new(bytes);
+        self
+    }
+
+    /// For a fold of a cluster's log, which has the cluster's identity. Its commits are not synced, and it skips no
+    /// positions at a restart, since every view must give out the same.
+    pub(super) fn into_view(mut self, identity: u64) -> Self {
+        (self.identity, self.writer.get_mut().is_view) = (identity, true);
         self
     }
 

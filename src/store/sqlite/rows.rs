@@ -35,6 +35,8 @@ impl ToSql for Space {
             Self::Filling => -9,
             Self::Requests => -11,
             Self::Replies => -12,
+            Self::Cluster => -13,
+            Self::Members => -14,
             Self::KnowNow => -16,
             Self::Journal(journal) => sql_bound(*journal),
         }))

@@ -1,0 +1,71 @@
+//! What a cluster keeps in NATS JetStream: one log, a snapshot of what the log comes to, and who is alive.
+//!
+//! Each broker folds the log into a *view* of its own. That is a SQLite store which is never synced, since it
+//! can be made again from the snapshot and the log.
+
+mod connection;
+mod log;
+mod post;
+mod presence;
+mod settings;
+mod snapshots;
+mod tail;
+mod view;
+
+use std::fmt::Display;
+use std::path::Path;
+use std::sync::Arc;
+
+pub(crate) use connection::Nats;
+pub(crate) use log::{Log, Sequence};
+pub(crate) use post::{Inbox, Post};
+pub(crate) use presence::{PRESENCE_LIFE, Presence};
+pub(crate) use settings::Settings;
+pub(crate) use snapshots::Snapshots;
+pub(crate) use tail::Tail;
+pub(crate) use view::{Bookmark, View};
+
+use self::log::Charter;
+use super::{Store, StoreError};
+
+/// All that one broker has of a cluster.
+pub(crate) struct Shared {
+    pub(crate) nats: Nats,
+    pub(crate) log: Log,
+    pub(crate) presence: Presence,
+    pub(crate) snapshots: Snapshots,
+    pub(crate) view: View,
+}
+
+impl Shared {
+    /// Founds the cluster if it is not there. The view goes below `data`.
+    pub(crate) async fn open(
+        settings: &Settings,
+        data: &Path,
+        transient_bytes: usize,
+    ) -> Result<Self, StoreError> {
+        let nats = Nats::connect(settings).await?;
+        let log = Log::open(&nats, Charter::new(None)).await?;
+        let (presence, snapshots) = (Presence::open(&nats).await?, Snapshots::open(&nats).await?);
+        let view = View::open(data, &log, &snapshots, transient_bytes).await?;
+        Ok(Self { nats, log, presence, snapshots, view })
+    }
+}
+
+/// Founds a cluster whose first snapshot is this store. Until the last step, there is no cluster.
+pub(crate) async fn found_on(settings: &Settings, store: Arc<dyn Store>) -> Result<(), StoreError> {
+    let (nats, charter) = (Nats::connect(settings).await?, Charter::new(Some(store.identity())));
+    let taken = || failed(format_args!("there is a cluster named {:?} already", settings.name));
+    if Log::find(&nats).await?.is_some() {
+        return Err(taken());
+    }
+    Snapshots::open(&nats)
+        .await?
+        .put(&charter, 0, snapshots::copy_of(store, Default::default()).await?)
+        .await?;
+    if Log::open(&nats, charter).await?.charter == charter { Ok(()) } else { Err(taken()) }
+}
+
+fn failed(cause: impl Display) -> StoreError {
+    StoreError::Nats(cause.to_string())
+}
