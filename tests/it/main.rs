@@ -6,7 +6,7 @@ mod access;
 mod bench;
 #[cfg(feature = "cli")]
 mod client;
-#[cfg(all(feature = "cli", unix))]
+#[cfg(feature = "cli")]
 mod cluster;
 #[cfg(all(feature = "cli", unix))]
 mod completions;

@@ -7,7 +7,7 @@ mod sharing;
 use std::process::Command;
 
 use self::nats::Nats;
-use crate::service::harness::{Broker, Client, Process, quiet, serve};
+use crate::service::harness::{Broker, Client, Process, quiet, serve_as_given};
 
 /// Settings as the variables that give them, such as `("TRIPLEWIRE_CLUSTER_PARTITIONS", "2")`.
 pub type Variables<'a> = &'a [(&'a str, &'a str)];
@@ -23,13 +23,13 @@ impl Nats {
 
     pub fn broker_with(&self, flags: &[&str], variables: Variables) -> Broker {
         let data = tempfile::tempdir().unwrap();
-        Broker::launch(self.joining(serve(data.path(), flags), variables), data)
+        Broker::launch(self.joining(serve_as_given(data.path(), flags), variables), data)
     }
 
     /// `kill -9`, and a new start on the same folder.
     pub fn restart(&self, broker: Broker, flags: &[&str], variables: Variables) -> Broker {
         drop(broker.process);
-        Broker::launch(self.joining(serve(broker.data.path(), flags), variables), broker.data)
+        Broker::launch(self.joining(serve_as_given(broker.data.path(), flags), variables), broker.data)
     }
 
     fn joining(&self, mut command: Command, variables: Variables) -> Command {

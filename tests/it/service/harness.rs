@@ -57,7 +57,14 @@ impl Drop for Process {
     }
 }
 
+/// On the [back end](super::back_end) that the tests are run on.
 pub fn serve(data: &Path, flags: &[&str]) -> Command {
+    let mut command = serve_as_given(data, flags);
+    command.args(super::back_end::nats_for(data).map(|url| format!("--nats={url}")));
+    command
+}
+
+pub fn serve_as_given(data: &Path, flags: &[&str]) -> Command {
     let mut command = Command::new(PROGRAM);
     command.args(["serve", "--listen", "127.0.0.1:0", "--data"]).arg(data).args(flags);
     command

@@ -1,5 +1,6 @@
 //! The broker as its users meet it: the real program, on real sockets.
 
+pub mod back_end;
 mod budgets;
 mod commands;
 mod console;
