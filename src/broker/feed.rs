@@ -53,6 +53,14 @@ impl Feed {
         }
     }
 
+    /// Comes before each page, and waits for what other brokers have to say of it.
+    pub(crate) async fn prepare(&mut self) -> Result<(), BrokerError> {
+        match self {
+            Self::Whole(..) => Ok(()),
+            Self::Shared(consumer) => consumer.prepare().await,
+        }
+    }
+
     pub(crate) fn next_page(&mut self) -> Result<Page<Item>, BrokerError> {
         Ok(match self {
             Self::Whole(reader, limit) => {

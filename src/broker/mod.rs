@@ -257,6 +257,7 @@ impl Broker {
         };
         if broker.is_clustered() {
             broker.load_listeners()?;
+            broker.roster.journals.load_tunnels(&*broker.store)?;
         } else {
             broker.store.append(broker.unstored_ontology()?.as_slice())?;
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::access::ANONYMOUS;
+use super::access::{ANONYMOUS, Session};
 use super::drafts::{Added, Drafter, Scratch};
 use super::idempotency::Claim;
 use super::peers::Holds;
@@ -42,6 +42,8 @@ pub(crate) struct Publication {
     pub(crate) mapping: Option<String>,
     pub(crate) headers: Vec<(String, String)>,
     pub(crate) publisher: Option<String>,
+    /// The publisher's, in a cluster, where it may have been granted before this broker knew of its end.
+    pub(crate) session: Option<Arc<Session>>,
     pub(crate) idempotency_key: Option<String>,
     pub(crate) response: Response,
     /// That of an event which a route sends on. It does not count if the document holds several.
@@ -203,10 +205,12 @@ impl Broker {
     pub(crate) fn try_publish(&self, publication: &Publication, body: &[u8]) -> Result<Pending, BrokerError> {
         let basis = self.cluster.as_ref().map(|cluster| cluster.applied());
         let mut outcome = self.publish_valid(publication, body);
-        if let (Some(basis), Err(error)) = (basis, &outcome)
-            && !matches!(error, BrokerError::Unavailable(_) | BrokerError::TooFast { .. })
-            && self.was_behind(basis)
-        {
+        // What sends nothing to the log is not checked there.
+        let may_be_stale = || match &outcome {
+            Ok(pending) => matches!(pending.0, State::Answered(_)),
+            Err(error) => !matches!(error, BrokerError::Unavailable(_) | BrokerError::TooFast { .. }),
+        };
+        if basis.is_some_and(|basis| may_be_stale() && self.was_behind(basis)) {
             outcome = self.publish_valid(publication, body);
         }
         outcome.map_err(|error| self.set_aside(publication, body, error))
@@ -225,6 +229,7 @@ impl Broker {
     fn publish_valid(&self, publication: &Publication, body: &[u8]) -> Result<Pending, BrokerError> {
         self.writer.check_room()?;
         let _assumed = self.assume_settings();
+        publication.session.as_deref().map_or(Ok(()), Session::check)?;
         self.check_publish(publication.user(), &publication.topic)?;
         let time = clock::now();
         // A mapping may have changed since the first try, and refuse the second.

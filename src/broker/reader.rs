@@ -27,7 +27,7 @@ const STYLESHEET_TIME: Duration = Duration::from_secs(1);
 /// A stalled stream holds one page, and there may be thousands.
 const STREAM_PAGE_BYTES: usize = 64 << 10;
 /// A decision that lets nothing in wakes nobody, so a reader that waits for one looks again this often.
-const UNDECIDED_PAUSE: Duration = Duration::from_millis(50);
+pub(super) const UNDECIDED_PAUSE: Duration = Duration::from_millis(50);
 
 /// Why a reader may have missed events.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -252,6 +252,15 @@ impl Reader {
         } else {
             self.watch.woken().await;
         }
+    }
+
+    /// For a reader whose entries another looks up. Says whether it watched another revision until now.
+    pub(super) fn watch(&mut self, revision: RevisionId) -> bool {
+        let is_new = self.watch.revision != revision;
+        if is_new {
+            self.watch = self.broker.wakeups.watch(revision);
+        }
+        is_new
     }
 
     /// Forgets the wake-ups so far, and gives the latest failure if it is new.

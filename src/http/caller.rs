@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use axum::extract::FromRequestParts;
+use axum::http::Extensions;
 use axum::http::request::Parts;
 
 use super::Problem;
+use crate::broker::Broker;
 use crate::broker::access::{ANONYMOUS, Session};
 
 /// A user's name, the guest's, or [`ANONYMOUS`].
@@ -37,6 +39,11 @@ impl<S: Send + Sync> FromRequestParts<S> for Session {
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
         session(parts).cloned()
     }
+}
+
+/// In a cluster, the session that a publish goes with. It waits for no other broker's revocation, so the log checks it.
+pub(super) fn session_to_check(broker: &Broker, extensions: &Extensions) -> Option<Arc<Session>> {
+    broker.is_clustered().then(|| extensions.get().cloned()).flatten()
 }
 
 fn session(parts: &Parts) -> Result<&Session, Problem> {

@@ -49,6 +49,7 @@ impl Follower {
         app: &App,
         write: impl Fn(&mut T, Frame<'_>) + Send + 'static,
     ) -> Result<(Self, T), Problem> {
+        self.feed.prepare().await?;
         app.run(Lane::Read, move |_| {
             let (start, mut out) = (self.feed.cursor(), T::default());
             let page = self.feed.next_page()?;

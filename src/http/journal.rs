@@ -167,6 +167,7 @@ pub(super) async fn events(
 async fn pull(app: &App, mut feed: Feed, deadline: Instant) -> Result<Page<Item>, Problem> {
     let page = loop {
         let page;
+        feed.prepare().await?;
         (page, feed) = app.run(Lane::Read, move |_| Ok((feed.next_page()?, feed))).await?;
         if !page.events.is_empty() || page.gap.is_some() {
             break page;
@@ -222,11 +223,11 @@ pub(super) struct Acknowledgement {
 
 impl Acknowledgement {
     /// The wait for the sync takes no thread, so a slow disk does not hold up those who only read.
-    pub(super) fn submit(self, broker: &Broker, name: &Name) -> Result<Option<Commit>, Problem> {
+    pub(super) fn submit(self, broker: &Arc<Broker>, name: &Name) -> Result<Option<Commit>, Problem> {
         match self {
             Self { cursor: Some(cursor), leases: None } => Ok(broker.acknowledge(name, &cursor)?),
             Self { cursor: None, leases: Some(leases) } => {
-                Ok(Some(broker.acknowledge_leases(name, &counted(leases)?)?))
+                Ok(Some(broker.begin_acknowledging(name, counted(leases)?)?))
             }
             _ => Err(Problem::invalid("an acknowledgement has either `cursor` or `leases`")),
         }
@@ -279,9 +280,18 @@ pub(super) struct Renewal {
 }
 
 impl Renewal {
-    pub(super) fn apply(self, broker: &Broker, name: &Name) -> Result<Value, Problem> {
+    /// The wait for another broker takes no thread.
+    pub(super) fn begin(
+        self,
+        broker: &Arc<Broker>,
+        name: &Name,
+    ) -> Result<impl Future<Output = Result<Value, Problem>> + use<>, Problem> {
         let time = lease_time("seconds", self.seconds, 0.0)?;
-        Ok(json!({"lost": broker.renew_leases(name, counted(self.leases)?, time)?}))
+        let lost = broker.begin_renewing(name, counted(self.leases)?, time)?;
+        Ok(async move {
+            let lost = lost.await?;
+            Ok(json!({"lost": lost}))
+        })
     }
 }
 
@@ -301,11 +311,11 @@ pub(super) async fn renew(
     body: Body,
 ) -> Result<Json<Value>, Problem> {
     parameters.finish()?;
-    app.run(Lane::Read, move |broker| {
+    let begun = app.run(Lane::Read, move |broker| {
         let renewal: Renewal = serde_json::from_str(&body.text()?).map_err(|error| {
             Problem::invalid(format_args!(r#"the body must be {{"leases": ["…"], "seconds": 30}}: {error}"#))
         })?;
-        renewal.apply(broker, &name).map(Json)
-    })
-    .await
+        renewal.begin(broker, &name)
+    });
+    begun.await?.await.map(Json)
 }

@@ -12,7 +12,7 @@ use crate::broker::{BrokerError, Denial};
 use crate::lift::LiftErrorKind;
 use crate::store::Uid;
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub(crate) struct Problem {
     r#type: &'static str,
     title: &'static str,

@@ -7,6 +7,7 @@ use axum::http::HeaderMap;
 use axum::response::{IntoResponse, Response};
 use percent_encoding::percent_decode_str;
 
+use super::caller::session_to_check;
 use super::reply::{self, Answered, Wishes};
 use super::topics::TopicPath;
 use super::{App, Body, Caller, Lane, Parameters, Problem, headers, peers};
@@ -67,7 +68,8 @@ pub(super) async fn publish(
         }
         return Box::pin(peers::arrive(app, caller, topic, request)).await;
     }
-    let publication = Publication { response, ..publication(&caller, topic, request.headers())? };
+    let session = session_to_check(&app.broker, request.extensions());
+    let publication = Publication { response, session, ..publication(&caller, topic, request.headers())? };
     let body = Body::from_request(request, &app).await?;
     Ok(submit(app, publication, body).await?.into_response())
 }

@@ -123,6 +123,7 @@ impl Server {
             tokio::join!(
                 retention::run(on, &term),
                 timers::run(on, &term),
+                crate::broker::access::run(on, &term),
                 sources.run(on, &term),
                 delivery::run(on, &term),
                 OptionFuture::from(member.map(|member| member.compact(on, &term)))

@@ -316,7 +316,6 @@ pub(super) async fn ticket(
     parameters: Parameters,
 ) -> Result<impl IntoResponse, Problem> {
     parameters.finish()?;
-    let ticket =
-        Ticket { ticket: app.broker.access.issue_ticket(&session)?, expires_in: TICKET_LIFE.as_secs() };
+    let ticket = Ticket { ticket: app.broker.issue_ticket(&session)?, expires_in: TICKET_LIFE.as_secs() };
     Ok((StatusCode::CREATED, NO_STORE, Json(ticket)))
 }

@@ -178,7 +178,7 @@ impl NewRevision {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Revision {
     pub(crate) id: RevisionId,
     /// The positions of the events that were, or will be, matched against it.

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use tokio_util::sync::CancellationToken;
 
 use super::rate::Bucket;
-use super::session::{Proof, Session};
+use super::session::{Mark, Proof, Session};
 use super::user::User;
 use crate::store::Timestamp;
 
@@ -26,6 +26,7 @@ pub(super) struct Password {
     /// Its fingerprint, once somebody has given it.
     pub(super) verified: OnceLock<blake3::Hash>,
     pub(super) valid: CancellationToken,
+    mark: Mark,
 }
 
 impl Password {
@@ -34,7 +35,12 @@ impl Password {
             hash: user.password.clone(),
             verified: OnceLock::new(),
             valid: present.child_token(),
+            mark: blake3::hash(user.password.as_deref().unwrap_or_default().as_bytes()).into(),
         })
+    }
+
+    pub(super) fn session(&self, user: &str) -> Session {
+        Session::new(user, Proof::Password, self.valid.clone()).marked(self.mark)
     }
 }
 
@@ -58,8 +64,15 @@ impl Accounts {
         self.by_token.get(&blake3::hash(secret.as_bytes()))
     }
 
+    pub(super) fn marked_token(&self, mark: Mark) -> Option<&Session> {
+        self.by_token.get(&blake3::Hash::from(mark))
+    }
+
     /// Adds or replaces a user, and ends the sessions of the credentials that it no longer has.
     pub(super) fn install(&mut self, user: User) {
+        if user.is_disowned {
+            self.remove(&user.name);
+        }
         let account = self.by_name.entry(user.name.clone()).or_insert_with(|| {
             let (user, present) = (User::default(), CancellationToken::new());
             let (administering, password) = (present.child_token(), Password::of(&user, &present));
@@ -84,7 +97,9 @@ impl Accounts {
         }
         for token in &user.tokens {
             self.by_token.entry(token.digest.into()).or_insert_with(|| {
-                Session::new(&user.name, Proof::Token, account.present.child_token()).until(token.expires)
+                Session::new(&user.name, Proof::Token, account.present.child_token())
+                    .marked(token.digest)
+                    .until(token.expires)
             });
         }
         account.user = user;

@@ -3,7 +3,7 @@
 use super::{Access, Settings, Users};
 use crate::broker::cluster::Turn;
 use crate::broker::{Broker, BrokerError};
-use crate::store::{Change, Entry, Record, Store};
+use crate::store::{Change, Entry, Record, Space, Store};
 
 const PAGE: usize = 10_000;
 
@@ -13,8 +13,11 @@ pub(super) trait Ledger {
     /// It is in force once this returns.
     fn write(&self, entry: Entry) -> Result<(), BrokerError>;
 
-    /// Deletes all of an owner's subscriptions.
-    fn purge(&self, owner: &str) -> Result<(), BrokerError>;
+    /// Whether other brokers have the same users. Then nothing but a write may change them in memory.
+    fn is_shared(&self) -> bool;
+
+    /// Deletes all of a user's subscriptions, and then the user.
+    fn erase(&self, name: &str) -> Result<(), BrokerError>;
 }
 
 impl Broker {
@@ -33,15 +36,20 @@ impl Ledger for Broker {
         if self.is_clustered() { Ok(()) } else { self.access.follow(&entry) }
     }
 
-    fn purge(&self, owner: &str) -> Result<(), BrokerError> {
-        // A change that was admitted before the user went is in the store after this.
-        drop(self.changing.lock());
+    fn is_shared(&self) -> bool {
+        self.is_clustered()
+    }
+
+    fn erase(&self, name: &str) -> Result<(), BrokerError> {
         loop {
-            let page = self.store.list_subscriptions(owner, "", PAGE)?;
+            // A change that was admitted is in the store by now, and none is admitted before the user has gone.
+            let changing = self.changing.lock();
+            let page = self.store.list_subscriptions(name, "", PAGE)?;
             if page.is_empty() {
-                return Ok(());
+                return self.write(Entry::remove(Space::Users, name));
             }
-            match self.unsubscribe(owner, &page.into_iter().map(|it| it.name.id).collect::<Vec<_>>()) {
+            drop(changing);
+            match self.unsubscribe(name, &page.into_iter().map(|it| it.name.id).collect::<Vec<_>>()) {
                 Ok(()) | Err(BrokerError::NotFound(_)) => {}
                 Err(error) => return Err(error),
             }
@@ -75,11 +83,15 @@ impl Ledger for Stopped {
         self.access.follow(&entry)
     }
 
-    fn purge(&self, owner: &str) -> Result<(), BrokerError> {
+    fn is_shared(&self) -> bool {
+        false
+    }
+
+    fn erase(&self, name: &str) -> Result<(), BrokerError> {
         loop {
-            let page = self.store.list_subscriptions(owner, "", PAGE)?;
+            let page = self.store.list_subscriptions(name, "", PAGE)?;
             if page.is_empty() {
-                return Ok(());
+                return self.write(Entry::remove(Space::Users, name));
             }
             let changes = page.iter().map(|it| Change::Delete { journal: it.journal }).collect();
             self.store.append(&[Record { changes, ..Record::default() }])?;

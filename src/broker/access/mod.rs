@@ -16,6 +16,7 @@ mod sign_in;
 mod tickets;
 mod user;
 mod users;
+mod voucher;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -31,7 +32,7 @@ pub(crate) use permissions::Permissions;
 use prometheus_client::metrics::counter::Counter;
 pub(crate) use session::{Proof, Session};
 pub(crate) use settings::Settings;
-pub(crate) use tickets::TICKET_LIFE;
+pub(crate) use tickets::{TICKET_LIFE, is_ticket};
 use tokio_util::sync::CancellationToken;
 pub(crate) use user::{Quotas, TokenView, UserView};
 pub(crate) use users::{NewToken, NewUser, UserChange, Users};
@@ -43,6 +44,7 @@ use self::rate::Rate;
 use self::secrets::Hashing;
 use self::tickets::Tickets;
 use self::user::User;
+use super::cluster::Duty;
 use super::modules::{Authorizer, guarded};
 use super::reports::is_under_errors;
 use super::{Broker, BrokerError, clock};
@@ -114,6 +116,10 @@ impl Access {
     /// Whether there are no users and no authority, so that everyone may do everything.
     pub(crate) fn is_open(&self) -> bool {
         self.is_open.load(Ordering::SeqCst)
+    }
+
+    pub(crate) fn has_guest(&self) -> bool {
+        self.allows_anonymous && self.accounts.read().get(GUEST).is_some()
     }
 
     /// Whether an event may have to be kept from anyone.
@@ -293,8 +299,8 @@ fn gone(user: &str) -> BrokerError {
     BrokerError::Forbidden(format!("there is no user {user:?}"))
 }
 
-/// Keeps outside users' permissions fresh until `stopping` is cancelled.
-pub(crate) async fn run(broker: &Arc<Broker>, stopping: &CancellationToken) {
+/// For a broker that is about to serve.
+pub(crate) fn start(broker: &Broker) {
     let access = &broker.access;
     let help = "Questions that the outside authority did not answer";
     broker.metrics.register("authority_failures", help, &access.authority_failures);
@@ -304,5 +310,11 @@ pub(crate) async fn run(broker: &Arc<Broker>, stopping: &CancellationToken) {
             "callers with no credentials may publish to {publish:?} and subscribe to {subscribe:?}"
         );
     }
-    stopping.run_until_cancelled(broker.refresh_outsiders()).await;
+}
+
+/// Keeps outside users' permissions fresh, if that is this broker's duty, until `stopping` is cancelled.
+pub(crate) async fn run(broker: &Arc<Broker>, stopping: &CancellationToken) {
+    if broker.is_mine(Duty::Chore("authority")) {
+        stopping.run_until_cancelled(broker.refresh_outsiders()).await;
+    }
 }

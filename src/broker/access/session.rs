@@ -9,7 +9,7 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use super::Credentials;
-use crate::broker::{Broker, clock};
+use crate::broker::{Broker, BrokerError, clock};
 use crate::store::Timestamp;
 
 /// An expiry is by the wall clock, which may be set meanwhile.
@@ -31,7 +31,13 @@ pub(crate) struct Session {
     /// It ends with the first of these.
     pub(super) valid: SmallVec<[CancellationToken; 1]>,
     pub(super) vouched: Option<Arc<Vouched>>,
+    pub(super) mark: Mark,
+    /// The administrator who acts as `user`.
+    pub(super) actor: Option<Box<str>>,
 }
+
+/// Tells one of a user's own tokens or passwords from the others, alike at every broker.
+pub(super) type Mark = [u8; 32];
 
 /// What the authority accepted, to be put to it again.
 pub(super) struct Vouched {
@@ -43,7 +49,12 @@ pub(super) struct Vouched {
 
 impl Session {
     pub(super) fn new(user: &str, proof: Proof, valid: CancellationToken) -> Self {
-        Self { user: user.to_owned(), proof, expires: None, valid: smallvec![valid], vouched: None }
+        let (user, valid) = (user.to_owned(), smallvec![valid]);
+        Self { user, proof, expires: None, valid, vouched: None, mark: Mark::default(), actor: None }
+    }
+
+    pub(super) fn marked(self, mark: Mark) -> Self {
+        Self { mark, ..self }
     }
 
     pub(super) fn until(self, expires: Option<Timestamp>) -> Self {
@@ -57,6 +68,13 @@ impl Session {
     pub(crate) fn has_ended(&self) -> bool {
         self.valid.iter().any(CancellationToken::is_cancelled)
             || self.expires.is_some_and(|expires| expires <= clock::now())
+    }
+
+    pub(crate) fn check(&self) -> Result<(), BrokerError> {
+        match self.has_ended() {
+            true => Err(BrokerError::Unauthenticated("the credentials are no longer valid".into())),
+            false => Ok(()),
+        }
     }
 
     /// Completes once the credential is revoked or expired, or its user is gone.

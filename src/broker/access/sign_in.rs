@@ -2,19 +2,18 @@
 
 use std::net::IpAddr;
 use std::sync::Arc;
-use std::time::Instant;
 
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::accounts::{Account, Password};
 use super::secrets::{Guesses, fingerprint, verify_password};
 use super::users::TOKEN_PREFIX;
-use super::{ANONYMOUS, Access, Action, Credentials, GUEST, Proof, Session, tickets};
+use super::{ANONYMOUS, Access, Action, Credentials, GUEST, Proof, Session};
 use crate::broker::{Broker, BrokerError};
 use crate::store::Timestamp;
 
 /// What [`Access::act_as`] calls the anonymous owner.
-const ANONYMOUS_ALIAS: &str = "@anonymous";
+pub(super) const ANONYMOUS_ALIAS: &str = "@anonymous";
 
 fn refused(detail: &str) -> BrokerError {
     BrokerError::Unauthenticated(detail.to_owned())
@@ -77,24 +76,12 @@ impl Access {
         guest.ok_or_else(|| refused("this broker needs a password, a token or a client certificate"))
     }
 
-    /// None if this is no ticket.
-    pub(crate) fn redeem_ticket(&self, ticket: &str) -> Option<Result<Session, BrokerError>> {
-        if ticket.strip_prefix(tickets::PREFIX)?.is_empty() || self.is_open() {
-            return Some(self.unsigned());
-        }
-        let session = self.tickets.lock().redeem(ticket, Instant::now());
-        Some(
-            session
-                .filter(|it| !it.has_ended())
-                .ok_or_else(|| refused("the ticket is unknown or has expired")),
-        )
-    }
-
     /// Lets an administrator be another owner, for as long as both remain what they are.
     pub(crate) fn act_as(&self, mut session: Session, owner: &str) -> Result<Session, BrokerError> {
         // Taken before the check, so that a demotion after the check cancels it.
         session.valid.extend(self.accounts.read().get(&session.user).map(|it| it.administering.clone()));
         self.check(&session.user, Action::Administer, "/")?;
+        session.actor.get_or_insert_with(|| session.user.as_str().into());
         if owner == ANONYMOUS_ALIAS {
             return Ok(Session { user: ANONYMOUS.to_owned(), ..session });
         }
@@ -108,7 +95,7 @@ impl Access {
         self.hashing.turn().await
     }
 
-    fn local<T>(&self, name: &str, read: impl FnOnce(&Account) -> T) -> Option<T> {
+    pub(super) fn local<T>(&self, name: &str, read: impl FnOnce(&Account) -> T) -> Option<T> {
         self.accounts.read().get(name).filter(|account| !account.user.is_outside && name != GUEST).map(read)
     }
 
@@ -122,7 +109,7 @@ impl Access {
         let print = fingerprint(&[name.as_bytes(), given.as_bytes()]);
         let verified = || {
             let known = known.as_ref().filter(|known| known.verified.get() == Some(&print))?;
-            Some(Session::new(name, Proof::Password, known.valid.clone()))
+            Some(known.session(name))
         };
         if let Some(session) = verified() {
             return Ok(session);

@@ -17,6 +17,9 @@ pub(super) struct User {
     pub(super) created: Timestamp,
     /// Whether the authority vouches for it, and decides its permissions and quotas.
     pub(super) is_outside: bool,
+    /// Whether the authority has since refused it, which ends its sessions.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_disowned: bool,
     /// Argon2, as a PHC string.
     pub(super) password: Option<String>,
     pub(super) permissions: Permissions,

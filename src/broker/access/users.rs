@@ -132,18 +132,14 @@ impl Users<'_> {
         let _turns = (self.ledger.turn()?, self.access.changing.lock());
         let user = self.find(name)?;
         self.check_dispensable(&user)?;
+        // If this fails halfway the store still has the user, whose name must stay taken.
+        let powerless =
+            User { name: user.name, created: user.created, is_outside: user.is_outside, ..User::default() };
+        if self.ledger.is_shared() {
+            return self.save(&powerless).and_then(|()| self.ledger.erase(name));
+        }
         self.access.accounts.write().remove(name);
-        let deleted =
-            self.ledger.purge(name).and_then(|()| self.ledger.write(Entry::remove(Space::Users, name)));
-        // The store still has the user, whose name must stay taken.
-        deleted.inspect_err(|_| {
-            self.access.accounts.write().install(User {
-                name: user.name,
-                created: user.created,
-                is_outside: user.is_outside,
-                ..User::default()
-            })
-        })
+        self.ledger.erase(name).inspect_err(|_| self.access.accounts.write().install(powerless))
     }
 
     pub(crate) fn tokens(&self, name: &str) -> Result<Vec<TokenView>, BrokerError> {
@@ -195,6 +191,11 @@ impl Users<'_> {
 
     /// Records whom the authority has accepted.
     pub(super) fn admit(&self, identity: Identity, proof: Proof) -> Result<Session, BrokerError> {
+        if let Some(account) = self.access.accounts.read().get(&identity.name)
+            && account.user == vouched_for(&account.user, Some(&identity))
+        {
+            return Ok(account.session(proof, None));
+        }
         let Identity { name, permissions, quotas } = identity;
         let _turns = (self.ledger.turn()?, self.access.changing.lock());
         let old = self.find(&name).ok();
@@ -214,17 +215,20 @@ impl Users<'_> {
 
     /// One whom the authority disowns keeps their subscriptions, in case it changes its mind.
     pub(super) fn refresh(&self, name: &str, identity: Option<Identity>) -> Result<(), BrokerError> {
-        let _turns = (self.ledger.turn()?, self.access.changing.lock());
-        let Some(old) = self.find(name).ok().filter(|old| old.is_outside) else { return Ok(()) };
-        let is_disowned = identity.is_none();
-        let Identity { permissions, quotas, .. } = identity.unwrap_or_else(|| Identity::new(name));
-        let user = User { permissions, quotas, ..old.clone() };
-        if is_disowned {
-            let mut accounts = self.access.accounts.write();
-            accounts.remove(name);
-            accounts.install(user.clone());
+        let changed = || {
+            let old = self.find(name).ok().filter(|old| old.is_outside)?;
+            Some(vouched_for(&old, identity.as_ref())).filter(|user| *user != old)
+        };
+        // Most answers change nothing, and those need not hold up a cluster's other changes.
+        if changed().is_none() {
+            return Ok(());
         }
-        if user != old { self.save(&user) } else { Ok(()) }
+        let _turns = (self.ledger.turn()?, self.access.changing.lock());
+        let Some(user) = changed() else { return Ok(()) };
+        if user.is_disowned && !self.ledger.is_shared() {
+            self.access.accounts.write().install(user.clone());
+        }
+        self.save(&user)
     }
 
     fn find(&self, name: &str) -> Result<User, BrokerError> {
@@ -258,6 +262,12 @@ impl Users<'_> {
         let json = serde_json::to_vec(user).expect("all keys are strings");
         self.ledger.write(Entry::set(Space::Users, user.name.as_str(), json))
     }
+}
+
+/// What the authority's answer makes of a user.
+fn vouched_for(old: &User, identity: Option<&Identity>) -> User {
+    let (permissions, quotas) = identity.map(|it| (it.permissions.clone(), it.quotas)).unwrap_or_default();
+    User { is_outside: true, is_disowned: identity.is_none(), permissions, quotas, ..old.clone() }
 }
 
 fn hashed(name: &str, password: Option<String>) -> Result<Option<String>, BrokerError> {

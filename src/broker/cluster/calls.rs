@@ -25,11 +25,15 @@ const LAG: Duration = Duration::from_secs(30);
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(in crate::broker) enum Errand {
     Match,
+    Ticket,
+    Leases,
 }
 
 async fn run(broker: Arc<Broker>, errand: Errand, question: Bytes) -> Result<Vec<u8>, BrokerError> {
     match errand {
         Errand::Match => blocking(move || broker.answer_match(&question)).await,
+        Errand::Ticket => broker.access.answer_ticket(&question),
+        Errand::Leases => broker.answer_leases(&question).await,
     }
 }
 
@@ -144,7 +148,8 @@ impl Cluster {
         let (id, (answered, answer)) = (self.calls.made.fetch_add(1, Ordering::Relaxed), oneshot::channel());
         let _open = Open(&self.calls, id);
         self.calls.open.lock().insert(id, answered);
-        self.calls.send(member, &Heading::Call { id, basis: self.applied(), errand }, question).await?;
+        let basis = self.following.load(Ordering::Acquire);
+        self.calls.send(member, &Heading::Call { id, basis, errand }, question).await?;
         tokio::select! {
             biased;
             Ok(answer) = answer => decode(&answer?),

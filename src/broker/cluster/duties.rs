@@ -68,6 +68,20 @@ impl Cluster {
         self.renewed.lock().is_some_and(|renewed| renewed.elapsed() < LEASE)
     }
 
+    pub(in crate::broker) fn has_member(&self, member: MemberId) -> bool {
+        self.roll.borrow().members.contains_key(&member)
+    }
+
+    /// By the latest roll, which its members may not have adopted yet.
+    pub(in crate::broker) fn owner_of(&self, duty: Duty<'_>) -> Option<MemberId> {
+        self.roll.borrow().owner(duty)
+    }
+
+    /// Returns once the duty is not that member's.
+    pub(in crate::broker) async fn await_move(&self, duty: Duty<'_>, from: MemberId) {
+        self.await_roll(|roll| roll.owner(duty) != Some(from)).await;
+    }
+
     /// Waits until this broker is on the roll.
     pub(super) async fn next_stay(&self) -> CancellationToken {
         let mut stays = self.stay.subscribe();

@@ -89,6 +89,7 @@ impl Follower {
             self.roll.members.entry(stamp.member).and_modify(|member| member.serial = stamp.serial);
             entries.extend([self.roll.entry(), bookmark.entry()]);
         }
+        self.cluster.following.store(at, Ordering::Release);
         let mut outcomes = self.commit(writes, entries, time)?.into_iter();
 
         let cluster = &self.cluster;
@@ -112,6 +113,7 @@ impl Follower {
     fn tell_of_members(&self) {
         self.cluster.members.set(self.roll.members.len() as i64);
         self.cluster.roll.send_replace(Arc::new(self.roll.clone()));
+        self.broker.pools.follow_members(&self.cluster);
     }
 
     fn join(
@@ -238,6 +240,8 @@ impl Follower {
                         !written.contains(&(*space, key.clone())) && store.entry(*space, key, now)?.is_some()
                     }
                     Rider::Unheld(seal) => seal.is_intact(store, sent.record.discard.as_ref())?,
+                    Rider::Keeps(journal) => roll.owner(super::Duty::Journal(*journal)) == Some(sender),
+                    Rider::Announced(_) => true,
                     Rider::Shut | Rider::Concerns(_) | Rider::StreamLosses(_) => true,
                 };
         }

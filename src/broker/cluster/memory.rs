@@ -4,6 +4,7 @@
 use foldhash::HashSet;
 
 use super::{Rider, split_member_key};
+use crate::broker::knownow::TUNNEL;
 use crate::broker::library::Kind;
 use crate::broker::listeners::LISTENER;
 use crate::broker::subscriptions::stored_pattern;
@@ -22,6 +23,9 @@ impl Broker {
                 match (space, split_member_key(key)) {
                     (Space::Queued, _) => self.roster.routes.follow(key, value.is_some())?,
                     (Space::Filling, _) if value.is_some() => self.roster.fills.follow(entry)?,
+                    (Space::Members, Some((_, TUNNEL, _))) => {
+                        retired.extend(self.roster.journals.follow_tunnel(key, value.as_deref()));
+                    }
                     (Space::Members, Some((_, LISTENER, number))) => {
                         retired.extend(self.follow_listener(number, value.as_deref())?);
                     }
@@ -105,6 +109,10 @@ impl Broker {
             if !record.changes.is_empty() {
                 self.changes.note();
             }
+            record
+                .progress
+                .iter()
+                .for_each(|(journal, progress)| self.end_leases(*journal, progress.position));
             let deleted = record.changes.iter().filter_map(Change::deleted);
             deleted
                 .chain(record.decided.iter().map(|(journal, _)| *journal))
@@ -119,6 +127,9 @@ impl Broker {
             self.wakeups.wake([retired]);
         }
         for rider in riders {
+            if let Rider::Announced(topics) = &rider {
+                self.roster.audience.forget(topics);
+            }
             if let Rider::Concerns(journals) = rider {
                 self.changes.note();
                 self.roster.due.mark_changed(journals);

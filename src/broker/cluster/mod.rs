@@ -26,7 +26,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-pub(super) use calls::{decode, encode};
+pub(super) use calls::{Errand, decode, encode};
 pub(crate) use duties::{Duty, on_duty};
 use foldhash::HashMap;
 pub(crate) use membership::Membership;
@@ -63,7 +63,9 @@ pub(crate) struct Cluster {
     nats: Nats,
     /// The last message that the view and memory have followed.
     applied: AtomicU64,
-    /// Tells of each change of that.
+    /// The one that is being followed, whose readers are woken before it counts as applied.
+    following: AtomicU64,
+    /// Tells of each change of `applied`.
     progress: Notify,
     /// The last that changed what a publish relies on.
     changed: AtomicU64,
@@ -105,6 +107,7 @@ impl Cluster {
             progress: Notify::new(),
             nats,
             applied: applied.into(),
+            following: applied.into(),
             changed: AtomicU64::default(),
             queue: RwLock::default(),
             sending_since: Mutex::default(),
@@ -198,6 +201,16 @@ impl Broker {
             Ok(()) => cluster.submit(Write::default()),
             Err(error) => Commit::settled_as(Err(error)),
         })
+    }
+
+    /// How far it has followed the log. None if it is on its own.
+    pub(crate) fn basis(&self) -> Option<Sequence> {
+        self.cluster.as_deref().map(Cluster::applied)
+    }
+
+    /// Whether what a publish relies on has changed after a [basis](Broker::basis).
+    pub(crate) fn has_changed_since(&self, basis: Sequence) -> bool {
+        self.cluster.as_ref().is_some_and(|cluster| cluster.has_changed_since(basis))
     }
 
     /// Whether what was refused on the log up to `basis` might be taken on all of it. It blocks.

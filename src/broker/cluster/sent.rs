@@ -1,5 +1,6 @@
 //! A write as the log holds it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -26,6 +27,10 @@ pub(in crate::broker) enum Rider {
     Concerns(Vec<RevisionId>),
     /// The last event that it discards of each live stream.
     StreamLosses(Vec<(RevisionId, Position)>),
+    /// It is void unless this journal is its sender's duty.
+    Keeps(RevisionId),
+    /// These new topics have been announced in `kn_subtopics`.
+    Announced(BTreeSet<String>),
 }
 
 #[derive(Serialize, Deserialize)]

@@ -92,7 +92,7 @@ impl Audience {
         self.fresh.lock().clone()
     }
 
-    pub(super) fn forget(&self, announced: &BTreeSet<String>) {
+    pub(in crate::broker) fn forget(&self, announced: &BTreeSet<String>) {
         self.fresh.lock().retain(|topic| !announced.contains(topic));
     }
 }

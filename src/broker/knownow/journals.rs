@@ -1,4 +1,6 @@
 //! Which journals are alive: those that have a tunnel, or had one a moment ago.
+//!
+//! In a cluster each tunnel is an entry of its broker's, with its journal's topic, which all brokers follow.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,7 +10,11 @@ use parking_lot::RwLock;
 use prometheus_client::metrics::gauge::Gauge;
 
 use crate::broker::clock;
-use crate::store::{RevisionId, Timestamp};
+use crate::broker::cluster::split_member_key;
+use crate::store::{RevisionId, Space, Store, StoreError, Timestamp};
+
+/// The kind of a tunnel's entry.
+pub(in crate::broker) const TUNNEL: u8 = b'k';
 
 #[derive(Default)]
 pub(in crate::broker) struct Journals {
@@ -23,7 +29,13 @@ struct Known {
     /// The owners of the other subscriptions to mailboxes.
     readers: BTreeMap<(Arc<str>, RevisionId), Arc<str>>,
     read_topics: HashMap<RevisionId, Arc<str>>,
+    /// The topics of a cluster's tunnels, by their entries' keys.
+    logged: HashMap<Box<[u8]>, Arc<str>>,
+    logged_counts: LoggedCounts,
 }
+
+/// How many tunnels of a cluster's each topic has, if any.
+type LoggedCounts = HashMap<Arc<str>, usize>;
 
 struct Journal {
     /// Its subscription's.
@@ -37,8 +49,8 @@ struct Journal {
 }
 
 impl Journal {
-    fn is_alive(&self, linger: Timestamp) -> bool {
-        self.tunnels > 0 || clock::now() < self.since + linger
+    fn is_alive(&self, topic: &str, logged: &LoggedCounts, linger: Timestamp) -> bool {
+        self.tunnels > 0 || logged.contains_key(topic) || clock::now() < self.since + linger
     }
 }
 
@@ -66,7 +78,7 @@ impl Journals {
     }
 
     pub(in crate::broker) fn strike(&self, number: RevisionId) {
-        let Known { by_topic, topics, readers, read_topics } = &mut *self.known.write();
+        let Known { by_topic, topics, readers, read_topics, .. } = &mut *self.known.write();
         if let Some(topic) = read_topics.remove(&number) {
             readers.remove(&(topic, number));
         }
@@ -95,12 +107,14 @@ impl Journals {
     }
 
     pub(super) fn is_alive(&self, topic: &str, linger: Timestamp) -> bool {
-        self.known.read().by_topic.get(topic).is_some_and(|journal| journal.is_alive(linger))
+        let Known { by_topic, logged_counts, .. } = &*self.known.read();
+        by_topic.get(topic).is_some_and(|journal| journal.is_alive(topic, logged_counts, linger))
     }
 
     pub(super) fn dead(&self, linger: Timestamp) -> Vec<RevisionId> {
-        let known = self.known.read();
-        known.by_topic.values().filter(|journal| !journal.is_alive(linger)).map(|dead| dead.number).collect()
+        let Known { by_topic, logged_counts, .. } = &*self.known.read();
+        let dead = by_topic.iter().filter(|(topic, journal)| !journal.is_alive(topic, logged_counts, linger));
+        dead.map(|(_, journal)| journal.number).collect()
     }
 
     /// Counts a tunnel in, if the journal is the owner's and, unless it `is_new`, alive.
@@ -111,13 +125,46 @@ impl Journals {
         linger: Timestamp,
         is_new: bool,
     ) -> Option<RevisionId> {
-        let mut known = self.known.write();
-        let journal = known.by_topic.get_mut(topic)?;
-        (*journal.owner == *owner && (is_new || journal.is_alive(linger))).then(|| {
+        let Known { by_topic, logged_counts, .. } = &mut *self.known.write();
+        let journal = by_topic.get_mut(topic)?;
+        (*journal.owner == *owner && (is_new || journal.is_alive(topic, logged_counts, linger))).then(|| {
             journal.tunnels += 1;
             self.tunnels.inc();
             journal.number
         })
+    }
+
+    pub(in crate::broker) fn load_tunnels(&self, view: &dyn Store) -> Result<(), StoreError> {
+        for entry in view.entries(Space::Members, &[], usize::MAX, 0)? {
+            if let Some((_, TUNNEL, _)) = split_member_key(&entry.key) {
+                self.follow_tunnel(&entry.key, Some(&entry.value));
+            }
+        }
+        Ok(())
+    }
+
+    /// For a tunnel's entry. If that has gone, it gives the journal's number, since the tunnel may not know yet.
+    pub(in crate::broker) fn follow_tunnel(&self, key: &[u8], topic: Option<&[u8]>) -> Option<RevisionId> {
+        let Known { by_topic, logged, logged_counts, .. } = &mut *self.known.write();
+        if let Some(topic) = topic {
+            let topic = Arc::<str>::from(String::from_utf8_lossy(topic));
+            if logged.insert(key.into(), topic.clone()).is_none() {
+                *logged_counts.entry(topic).or_default() += 1;
+            }
+            return None;
+        }
+        let topic = logged.remove(key)?;
+        match logged_counts.get_mut(&topic) {
+            Some(count) if *count > 1 => *count -= 1,
+            _ => drop(logged_counts.remove(&topic)),
+        }
+        let journal = by_topic.get_mut(&topic)?;
+        journal.since = clock::now();
+        Some(journal.number)
+    }
+
+    pub(super) fn is_logged(&self, key: &[u8]) -> bool {
+        self.known.read().logged.contains_key(key)
     }
 
     /// `number` is what [`Journals::attach`] gave. A later journal of the same name is left alone.

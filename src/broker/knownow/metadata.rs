@@ -3,9 +3,12 @@
 //! A change is published only while its topic has a reader, so the log is no record of what there is. A
 //! replay gets a snapshot instead: events that are written for it alone. Both are written under `changing`.
 
+use std::ops::Range;
+
 use super::event::{Event, url_of};
 use super::{Kind, name_of};
 use crate::broker::access::{ANONYMOUS, Action};
+use crate::broker::cluster::Rider;
 use crate::broker::drafts::{Drafter, Drafts, Scratch};
 use crate::broker::listeners::Listener;
 use crate::broker::subscriptions::stored_subscription;
@@ -22,6 +25,7 @@ const TOMBSTONE_LIFE: Timestamp = 300_000;
 const PAGE: usize = 256;
 
 /// An event of a metadata topic.
+#[derive(Clone)]
 struct Notice {
     topic: String,
     /// Of the route that it describes.
@@ -147,7 +151,7 @@ impl Broker {
 
     /// The caller holds `changing`. What is told of has happened, so a failure here is not the caller's.
     pub(in crate::broker) fn announce(&self, News(notices): News) {
-        if let Err(error) = self.write_notices(notices, true) {
+        if let Err(error) = self.write_notices(&notices, true) {
             tracing::warn!("cannot publish to {ROUTES} or {SUBTOPICS}: {error}");
         }
     }
@@ -157,7 +161,15 @@ impl Broker {
             let Ok(_turn) = self.begin_change() else { return };
             let fresh = self.roster.audience.fresh();
             self.announce(News(fresh.iter().map(|path| subtopic(path)).collect()));
-            self.roster.audience.forget(&fresh);
+            if !self.is_clustered() {
+                self.roster.audience.forget(&fresh);
+            } else if !fresh.is_empty() {
+                // Every broker has noted them. If this fails, they are announced again, as duplicates.
+                let _ = self
+                    .writer
+                    .write(Write { riders: vec![Rider::Announced(fresh)], ..Write::default() })
+                    .wait();
+            }
         }
     }
 
@@ -186,7 +198,7 @@ impl Broker {
         }
         notices.sort_by_key(|notice| notice.event.time(TIME));
         notices.drain(..notices.len().saturating_sub(replay.last().unwrap_or(usize::MAX)));
-        let positions = self.write_notices(notices, false)?;
+        let positions = self.write_notices(&notices, false)?;
         let boundary = positions.last().copied().unwrap_or(boundary);
         Ok((positions, boundary))
     }
@@ -231,27 +243,31 @@ impl Broker {
     }
 
     /// Unless they are `for_all`, they match nothing, and their positions are given.
-    fn write_notices(&self, notices: Vec<Notice>, for_all: bool) -> Result<Vec<Position>, BrokerError> {
-        let (mut notices, mut positions) = (notices.into_iter().peekable(), Vec::new());
-        while notices.peek().is_some() {
-            self.writer.check_room()?;
-            let (gate, mut write) = (self.gate.publish(false), Write::default());
-            for notice in notices.by_ref().take(PAGE) {
-                let mut drafts = self.draft_notice(notice)?;
-                if for_all {
-                    write.drafts.append(drafts);
-                } else {
-                    let mut pack = drafts.packs.swap_remove(0);
-                    pack.set_matches(0, Matched::of(&mut Vec::new()));
-                    write.derived.push(Derived { pack, follows: None });
-                }
-            }
-            let (count, commit) = (write.derived.len() as Position, self.writer.write(write));
-            drop(gate);
-            let head = commit.outcome()?.head;
-            positions.extend(head + 1 - count..=head);
+    fn write_notices(&self, notices: &[Notice], for_all: bool) -> Result<Vec<Position>, BrokerError> {
+        let mut positions = Vec::new();
+        for page in notices.chunks(PAGE) {
+            positions.extend(self.insist(|| self.write_page(page, for_all))?);
         }
         Ok(positions)
+    }
+
+    fn write_page(&self, notices: &[Notice], for_all: bool) -> Result<Range<Position>, BrokerError> {
+        self.writer.check_room()?;
+        let (gate, mut write) = (self.gate.publish(false), Write::default());
+        for notice in notices {
+            let mut drafts = self.draft_notice(notice.clone())?;
+            if for_all {
+                write.drafts.append(drafts);
+            } else {
+                let mut pack = drafts.packs.swap_remove(0);
+                pack.set_matches(0, Matched::of(&mut Vec::new()));
+                write.derived.push(Derived { pack, follows: None });
+            }
+        }
+        let (count, commit) = (write.derived.len() as Position, self.writer.write(write));
+        drop(gate);
+        let end = commit.outcome()?.head + 1;
+        Ok(end - count..end)
     }
 
     /// The caller holds the gate.

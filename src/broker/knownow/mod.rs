@@ -19,7 +19,7 @@ use std::time::Duration;
 
 pub(super) use audience::Audience;
 pub(crate) use event::{CONTROLS, Event, Hop, LOCATION, url_of};
-pub(super) use journals::Journals;
+pub(super) use journals::{Journals, TUNNEL};
 pub(super) use life::has_lapsed;
 pub(super) use metadata::{Ending, News};
 use parking_lot::Mutex;
@@ -31,6 +31,7 @@ use tokio_util::sync::CancellationToken;
 pub(crate) use tunnel::{Resume, Tunnel};
 
 use self::claims::Claims;
+use super::cluster::Duty;
 use super::roster::Roster;
 use super::{Broker, BrokerError, clock};
 use crate::graph::topic::{has_wildcard, is_mailbox, is_metadata};
@@ -39,6 +40,8 @@ use crate::store::{Name, RevisionId, Timestamp};
 
 /// How late a route may expire, or a subtopic that `/v1` made be announced.
 const TICK: Duration = Duration::from_millis(200);
+/// In a cluster one broker sees to all that. Another does only what has waited so many ticks: it may alone know of it.
+const SPARE_TICKS: u32 = 10;
 
 /// Those of a replay: a count, and an age in seconds.
 pub(crate) type ReplayLimits = (Option<usize>, Option<u64>);
@@ -69,7 +72,7 @@ pub(super) struct Router {
     root: OnceLock<String>,
     /// Stands for the time of what was made at no known time.
     started: Timestamp,
-    /// Held while a journal is made, or ended for want of a tunnel. It comes before the broker's locks.
+    /// Held while a journal is made, or ended for want of a tunnel. It comes between the turn and the broker's locks.
     opening: Mutex<()>,
     /// The routes that are being made. A claim comes before the broker's locks.
     making: Claims,
@@ -184,11 +187,19 @@ pub(crate) async fn run(broker: &Arc<Broker>, root: String, stopping: &Cancellat
     );
     // Loading may have taken long.
     broker.roster.journals.start_lingering();
+    let (duty, mut waited) = (Duty::Chore("knownow"), 0);
     while stopping.run_until_cancelled(tokio::time::sleep(TICK)).await.is_some() {
         let dead = broker.roster.journals.dead(broker.knownow.linger);
         if dead.is_empty() && !broker.is_unsettled() {
+            waited = 0;
             continue;
         }
+        let is_anothers = broker.cluster.as_ref().is_some_and(|it| it.owner_of(duty) != Some(it.me));
+        if is_anothers && waited < SPARE_TICKS {
+            waited += 1;
+            continue;
+        }
+        waited = 0;
         let (broker, stopping) = (broker.clone(), stopping.clone());
         let pass = move || {
             let mut dead = dead.into_iter().take_while(|_| !stopping.is_cancelled());

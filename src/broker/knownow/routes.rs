@@ -8,6 +8,7 @@ use tokio::task::spawn_blocking;
 
 use super::{Ending, ReplayLimits, name_of};
 use crate::broker::subscriptions::stored_subscription;
+use crate::broker::wakeups::Watch;
 use crate::broker::{Broker, BrokerError, IfExists, clock};
 use crate::graph::fields::{self, Fields, ID};
 use crate::graph::topic::{is_mailbox, is_metadata};
@@ -18,6 +19,8 @@ use crate::store::{CANDIDATE, Name, RevisionId, StoredSubscription};
 const REPLAY_PATIENCE: Duration = Duration::from_secs(60);
 /// How long a status waits for transforms, which may be slow or another user's.
 const TRANSFORM_PATIENCE: Duration = Duration::from_secs(5);
+/// In a cluster, a route's courier may be another broker's and wake nobody here.
+const GLANCE: Duration = Duration::from_millis(10);
 
 pub(crate) struct NewRoute {
     pub(crate) root: String,
@@ -83,12 +86,20 @@ impl Broker {
         Ok(Routed::Made(made.map_or(0, |made| made.revision.id)))
     }
 
+    async fn await_courier(&self, watch: &mut Watch) {
+        if self.is_clustered() {
+            let _ = tokio::time::timeout(GLANCE, watch.woken()).await;
+        } else {
+            watch.woken().await;
+        }
+    }
+
     /// Returns once a route to a topic has forwarded its replay, or has ended.
     pub(crate) async fn replayed(&self, revision: RevisionId) {
         let mut watch = self.wakeups.watch(revision);
         let drained = async {
             while self.roster.routes.is_queued(revision) {
-                watch.woken().await;
+                self.await_courier(&mut watch).await;
             }
         };
         let _ = tokio::time::timeout(REPLAY_PATIENCE, drained).await;
@@ -109,7 +120,7 @@ impl Broker {
                         .is_some_and(|route| broker.unacknowledged(&route, head).is_ok_and(|count| count > 0))
                 };
                 while spawn_blocking(is_behind.clone()).await.unwrap_or(false) {
-                    watch.woken().await;
+                    self.await_courier(&mut watch).await;
                 }
             }
         };
@@ -164,8 +175,15 @@ impl Broker {
         route: &StoredSubscription,
         topic: &str,
     ) -> Result<bool, BrokerError> {
-        let is_doomed = self.is_dead_end(topic) && self.roster.terms.has(route.revision.number());
-        if is_doomed { self.poison(route).map(|()| true) } else { Ok(false) }
+        let is_doomed = || self.is_dead_end(topic) && self.roster.terms.has(route.revision.number());
+        if !is_doomed() {
+            return Ok(false);
+        }
+        // With the turn this broker knows of every tunnel.
+        match self.take_turn()? {
+            Some(_) if !is_doomed() => Ok(false),
+            _turn => self.poison(route).map(|()| true),
+        }
     }
 
     /// Any other subscription is left as it is.

@@ -1,21 +1,24 @@
 //! Reading a journal for a tunnel.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use serde_json::json;
 
 use super::event::{Event, Hop};
+use super::journals::TUNNEL;
 use super::life::has_lapsed;
 use super::metadata::dead_journal_key;
 use super::{ReplayLimits, name_of};
 use crate::broker::access::Action;
+use crate::broker::cluster::member_key;
 use crate::broker::journal::span;
 use crate::broker::{Broker, BrokerError, Cursor, IfExists, Reader, clock};
 use crate::graph::topic::is_mailbox;
 use crate::pattern::{Pattern, Subscription};
 use crate::store::{
-    CANDIDATE, Name, Position, RevisionId, Space, StoredEvent, StoredSubscription, Timestamp,
+    CANDIDATE, Entry, Name, Position, Record, RevisionId, Space, StoredEvent, StoredSubscription, Timestamp,
 };
 
 const PAGE: usize = 100;
@@ -33,10 +36,40 @@ struct Hold {
     broker: Arc<Broker>,
     topic: String,
     number: RevisionId,
+    /// In a cluster, that of the entry which tells the other brokers.
+    key: Option<Vec<u8>>,
+}
+
+impl Hold {
+    /// For a tunnel that is attached. The caller has held the turn since, so no other broker has ended the journal.
+    fn new(broker: &Arc<Broker>, topic: &str, number: RevisionId) -> Result<Self, BrokerError> {
+        static MADE: AtomicU64 = AtomicU64::new(0);
+        let serial = || MADE.fetch_add(1, Ordering::Relaxed).to_be_bytes();
+        let key = broker.cluster.as_ref().map(|cluster| member_key(cluster.me, TUNNEL, &serial()));
+        let hold = Self { broker: broker.clone(), topic: topic.to_owned(), number, key };
+        if let Some(key) = &hold.key {
+            let entries = vec![Entry::set(Space::Members, key.clone(), topic)];
+            broker.writer.submit(Record { entries, ..Record::default() }).wait()?;
+        }
+        Ok(hold)
+    }
+
+    /// Fails once the other brokers have stopped counting it.
+    fn check(&self) -> Result<(), BrokerError> {
+        match self.key.as_ref().is_none_or(|key| self.broker.roster.journals.is_logged(key)) {
+            true => Ok(()),
+            false => Err(BrokerError::Unavailable("this broker was out of its cluster for a while".into())),
+        }
+    }
 }
 
 impl Drop for Hold {
     fn drop(&mut self) {
+        if let Some(key) = self.key.take() {
+            // If this fails, the broker is out of its cluster, and all its entries go.
+            let entries = vec![Entry::remove(Space::Members, key)];
+            drop(self.broker.writer.submit(Record { entries, ..Record::default() }));
+        }
         self.broker.roster.journals.detach(&self.topic, self.number);
     }
 }
@@ -112,6 +145,7 @@ impl Tunnel {
             self.hold.broker.acknowledge(&self.name, &sent.to_string())?;
         }
         let page = self.reader.next_page(PAGE)?;
+        self.hold.check()?;
         self.is_caught_up = !page.is_full;
         let events = page.events.iter().filter(|entry| self.backlog.admits(&entry.event)).map(|entry| {
             let mut event = Event::of(entry);
@@ -155,7 +189,8 @@ impl Broker {
         must_live: bool,
     ) -> Result<Hold, BrokerError> {
         self.access.check(owner, Action::Subscribe, topic)?;
-        let (journals, _turn) = (&self.roster.journals, self.knownow.opening.lock());
+        let _turn = self.take_turn()?;
+        let (journals, opening) = (&self.roster.journals, self.knownow.opening.lock());
         if self.journal_owner(topic)?.is_some_and(|keeper| keeper != owner) {
             return Err(foreign(topic));
         }
@@ -171,11 +206,13 @@ impl Broker {
                 journals.attach(topic, owner, self.knownow.linger, true).ok_or_else(|| foreign(topic))?
             }
         };
-        Ok(Hold { broker: self.clone(), topic: topic.to_owned(), number })
+        drop(opening);
+        Hold::new(self, topic, number)
     }
 
     pub(super) fn end_if_dead(&self, number: RevisionId) -> Result<(), BrokerError> {
-        let _turn = self.knownow.opening.lock();
+        let _turn = self.take_turn()?;
+        let _opening = self.knownow.opening.lock();
         // One that was only just made may have looked dead before its first tunnel.
         let is_wanted = |topic: Arc<str>| self.roster.journals.is_alive(&topic, self.knownow.linger);
         if self.roster.journals.topic(number).is_some_and(is_wanted) { Ok(()) } else { self.end(number) }

@@ -3,16 +3,17 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use serde::Serialize;
-use tokio::sync::watch;
+use serde::{Deserialize, Serialize};
 
+use super::allotment::{Allotment, Outlook, Remainder};
+use super::client::Client;
 use super::table::{Grant, Holder};
 use super::{Pool, token};
-use crate::broker::reader::{Entries, Fetched, Gap};
+use crate::broker::reader::{Fetched, Gap, UNDECIDED_PAUSE};
 use crate::broker::{Broker, BrokerError, Cursor, Notification, Page, Reader};
-use crate::store::Name;
+use crate::store::{Failure, Name};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Terms {
     /// Of each lease.
     pub(crate) time: Duration,
@@ -31,20 +32,26 @@ pub(crate) struct Leased {
 
 type LeasedPage = Page<(Notification, Leased)>;
 
+/// Where a consumer's leases come from.
+enum Lessor {
+    Own(Arc<Pool>, Arc<Holder>),
+    /// With the allotment for the next page.
+    Keeper(Client, Option<Allotment>),
+}
+
 pub(crate) struct Consumer {
     broker: Arc<Broker>,
     name: Name,
     terms: Terms,
     reader: Reader,
-    pool: Arc<Pool>,
-    holder: Arc<Holder>,
-    freed: watch::Receiver<()>,
-    /// When a lease next lapses.
+    lessor: Lessor,
+    /// For the next page.
+    failure: Option<Failure>,
+    /// When it should look again, whatever happens.
     next_chance: Option<Instant>,
     /// The journal's cursor when it was last read.
     acknowledged: Cursor,
-    /// Whether the last page took all that its terms allow.
-    is_at_limit: bool,
+    outlook: Outlook,
 }
 
 impl Consumer {
@@ -66,19 +73,21 @@ impl Consumer {
         if subscription.journal != reader.cursor().journal {
             return Err(BrokerError::no_subscription(&name.id));
         }
-        let (pool, acknowledged) = (broker.pool(&subscription)?, reader.cursor());
-        let (holder, freed) = (Arc::default(), pool.freed.subscribe());
+        let lessor = match Client::new(&broker, (name.clone(), subscription.journal), terms) {
+            Some(client) => Lessor::Keeper(client, None),
+            None => Lessor::Own(broker.pool(&subscription)?, Arc::default()),
+        };
+        let (acknowledged, outlook) = (reader.cursor(), Outlook::default());
         Ok(Self {
             broker,
             name,
             terms,
             reader,
-            pool,
-            holder,
-            freed,
+            lessor,
+            failure: None,
             next_chance: None,
             acknowledged,
-            is_at_limit: false,
+            outlook,
         })
     }
 
@@ -90,21 +99,35 @@ impl Consumer {
     /// Returns when there may be something to lease.
     pub(crate) async fn woken(&mut self) {
         let lapse = tokio::time::sleep_until(self.next_chance.unwrap_or_else(Instant::now).into());
+        let (lessor, limit, outlook) = (&mut self.lessor, self.terms.limit, self.outlook);
+        let change = async move {
+            match lessor {
+                Lessor::Own(pool, holder) => pool.await_change(holder, limit, outlook).await,
+                // Boxed, so that an idle stream of a lone broker need not make room for it.
+                Lessor::Keeper(client, _) => Box::pin(client.await_change(outlook)).await,
+            }
+        };
         tokio::select! {
+            biased;
             () = self.reader.woken() => {}
-            _ = self.freed.changed() => {}
-            () = self.holder.has_room.notified(), if self.is_at_limit => {}
             () = lapse, if self.next_chance.is_some() => {}
+            () = change => {}
         }
     }
 
-    /// Leases lapsed entries first, then new ones. One that cannot be had is a gap, and counts as done.
+    /// In a cluster, this gets the leases for the next page.
+    pub(crate) async fn prepare(&mut self) -> Result<(), BrokerError> {
+        if let Lessor::Keeper(client, allotment @ None) = &mut self.lessor {
+            self.failure = self.reader.rearm().or(self.failure.take());
+            *allotment = Some(client.lease().await?);
+        }
+        Ok(())
+    }
+
+    /// An entry that cannot be had is a gap, and counts as done.
     pub(crate) fn next_page(&mut self) -> Result<LeasedPage, BrokerError> {
-        self.freed.mark_unchanged();
-        let failure = self.reader.rearm();
         let (grants, mut page) = self.lease()?;
-        page.failure = failure;
-        let (mut passed, mut size, mut grants) = (Vec::new(), 0, grants.into_iter());
+        let (mut remainder, mut size, mut grants) = (Remainder::default(), 0, grants.into_iter());
         while size < self.reader.page_bytes()
             && let Some(Grant { position, serial, attempt, revision }) = grants.next()
         {
@@ -116,76 +139,59 @@ impl Consumer {
                 }
                 Fetched::Passed(gap) => {
                     page.gap = page.gap.or(gap);
-                    passed.push(position);
+                    remainder.passed.push(position);
                 }
             }
         }
-        if !grants.as_slice().is_empty() {
-            let mut table = self.pool.table.lock();
-            grants.for_each(|grant| table.withdraw(&grant));
-            self.pool.freed.send_replace(());
+        remainder.unused.extend(grants.map(|grant| (grant.position, grant.serial)));
+        remainder.has_gap = page.gap.is_some();
+        if !remainder.is_empty() {
             page.is_full = true;
-        }
-        if page.gap.is_some() || !passed.is_empty() {
-            let subscription = self.broker.subscription(&self.name)?;
-            if subscription.journal == self.acknowledged.journal {
-                // If this write is lost, the gap is reported again.
-                drop(self.broker.settle(&self.pool, &subscription, &passed)?);
+            match &self.lessor {
+                Lessor::Own(pool, _) => {
+                    self.broker.take_back(pool, (&self.name, self.acknowledged.journal), remainder)?
+                }
+                Lessor::Keeper(client, _) => client.give_back(remainder),
             }
-            page.is_full = true;
         }
         Ok(page)
     }
 
     fn lease(&mut self) -> Result<(Vec<Grant>, LeasedPage), BrokerError> {
-        let place = &mut *self.pool.place.lock();
-        let subscription = self.broker.subscription(&self.name)?;
-        if subscription.journal != self.acknowledged.journal {
-            return Err(BrokerError::no_subscription(&self.name.id));
-        }
-        self.acknowledged.position = subscription.acknowledged.position;
-        self.pool.catch_up(place, subscription.acknowledged.position);
-
-        let now = Instant::now();
-        let (mut table, until) = (self.pool.table.lock(), now + self.terms.time);
-        table.lapse(now);
-        let room = self.terms.limit.saturating_sub(self.holder.running());
-        let mut grants = table.reclaim(&self.holder, room, now, until);
-        let wanted = table.room().min(room - grants.len());
-        drop(table);
-
-        // Even with no room, this keeps the reader's watch on the revision that is in force.
-        self.reader.seek(place.frontier);
-        let Entries { revisions, found, skipped_to, head, is_undecided } = self.reader.entries(wanted)?;
-        let is_cut = found.len() == wanted;
-        let last = if is_cut { found.last().map_or(0, |(position, _)| *position) } else { head };
-        place.frontier = place.frontier.max(skipped_to.unwrap_or(0)).max(last);
-
-        let revisions: Vec<_> = revisions.into_iter().map(Arc::new).collect();
-        let mut table = self.pool.table.lock();
-        for (position, revision) in found.into_iter().filter(|(position, _)| !place.done.contains(*position))
-        {
-            grants.push(table.grant(position, revisions[revision].clone(), &self.holder, until));
-        }
-        self.next_chance = table.next_chance(now);
-        self.is_at_limit = grants.len() == room;
-        let page = Page {
-            events: Vec::new(),
-            cursor: self.acknowledged,
-            gap: skipped_to.map(|_| Gap::GONE),
-            failure: None,
-            is_full: is_cut && wanted > 0 && !self.is_at_limit,
-            is_undecided,
+        let allotment = match &mut self.lessor {
+            Lessor::Own(pool, holder) => {
+                self.failure = self.reader.rearm();
+                self.broker.allot(pool, (&self.name, &mut self.reader), holder, self.terms)?
+            }
+            Lessor::Keeper(_, allotment) => allotment.take().expect("each page is prepared"),
         };
-        Ok((grants, page))
+        let Allotment {
+            grants,
+            acknowledged,
+            revision,
+            has_gap,
+            is_full,
+            is_undecided,
+            next_chance,
+            outlook,
+        } = allotment;
+        let pause = next_chance.into_iter().chain(is_undecided.then_some(UNDECIDED_PAUSE)).min();
+        (self.acknowledged.position, self.outlook) = (acknowledged, outlook);
+        self.next_chance = pause.map(|pause| Instant::now() + pause);
+        // A new revision may have had entries before it was watched.
+        let is_full = self.reader.watch(revision) || is_full;
+        let (gap, failure) = (has_gap.then_some(Gap::GONE), self.failure.take());
+        Ok((
+            grants,
+            Page { events: Vec::new(), cursor: self.acknowledged, gap, failure, is_full, is_undecided },
+        ))
     }
 }
 
 impl Drop for Consumer {
     fn drop(&mut self) {
-        if self.terms.is_stream && self.holder.running() > 0 {
-            self.pool.table.lock().release_all(&self.holder);
-            self.pool.freed.send_replace(());
+        if let (Lessor::Own(pool, holder), true) = (&self.lessor, self.terms.is_stream) {
+            pool.release_all(holder);
         }
     }
 }

@@ -2,9 +2,15 @@
 //!
 //! Acknowledgements are durable, and leases are not. After a restart, every entry that was not
 //! acknowledged is free again.
+//!
+//! In a cluster a journal's leases are at the broker whose duty it is (`keeper`), and consumers at any broker ask
+//! there (`client`). When the duty moves, they end as at a restart.
 
+mod allotment;
+mod client;
 mod consumer;
 mod done;
+mod keeper;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -18,9 +24,11 @@ use tokio::sync::watch;
 
 pub(crate) use self::consumer::{Consumer, Leased, Terms};
 use self::done::Done;
+use self::keeper::Tenants;
 use self::table::Table;
+use super::cluster::{Cluster, Duty, Rider};
 use super::journal::span;
-use super::writer::Commit;
+use super::writer::{Commit, Write};
 use super::{Broker, BrokerError, Cursor};
 use crate::store::{Name, Position, Progress, Record, RevisionId, StoredSubscription};
 
@@ -36,6 +44,7 @@ impl Pools {
     pub(super) fn forget_idle(&self) {
         let now = Instant::now();
         self.0.lock().retain(|_, (pool, used)| {
+            pool.tenants.forget_silent();
             let mut table = pool.table.lock();
             table.lapse(now);
             if Arc::strong_count(pool) > 1 || table.has_running() {
@@ -44,6 +53,17 @@ impl Pools {
             now.saturating_duration_since(*used) < IDLE
         });
     }
+
+    /// Drops those that another broker keeps now, and frees what the streams of former members held.
+    pub(super) fn follow_members(&self, cluster: &Cluster) {
+        let mut pools = self.0.lock();
+        pools.retain(|journal, _| is_keeper(cluster, *journal));
+        pools.values().for_each(|(pool, _)| pool.evict(|(member, _)| !cluster.has_member(member)));
+    }
+}
+
+fn is_keeper(cluster: &Cluster, journal: RevisionId) -> bool {
+    cluster.owner_of(Duty::Journal(journal)) == Some(cluster.me)
 }
 
 /// What the consumers of one journal share. Lock order: `place`, then `table`, which is never held
@@ -51,8 +71,9 @@ impl Pools {
 struct Pool {
     place: Mutex<Place>,
     table: Mutex<Table>,
-    /// Tells that an entry is free sooner than its lease said.
-    freed: watch::Sender<()>,
+    /// Counts the times that an entry was free sooner than its lease said.
+    freed: watch::Sender<u64>,
+    tenants: Tenants,
 }
 
 struct Place {
@@ -64,6 +85,17 @@ struct Place {
 }
 
 impl Pool {
+    fn tell_freed(&self) {
+        self.freed.send_modify(|count| *count += 1);
+    }
+
+    fn release_all(&self, holder: &Arc<table::Holder>) {
+        if holder.running() > 0 {
+            self.table.lock().release_all(holder);
+            self.tell_freed();
+        }
+    }
+
     /// Follows the journal's cursor, which can also be moved directly.
     fn catch_up(&self, place: &mut Place, acknowledged: Position) {
         place.acknowledged = place.acknowledged.max(acknowledged);
@@ -78,7 +110,7 @@ fn token(cursor: Cursor, serial: u64) -> String {
 
 impl Broker {
     /// Acknowledges these entries and no others, whether or not their leases still run.
-    pub(crate) fn acknowledge_leases(&self, name: &Name, leases: &[String]) -> Result<Commit, BrokerError> {
+    fn acknowledge_leases(&self, name: &Name, leases: &[String]) -> Result<Commit, BrokerError> {
         let subscription = self.subscription(name)?;
         let positions: Vec<_> =
             self.resolve_leases(&subscription, leases)?.iter().map(|(at, _)| *at).collect();
@@ -87,7 +119,7 @@ impl Broker {
 
     /// Makes leases end after `time`. Gives those that it could not, since their entries have been
     /// leased again or acknowledged.
-    pub(crate) fn renew_leases(
+    fn renew_leases(
         &self,
         name: &Name,
         leases: Vec<String>,
@@ -100,16 +132,18 @@ impl Broker {
         let lost =
             leases.into_iter().zip(resolved).filter(|(_, (at, serial))| !table.renew(*at, *serial, until));
         let lost = lost.map(|(lease, _)| lease).collect();
-        pool.freed.send_replace(());
+        pool.tell_freed();
         Ok(lost)
     }
 
     /// Ends the leases that an acknowledged cursor covers.
     pub(super) fn end_leases(&self, journal: RevisionId, through: Position) {
         let pool = self.pools.0.lock().get(&journal).map(|(pool, _)| pool.clone());
-        if let Some(pool) = pool {
-            pool.catch_up(&mut pool.place.lock(), through);
-            pool.freed.send_replace(());
+        let Some(pool) = pool else { return };
+        let mut place = pool.place.lock();
+        if place.acknowledged < through {
+            pool.catch_up(&mut place, through);
+            pool.tell_freed();
         }
     }
 
@@ -144,9 +178,14 @@ impl Broker {
         let pool = Arc::new(Pool {
             place: Mutex::new(Place { acknowledged, frontier: acknowledged, done }),
             table: Mutex::new(Table::new(last_serial.into())),
-            freed: watch::Sender::default(),
+            freed: watch::Sender::new(last_serial.into()),
+            tenants: Tenants::default(),
         });
-        Ok(self.pools.0.lock().entry(subscription.journal).or_insert((pool, Instant::now())).0.clone())
+        let mut pools = self.pools.0.lock();
+        if self.cluster.as_ref().is_some_and(|cluster| !is_keeper(cluster, subscription.journal)) {
+            return Err(BrokerError::Overtaken);
+        }
+        Ok(pools.entry(subscription.journal).or_insert((pool, Instant::now())).0.clone())
     }
 
     fn resolve_leases(
@@ -185,7 +224,7 @@ impl Broker {
         }
         drop(table);
         if was_full {
-            pool.freed.send_replace(());
+            pool.tell_freed();
         }
         pool.catch_up(place, subscription.acknowledged.position);
         let position = self.done_through(pool, place, subscription)?;
@@ -197,7 +236,9 @@ impl Broker {
             record.progress.push((subscription.journal, Progress { position, count }));
         }
         record.entries = place.done.save(positions, position);
-        Ok(self.writer.submit(record))
+        // The next keeper goes on from what the log has when the duty moves.
+        let riders = Vec::from_iter(self.is_clustered().then_some(Rider::Keeps(subscription.journal)));
+        Ok(self.writer.write(Write { record, riders, ..Write::default() }))
     }
 
     /// The position up to which every entry is done, or gone and reported as a gap.

@@ -128,13 +128,13 @@ impl Table {
     }
 
     /// For a grant that reached nobody, and so was no attempt.
-    pub(super) fn withdraw(&mut self, grant: &Grant) {
-        if let Some(lease) = self.leases.get_mut(&grant.position).filter(|lease| lease.serial == grant.serial)
-        {
-            lease.attempt -= 1;
-            self.stop(grant.position);
-            self.lapsed.insert(grant.position);
-            self.leases.entry(grant.position).and_modify(|lease| lease.holder = Arc::default());
+    pub(super) fn withdraw(&mut self, position: Position, serial: u64) {
+        if let Some(lease) = self.leases.get_mut(&position).filter(|lease| lease.serial == serial) {
+            // A call that says so may come twice.
+            (lease.attempt, lease.serial) = (lease.attempt - 1, !serial);
+            self.stop(position);
+            self.lapsed.insert(position);
+            self.leases.entry(position).and_modify(|lease| lease.holder = Arc::default());
         }
     }
 

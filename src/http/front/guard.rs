@@ -14,12 +14,13 @@ use super::credentials::{take_authorization, take_query_token};
 use super::sites::name_page;
 use super::{Door, Front, Peer, is_knownow, revocation};
 use crate::broker::Broker;
-use crate::broker::access::{Credentials, GUEST, Proof, Session};
+use crate::broker::access::{Credentials, GUEST, Proof, Session, is_ticket};
 use crate::http::metrics::{Begun, Requests};
 use crate::http::problem::Lacking;
-use crate::http::{Problem, console};
+use crate::http::{Problem, console, peers};
 
 const PROBES: [&str; 2] = ["/healthz", "/readyz"];
+const METRICS: &str = "/metrics";
 const USERS: &str = "/v1/users";
 
 struct Guard {
@@ -62,12 +63,6 @@ async fn answer(guard: &Guard, mut request: Request, next: Next) -> Response {
         request.extensions_mut().insert(Door { scheme: guard.front.sites.scheme, address: peer.called });
         name_page(&mut request);
     }
-    if needs_all_changes(&guard.broker, &request)
-        && let Some(caught_up) = guard.broker.catch_up()
-        && let Err(error) = caught_up.synced().await
-    {
-        return Problem::from(error).into_response();
-    }
     let response = match guard.identify(&mut request, &peer).await {
         Ok(session) => run(Arc::new(session), request, next).await,
         Err(problem) => {
@@ -79,15 +74,6 @@ async fn answer(guard: &Guard, mut request: Request, next: Next) -> Response {
         guard.refusals.get_or_create(&[("status", status)]).inc();
     }
     response
-}
-
-/// In a cluster, a request waits until its broker has what others have answered. A publish need not, since the log
-/// checks it; and metrics are wanted most while NATS is away.
-fn needs_all_changes(broker: &Broker, request: &Request) -> bool {
-    let path = request.uri().path();
-    let is_publish =
-        || request.method() == Method::POST && path.starts_with("/v1/topics") && broker.access.is_open();
-    broker.is_clustered() && path != "/metrics" && !is_publish()
 }
 
 async fn run(session: Arc<Session>, mut request: Request, next: Next) -> Response {
@@ -105,14 +91,55 @@ async fn run(session: Arc<Session>, mut request: Request, next: Next) -> Respons
 
 impl Guard {
     async fn identify(&self, request: &mut Request, peer: &Peer) -> Result<Session, Problem> {
-        let (access, sites) = (&self.broker.access, &self.front.sites);
         let query_token = take_query_token(request)?;
         let authorization = take_authorization(request.headers_mut());
-        let given = match query_token {
-            _ if access.is_open() => None,
-            Some(token) => Some(Credentials::Token { token }),
-            None => authorization?,
+        let given = query_token.map_or(authorization, |token| Ok(Some(Credentials::Token { token })));
+        let Some(basis) = self.broker.basis() else { return self.sign_in(request, peer, &given).await };
+        let is_unsigned = matches!(given, Ok(None)) && peer.certificate.is_none();
+        if !self.may_go_ahead(request, is_unsigned) {
+            self.catch_up().await?;
+            return self.sign_in(request, peer, &given).await;
+        }
+        let refusal = match self.sign_in(request, peer, &given).await {
+            Ok(session) => return Ok(session),
+            Err(refusal) => refusal,
         };
+        // Another broker may just have made these credentials.
+        match self.catch_up().await {
+            Ok(()) if self.broker.has_changed_since(basis) => self.sign_in(request, peer, &given).await,
+            Err(away) if request.uri().path() != METRICS => Err(away),
+            _ => Err(refusal),
+        }
+    }
+
+    async fn catch_up(&self) -> Result<(), Problem> {
+        match self.broker.catch_up() {
+            Some(commit) => Ok(commit.synced().await?),
+            None => Ok(()),
+        }
+    }
+
+    /// In a cluster, a request waits until its broker has what others have answered. A publish need not, since the log
+    /// checks its events and their session; and metrics are wanted most while NATS is away.
+    fn may_go_ahead(&self, request: &Request, is_unsigned: bool) -> bool {
+        let (access, path, headers) = (&self.broker.access, request.uri().path(), request.headers());
+        let is_checked_by_log = request.method() == Method::POST
+            && path.starts_with("/v1/topics")
+            && !headers.contains_key("event-delay")
+            && !peers::is_arrival(headers);
+        // The first user would make somebody else of such a caller, where the log can only refuse.
+        let may_be_another = || access.is_open() && (!is_unsigned || access.has_guest());
+        path == METRICS || (is_checked_by_log && !may_be_another())
+    }
+
+    async fn sign_in(
+        &self,
+        request: &mut Request,
+        peer: &Peer,
+        given: &Result<Option<Credentials>, Problem>,
+    ) -> Result<Session, Problem> {
+        let (access, sites) = (&self.broker.access, &self.front.sites);
+        let given = if access.is_open() { None } else { given.as_ref().map_err(Problem::clone)?.as_ref() };
         // A page can only send a token that it knows. The rest a browser may add by itself.
         let has_token = matches!(given, Some(Credentials::Token { .. }));
         let certificate = peer.certificate.as_ref().filter(|_| given.is_none() && !access.is_open());
@@ -120,13 +147,13 @@ impl Guard {
             sites.check_origin(request, false)?;
         }
         // Signing in is boxed, or each request would allocate and move room for it.
-        let session = match (&given, certificate) {
-            (Some(Credentials::Token { token }), _) if let Some(session) = access.redeem_ticket(token) => {
+        let session = match (given, certificate) {
+            (Some(Credentials::Token { token }), _) if is_ticket(token) => {
                 // Or one ticket could buy the next for ever.
                 if request.method() != Method::GET {
                     return Err(Problem::new(StatusCode::UNAUTHORIZED, "a ticket is good only for GET"));
                 }
-                session?
+                Box::pin(self.broker.redeem_ticket(token)).await?
             }
             (Some(credentials), _) => Box::pin(self.broker.sign_in(credentials, None, peer.address)).await?,
             (None, Some(certificate)) => {

@@ -64,6 +64,7 @@ impl Front {
         broker: &Arc<Broker>,
         stopping: &CancellationToken,
     ) {
+        access::start(broker);
         let front = Arc::new(self);
         let router = guard::protect(router, broker, &front);
         let renewals = async {
@@ -76,8 +77,7 @@ impl Front {
         tokio::join!(
             connections::serve(listener, router, &front, broker.settings.shutdown_grace, stopping),
             renewals,
-            knownow::run(broker, root.trim_end_matches('/').to_owned(), stopping),
-            access::run(broker, stopping)
+            knownow::run(broker, root.trim_end_matches('/').to_owned(), stopping)
         );
     }
 }

@@ -2,10 +2,12 @@
 //!
 //! The queues between them are bounded, so a client that takes nothing is soon no longer read from.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::ws::{CloseFrame, Message, WebSocket, close_code};
+use futures_util::future::poll_immediate;
 use futures_util::stream::{SplitSink, SplitStream};
 use futures_util::{SinkExt, StreamExt};
 use serde_json::Value;
@@ -17,6 +19,7 @@ use super::message;
 use super::requests::{Begun, MOST_ASKING, Requests};
 use super::streams::{Batch, Streams};
 use crate::broker::Feed;
+use crate::broker::access::Session;
 use crate::http::follow::HEARTBEAT;
 use crate::http::{App, Caller, Problem};
 
@@ -24,6 +27,8 @@ use crate::http::{App, Caller, Problem};
 const REQUESTS_AHEAD: usize = 256;
 /// Of the requests that are not answered yet. The answer to a batch can be far larger than the batch.
 const BYTES_AHEAD: usize = 4 << 20;
+/// In a cluster, the messages that have arrived are taken together, up to this size, and share one wait for the log.
+const BURST_BYTES: usize = 64 << 10;
 const ANSWERS_AHEAD: usize = 16;
 const PAGES_AHEAD: usize = 2;
 /// How long the last answers get at shutdown, and the answer to a client's close.
@@ -31,12 +36,13 @@ const GRACE: Duration = Duration::from_secs(5);
 
 /// A request's part of [`BYTES_AHEAD`].
 type Share = Option<OwnedSemaphorePermit>;
+type Received = Option<Result<Message, axum::Error>>;
 type UnderWay = (Option<Value>, Begun, Share);
 
 pub(super) async fn serve(
     socket: WebSocket,
     app: Arc<App>,
-    caller: Caller,
+    (caller, session): (Caller, Option<Arc<Session>>),
     first: Option<Feed>,
     subscription: Option<String>,
 ) {
@@ -49,7 +55,8 @@ pub(super) async fn serve(
         streams.start(feed);
     }
     let asking = Arc::new(Semaphore::new(MOST_ASKING));
-    let requests = Requests { app: app.clone(), caller, subscription, streams, asking };
+    let requests =
+        Requests { app: app.clone(), caller, session, subscription, streams, asking, is_caught_up: false };
     let conversation = async {
         let reading = async { Ok(read(source, requests, begun).await) };
         let settling = async {
@@ -88,9 +95,20 @@ async fn read(
     let stopping = requests.app.stopping.clone();
     let refused = |problem| (None, Begun::ended(Err(problem)), None);
     let ahead = Arc::new(Semaphore::new(BYTES_AHEAD));
+    let mut burst = VecDeque::new();
     loop {
-        let Some(received) = stopping.run_until_cancelled(source.next()).await else {
-            return Some((close_code::AWAY, "the broker is stopping"));
+        let received = match burst.pop_front() {
+            Some(received) => received,
+            None => {
+                let Some(first) = stopping.run_until_cancelled(source.next()).await else {
+                    return Some((close_code::AWAY, "the broker is stopping"));
+                };
+                if requests.app.broker.is_clustered() {
+                    (burst, requests.is_caught_up) =
+                        (arrived_behind(&mut source, burden(&first)).await, false);
+                }
+                first
+            }
         };
         let next = match received? {
             Ok(Message::Text(text)) => {
@@ -116,6 +134,24 @@ async fn read(
         };
         begun.send(next).await.ok()?;
     }
+}
+
+/// How much of a burst a message takes. Any but text ends it.
+fn burden(received: &Received) -> usize {
+    match received {
+        Some(Ok(Message::Text(text))) => text.len() + size_of::<Received>(),
+        _ => BURST_BYTES,
+    }
+}
+
+async fn arrived_behind(source: &mut SplitStream<WebSocket>, mut bytes: usize) -> VecDeque<Received> {
+    let mut burst = VecDeque::new();
+    while bytes < BURST_BYTES {
+        let Some(received) = poll_immediate(source.next()).await else { break };
+        bytes += burden(&received);
+        burst.push_back(received);
+    }
+    burst
 }
 
 /// A success is told only if it has a `ref`, opened a stream or asked for a `result`.

@@ -204,6 +204,10 @@ impl Answer {
 }
 
 impl Publish {
+    pub(super) fn is_delayed(&self) -> bool {
+        self.delay.is_some()
+    }
+
     pub(super) fn take_response(&mut self, settings: &Settings) -> Result<requests::Response, Problem> {
         let (response, reply_to) = (self.response.take(), self.reply_to.take());
         Wishes { response, timeout: self.timeout.take().map(text), reply_to }.into_response(settings)

@@ -12,8 +12,10 @@ use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::Response;
 
+use super::caller::session_to_check;
 use super::{App, Caller, Parameters, Problem};
 use crate::broker::Feed;
+use crate::broker::access::Session;
 
 /// Room for the largest event in Base64.
 const MESSAGE_BYTES: usize = 24 << 20;
@@ -24,18 +26,20 @@ const WRITE_BUFFER_BYTES: usize = 16 << 10;
 /// None unless the request asks for a WebSocket.
 pub(super) struct Upgrade(pub(super) Option<Handshake>);
 
-pub(super) struct Handshake(WebSocketUpgrade);
+pub(super) struct Handshake(WebSocketUpgrade, Option<Arc<Session>>);
 
-impl<S: Send + Sync> FromRequestParts<S> for Upgrade {
+impl FromRequestParts<Arc<App>> for Upgrade {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Problem> {
         let asked = parts.headers.get(header::UPGRADE);
         if !asked.is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket")) {
             return Ok(Self(None));
         }
-        match WebSocketUpgrade::from_request_parts(parts, state).await {
-            Ok(upgrade) => Ok(Self(Some(Handshake(upgrade)))),
+        match WebSocketUpgrade::from_request_parts(parts, app).await {
+            Ok(upgrade) => {
+                Ok(Self(Some(Handshake(upgrade, session_to_check(&app.broker, &parts.extensions)))))
+            }
             Err(cause) => Err(Problem::invalid(format_args!("this is no WebSocket handshake: {cause}"))),
         }
     }
@@ -51,11 +55,12 @@ impl Handshake {
         subscription: Option<String>,
     ) -> Response {
         let limit = MESSAGE_BYTES.min(app.broker.settings.request_bytes);
-        let upgrade = self.0.max_message_size(limit).max_frame_size(limit);
+        let Self(upgrade, session) = self;
+        let upgrade = upgrade.max_message_size(limit).max_frame_size(limit);
         upgrade
             .read_buffer_size(READ_BUFFER_BYTES)
             .write_buffer_size(WRITE_BUFFER_BYTES)
-            .on_upgrade(move |socket| connection::serve(socket, app, caller, first, subscription))
+            .on_upgrade(move |socket| connection::serve(socket, app, (caller, session), first, subscription))
     }
 }
 

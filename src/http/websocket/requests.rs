@@ -13,6 +13,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
 use super::message::{self, Ack, Publish, Renew, Request, Subscribe};
 use super::streams::Streams;
+use crate::broker::access::Session;
 use crate::broker::requests::Response;
 use crate::broker::{Broker, Feed, IfExists};
 use crate::http::journal::{Acknowledgement, Reading, Renewal};
@@ -47,6 +48,10 @@ impl Begun {
 pub(super) struct Requests {
     pub(super) app: Arc<App>,
     pub(super) caller: Caller,
+    /// Only in a cluster.
+    pub(super) session: Option<Arc<Session>>,
+    /// Whether the broker has caught up with its cluster since the request came.
+    pub(super) is_caught_up: bool,
     /// The one in the URL.
     pub(super) subscription: Option<String>,
     pub(super) streams: Streams,
@@ -56,6 +61,12 @@ pub(super) struct Requests {
 impl Requests {
     /// `bytes` is the length of its message.
     pub(super) async fn begin(&mut self, request: Request, bytes: usize) -> Result<Begun, Problem> {
+        match &request {
+            Request::Unsubscribe(_) => {}
+            // The log checks an event and its session.
+            Request::Publish(publish) if !publish.is_delayed() => {}
+            _ => self.catch_up().await?,
+        }
         match request {
             Request::Publish(publish) => self.publish(publish, bytes).await,
             Request::Reply(answer) => {
@@ -74,8 +85,13 @@ impl Requests {
             }
             Request::Ack(Ack { subscription, cursor, leases, .. }) => {
                 let (name, acknowledgement) = (self.name(subscription)?, Acknowledgement { cursor, leases });
-                let commit =
+                // Another broker may keep the leases, and no later request is to get there first.
+                let holds_up = acknowledgement.leases.is_some() && self.app.broker.is_clustered();
+                let mut commit =
                     self.app.run(Lane::Read, move |broker| acknowledgement.submit(broker, &name)).await?;
+                if let Some(commit) = commit.take_if(|_| holds_up) {
+                    commit.synced().await?;
+                }
                 Ok(Begun::waiting(async {
                     if let Some(commit) = commit {
                         commit.synced().await?;
@@ -85,9 +101,21 @@ impl Requests {
             }
             Request::Renew(Renew { subscription, leases, seconds, .. }) => {
                 let (name, renewal) = (self.name(subscription)?, Renewal { leases, seconds });
-                Ok(Begun::ended(self.app.run(Lane::Read, move |broker| renewal.apply(broker, &name)).await))
+                let renewed = self.app.run(Lane::Read, move |broker| renewal.begin(broker, &name)).await?;
+                Ok(Begun::ended(renewed.await))
             }
         }
+    }
+
+    /// Waits until the broker has all that its cluster had answered when the request came.
+    async fn catch_up(&mut self) -> Result<(), Problem> {
+        if !self.is_caught_up
+            && let Some(commit) = self.app.broker.catch_up()
+        {
+            commit.synced().await?;
+            self.is_caught_up = true;
+        }
+        Ok(self.session.as_deref().map_or(Ok(()), Session::check)?)
     }
 
     fn name(&self, id: Option<String>) -> Result<Name, Problem> {
@@ -105,9 +133,10 @@ impl Requests {
         if response.asking().is_some() {
             return self.ask(publish, response, memory).await;
         }
-        let caller = self.caller.clone();
+        let (caller, session) = (self.caller.clone(), self.session.clone());
         let queue = move |broker: &Arc<Broker>| {
-            let (publication, body) = publish.into_parts(&caller, response)?;
+            let (mut publication, body) = publish.into_parts(&caller, response)?;
+            publication.session = session;
             Ok(broker.publish(&publication, &body)?)
         };
         let pending = self.app.run(Lane::Publish, queue).await?;
@@ -132,8 +161,10 @@ impl Requests {
             Problem::new(StatusCode::TOO_MANY_REQUESTS, detail)
         })?;
         let (app, writing, caller) = (self.app.clone(), self.app.clone(), self.caller.clone());
+        let session = self.session.clone();
         let queue = move |broker: &Arc<Broker>| {
-            let (publication, body) = publish.into_parts(&caller, response)?;
+            let (mut publication, body) = publish.into_parts(&caller, response)?;
+            publication.session = session;
             Ok((Asker::of(&publication), broker.publish(&publication, &body)?))
         };
         // A task of its own sees the write through, even if the connection ends.

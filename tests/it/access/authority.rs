@@ -9,8 +9,8 @@ use triplewire::{Authority, AuthorityError, Credentials, Identity, Server};
 use super::*;
 
 /// A service that knows the token `key` and the password of `ada`.
-struct Directory {
-    url: String,
+pub struct Directory {
+    pub url: String,
     state: Arc<Mutex<State>>,
     _runtime: Runtime,
 }
@@ -31,7 +31,7 @@ fn ada(subscribe: &str) -> Value {
 const LONG_CACHE: (&str, &str) = ("TRIPLEWIRE_ACCESS_AUTHORITY_CACHE", "3600");
 
 impl Directory {
-    fn start() -> Self {
+    pub fn start() -> Self {
         let state =
             Arc::new(Mutex::new(State { answer: (StatusCode::OK, ada("/#")), questions: Vec::new() }));
         let shared = state.clone();
@@ -57,7 +57,7 @@ impl Directory {
         launch(&[], &[&[("TRIPLEWIRE_ACCESS_AUTHORITY_URL", &*self.url)], settings].concat())
     }
 
-    fn answer(&self, status: u16, body: Value) {
+    pub fn answer(&self, status: u16, body: Value) {
         self.state.lock().answer = (StatusCode::from_u16(status).unwrap(), body);
     }
 }

@@ -1,6 +1,6 @@
 //! Who may do what, on real servers.
 
-mod authority;
+pub mod authority;
 mod commands;
 mod costs;
 mod permissions;
@@ -19,12 +19,12 @@ use serde_json::{Value, json};
 
 use crate::service::harness::*;
 
-const PASSWORD: &str = "correct horse";
+pub const PASSWORD: &str = "correct horse";
 
 /// A broker that has an administrator, `root`.
-struct Guarded {
-    broker: Broker,
-    root: Caller,
+pub struct Guarded {
+    pub broker: Broker,
+    pub root: Caller,
 }
 
 impl Guarded {
@@ -36,7 +36,7 @@ impl Guarded {
         Self::of(launch(flags, environment))
     }
 
-    fn of(broker: Broker) -> Self {
+    pub fn of(broker: Broker) -> Self {
         let root = json!({"name": "root", "password": PASSWORD, "permissions": {"administer": ["/#"]}});
         broker.send("POST /v1/users", &[], root.to_string()).json(201);
         let token = Caller::basic(&broker, "root", PASSWORD).token("root", "first");
@@ -44,12 +44,12 @@ impl Guarded {
     }
 
     /// One who signs in with their token `first`.
-    fn user(&self, name: &str, permissions: Value) -> Caller {
+    pub fn user(&self, name: &str, permissions: Value) -> Caller {
         self.root.call("POST /v1/users", json!({"name": name, "permissions": permissions})).json(201);
         Caller::bearer(&self.broker, &self.root.token(name, "first"))
     }
 
-    fn change(&self, name: &str, change: Value) {
+    pub fn change(&self, name: &str, change: Value) {
         self.root.call(&format!("PATCH /v1/users/{name}"), change).json(200);
     }
 }
@@ -62,23 +62,23 @@ fn launch(flags: &[&str], environment: Headers) -> Broker {
 }
 
 #[derive(Clone)]
-struct Caller {
+pub struct Caller {
     client: Client,
     authorization: String,
 }
 
 impl Caller {
-    fn bearer(client: &Client, token: &str) -> Self {
+    pub fn bearer(client: &Client, token: &str) -> Self {
         Self { client: client.clone(), authorization: format!("Bearer {token}") }
     }
 
-    fn basic(client: &Client, name: &str, password: &str) -> Self {
+    pub fn basic(client: &Client, name: &str, password: &str) -> Self {
         let authorization = format!("Basic {}", BASE64_STANDARD.encode(format!("{name}:{password}")));
         Self { client: client.clone(), authorization }
     }
 
     /// The same credentials, for a broker that has restarted.
-    fn at(&self, client: &Client) -> Self {
+    pub fn at(&self, client: &Client) -> Self {
         Self { client: client.clone(), ..self.clone() }
     }
 
@@ -86,39 +86,39 @@ impl Caller {
         self.authorization.split_once(' ').unwrap().1
     }
 
-    fn header(&self) -> (&str, &str) {
+    pub fn header(&self) -> (&str, &str) {
         ("Authorization", &self.authorization)
     }
 
-    fn send(&self, request: &str, headers: Headers, body: &str) -> Response {
+    pub fn send(&self, request: &str, headers: Headers, body: &str) -> Response {
         self.client.send(request, &[&[self.header()], headers].concat(), body)
     }
 
-    fn ask(&self, request: &str) -> Response {
+    pub fn ask(&self, request: &str) -> Response {
         self.send(request, &[], "")
     }
 
-    fn call(&self, request: &str, body: Value) -> Response {
+    pub fn call(&self, request: &str, body: Value) -> Response {
         self.send(request, &[JSON], &body.to_string())
     }
 
     #[track_caller]
-    fn get(&self, path: &str) -> Value {
+    pub fn get(&self, path: &str) -> Value {
         self.ask(&format!("GET {path}")).json(200)
     }
 
-    fn try_publish(&self, topic: &str, n: u64) -> Response {
+    pub fn try_publish(&self, topic: &str, n: u64) -> Response {
         self.call(&format!("POST /v1/topics{topic}"), json!({"n": n}))
     }
 
     /// Gives the event's uid.
     #[track_caller]
-    fn publish(&self, topic: &str, n: u64) -> String {
+    pub fn publish(&self, topic: &str, n: u64) -> String {
         text(&self.try_publish(topic, n).json(200)["events"][0]["uid"]).into()
     }
 
     #[track_caller]
-    fn subscribe(&self, subscription: Value) {
+    pub fn subscribe(&self, subscription: Value) {
         self.call("POST /v1/subscriptions", subscription).json(201);
     }
 
@@ -128,14 +128,14 @@ impl Caller {
     }
 
     /// Returns once the stream has begun.
-    fn stream(&self, path: &str) -> Connection {
+    pub fn stream(&self, path: &str) -> Connection {
         let mut stream = self.client.stream(path, &[self.header()]);
         assert!(stream.frame().contains_key("id"));
         stream
     }
 
     #[track_caller]
-    fn token(&self, user: &str, name: &str) -> String {
+    pub fn token(&self, user: &str, name: &str) -> String {
         let made = self.call(&format!("POST /v1/users/{user}/tokens"), json!({"name": name}));
         text(&made.json(201)["token"]).into()
     }
@@ -143,7 +143,7 @@ impl Caller {
 
 /// Asserts that the stream ends with no further notification.
 #[track_caller]
-fn assert_ends(mut stream: Connection) {
+pub fn assert_ends(mut stream: Connection) {
     let frames = std::iter::repeat_with(|| stream.frame()).take_while(|frame| !frame.is_empty());
     let told: Vec<_> = frames.filter(|it| it.contains_key("data") && !it.contains_key("event")).collect();
     assert!(told.is_empty(), "{told:?}");

@@ -1,7 +1,10 @@
 //! Brokers that share a real NATS.
 
+mod access;
+mod knownow;
 pub mod nats;
 mod partitions;
+mod readers;
 mod sharing;
 
 use std::process::Command;

@@ -7,7 +7,7 @@ mod journals;
 mod metadata;
 mod off_host;
 mod routes;
-mod wire;
+pub mod wire;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;

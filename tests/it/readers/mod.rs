@@ -24,15 +24,15 @@ fn is_kept(client: &Client, event: &Value) -> bool {
     client.send(&format!("GET /v1/events/{}", text(&event["uid"])), &[], "").status == 200
 }
 
-struct Socket(WebSocket<TcpStream>);
+pub struct Socket(WebSocket<TcpStream>);
 
 impl Socket {
-    fn open(client: &Client, path: &str) -> Self {
+    pub fn open(client: &Client, path: &str) -> Self {
         Self::try_open(client, path, &[]).unwrap()
     }
 
     /// Fails with the status of the refusal.
-    fn try_open(client: &Client, path: &str, headers: Headers) -> Result<Self, u16> {
+    pub fn try_open(client: &Client, path: &str, headers: Headers) -> Result<Self, u16> {
         let mut request = format!("ws://{}{path}", client.address).into_client_request().unwrap();
         for (name, value) in headers {
             request.headers_mut().insert(name.parse::<HeaderName>().unwrap(), value.parse().unwrap());
@@ -48,8 +48,12 @@ impl Socket {
         }
     }
 
-    fn send(&mut self, message: Value) {
+    pub fn send(&mut self, message: Value) {
         self.0.send(Message::text(message.to_string())).unwrap();
+    }
+
+    pub fn await_end(mut self) {
+        while self.0.read().is_ok() {}
     }
 
     fn receive(&mut self) -> Value {
@@ -64,7 +68,7 @@ impl Socket {
     }
 
     #[track_caller]
-    fn expect(&mut self, kind: &str) -> Value {
+    pub fn expect(&mut self, kind: &str) -> Value {
         let message = self.receive();
         assert_eq!(message["type"], kind, "{message}");
         message
@@ -72,7 +76,7 @@ impl Socket {
 
     /// For a request whose answer is the next message.
     #[track_caller]
-    fn call(&mut self, mut request: Value) -> Value {
+    pub fn call(&mut self, mut request: Value) -> Value {
         request["ref"] = "r".into();
         self.send(request);
         let answer = self.expect("ok");
@@ -89,7 +93,7 @@ impl Socket {
 
     /// Gives the stream's number.
     #[track_caller]
-    fn subscribe(&mut self, mut request: Value) -> Value {
+    pub fn subscribe(&mut self, mut request: Value) -> Value {
         request["type"] = json!("subscribe");
         let stream = self.call(request)["stream"].take();
         assert_eq!(self.expect("cursor")["stream"], stream);
