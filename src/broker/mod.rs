@@ -230,7 +230,7 @@ impl Broker {
         let broker = Self {
             access: Access::open(&*store, &settings.access, settings.modules.authorizer.clone())?,
             knownow: knownow::Router::new(&settings.knownow)?,
-            requests: requests::Requests::load(&*store, &metrics)?,
+            requests: requests::Requests::load(&*store, cluster.clone(), &metrics)?,
             delivery: Delivery::new(&settings.delivery, &metrics)?,
             settings,
             knowledge,
@@ -258,6 +258,8 @@ impl Broker {
         if broker.is_clustered() {
             broker.load_listeners()?;
             broker.roster.journals.load_tunnels(&*broker.store)?;
+            broker.load_requests()?;
+            broker.load_retries()?;
         } else {
             broker.store.append(broker.unstored_ontology()?.as_slice())?;
         }

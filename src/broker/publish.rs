@@ -198,6 +198,10 @@ impl Broker {
         if !self.is_clustered() {
             return self.try_publish(publication, body);
         }
+        // The log does not check who was listening, so a handler is chosen with all that has been answered.
+        if publication.response.asking().is_some() {
+            self.catch_up().map_or(Ok(()), Commit::wait)?;
+        }
         self.insist(|| self.try_publish(publication, body)?.confirmed())
     }
 

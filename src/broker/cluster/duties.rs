@@ -83,7 +83,7 @@ impl Cluster {
     }
 
     /// Waits until this broker is on the roll.
-    pub(super) async fn next_stay(&self) -> CancellationToken {
+    pub(in crate::broker) async fn next_stay(&self) -> CancellationToken {
         let mut stays = self.stay.subscribe();
         let stay = stays.wait_for(|stay| stay.as_ref().is_some_and(|stay| !stay.is_cancelled())).await;
         stay.ok().and_then(|stay| stay.clone()).expect("the cluster has the sender")

@@ -241,7 +241,7 @@ impl Follower {
                     }
                     Rider::Unheld(seal) => seal.is_intact(store, sent.record.discard.as_ref())?,
                     Rider::Keeps(journal) => roll.owner(super::Duty::Journal(*journal)) == Some(sender),
-                    Rider::Announced(_) => true,
+                    Rider::Announced(_) | Rider::Request(_) => true,
                     Rider::Shut | Rider::Concerns(_) | Rider::StreamLosses(_) => true,
                 };
         }

@@ -4,9 +4,11 @@
 use foldhash::HashSet;
 
 use super::{Rider, split_member_key};
+use crate::broker::delivery::RETRY;
 use crate::broker::knownow::TUNNEL;
 use crate::broker::library::Kind;
 use crate::broker::listeners::LISTENER;
+use crate::broker::requests::{REQUEST, SEAT};
 use crate::broker::subscriptions::stored_pattern;
 use crate::broker::{Broker, BrokerError, load};
 use crate::store::{Change, Entry, MatchSet, NewRevision, Record, Space, revision_of};
@@ -25,6 +27,15 @@ impl Broker {
                     (Space::Filling, _) if value.is_some() => self.roster.fills.follow(entry)?,
                     (Space::Members, Some((_, TUNNEL, _))) => {
                         retired.extend(self.roster.journals.follow_tunnel(key, value.as_deref()));
+                    }
+                    (Space::Requests, _) | (Space::Members, Some((_, REQUEST, _))) => {
+                        self.follow_request(value.as_deref())?;
+                    }
+                    (Space::Members, Some((member, SEAT, rest))) => {
+                        self.follow_seat(member, rest, value.as_deref())?;
+                    }
+                    (Space::Members, Some((member, RETRY, rest))) => {
+                        self.follow_retry(member, rest, value.as_deref())?;
                     }
                     (Space::Members, Some((_, LISTENER, number))) => {
                         retired.extend(self.follow_listener(number, value.as_deref())?);
@@ -100,7 +111,7 @@ impl Broker {
             for entry in &record.entries {
                 match entry.space {
                     Space::Users => self.access.follow(entry)?,
-                    Space::Topics => self.follow_topic(entry)?,
+                    Space::Topics => self.follow_topic(entry).map(|()| self.follow_kinds())?,
                     Space::Filling if entry.value.is_none() => self.roster.fills.follow(entry)?,
                     Space::Ontologies | Space::Mappings => drop(spaces.insert(entry.space)),
                     _ => {}
@@ -123,6 +134,7 @@ impl Broker {
                 self.follow_library(kind)?;
             }
         }
+        self.follow_outcomes(records, &riders)?;
         if !retired.is_empty() {
             self.wakeups.wake([retired]);
         }

@@ -9,6 +9,7 @@ use super::frame::damaged;
 use super::premises::Premises;
 use crate::broker::drafts::{Drafts, Undecided};
 use crate::broker::idempotency::Claim;
+use crate::broker::requests::News;
 use crate::broker::retention::Seal;
 use crate::broker::routes::{Routes, SentFan};
 use crate::broker::writer::{Derived, Write};
@@ -31,6 +32,8 @@ pub(in crate::broker) enum Rider {
     Keeps(RevisionId),
     /// These new topics have been announced in `kn_subtopics`.
     Announced(BTreeSet<String>),
+    /// For the tables of requests.
+    Request(News),
 }
 
 #[derive(Serialize, Deserialize)]

@@ -1,7 +1,6 @@
 //! Pausing and resuming, and what an owner is shown of a subscription's delivery.
 
 use serde::{Deserialize, Serialize};
-use tokio::time::Instant;
 
 use crate::broker::cluster::Rider;
 use crate::broker::routes::queued_entry;
@@ -117,14 +116,12 @@ impl Broker {
         subscription: &StoredSubscription,
     ) -> Result<DeliveryStatus, BrokerError> {
         let reason = self.pause_of(subscription)?;
-        let backoff =
-            self.delivery.retrying.lock().get(&subscription.journal).copied().filter(|_| reason.is_none());
-        let wait = backoff.map(|backoff| backoff.next_try.saturating_duration_since(Instant::now()));
+        let retry = self.delivery.retrying.get(subscription.journal).filter(|_| reason.is_none());
         Ok(DeliveryStatus {
-            state: reason.map(|_| "paused").or(backoff.map(|_| "retrying")).unwrap_or("active"),
+            state: reason.map(|_| "paused").or(retry.map(|_| "retrying")).unwrap_or("active"),
             reason,
-            tries: backoff.map(|backoff| backoff.tries),
-            next_try: wait.map(|wait| clock::format(clock::now() + clock::millis(wait))),
+            tries: retry.map(|retry| retry.tries),
+            next_try: retry.map(|retry| clock::format(retry.next_try.max(clock::now()))),
         })
     }
 

@@ -162,7 +162,7 @@ impl Desk {
     /// The owner has changed something, which may be what was wrong.
     pub(super) fn end_backoff(&mut self) {
         if self.backoff.take().is_some() {
-            self.broker.delivery.set_retrying(self.journal, None);
+            self.broker.set_retrying(self.journal, None);
         }
     }
 
@@ -338,7 +338,7 @@ impl Desk {
         delivery.meters.retries.inc();
         let backoff = delivery.backoff.after_failure(self.backoff, wait);
         (self.backoff, self.reader) = (Some(backoff), None);
-        delivery.set_retrying(self.journal, self.backoff);
+        self.broker.set_retrying(self.journal, self.backoff);
         // The same fault again is not worth a write.
         if self.last_error.replace((uid, cause.clone())) != self.last_error {
             self.ledger.error(uid, cause);

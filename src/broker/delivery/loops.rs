@@ -4,7 +4,8 @@
 //! get back any number of its parts, one by one. What counts is a re-entry at which the loop *branches*. It is
 //! counted against the event on which the rule that branched first fired in the chain, so each item of a splitter
 //! has a count of its own. Past the limit, a rule that re-enters is stopped for all that comes of that event.
-//! The counts are in memory: after a restart a loop gets as many again.
+//! The counts are in memory: after a restart a loop gets as many again. In a cluster each broker counts for the
+//! rules that it runs, and sees in the journals where a loop branches between one of those and another broker's.
 
 use std::hash::Hash;
 
@@ -13,8 +14,9 @@ use parking_lot::Mutex;
 
 use super::unsent::Unsent;
 use crate::broker::Broker;
+use crate::broker::cluster::Duty;
 use crate::broker::reports::Stage;
-use crate::store::{Cause, Position, RevisionId, StoredEvent, Uid};
+use crate::store::{Cause, Position, RevisionId, StoreError, StoredEvent, Uid};
 
 /// A key is forgotten when between once and twice this many others have been used since.
 const KEPT: usize = 100_000;
@@ -30,6 +32,18 @@ struct Counts {
     reentries: Recent<Uid>,
     branches: Recent<Position>,
     stopped: Recent<(RevisionId, Position)>,
+    /// Only in a cluster: each re-entry, by its rule and its event.
+    counted: Recent<(RevisionId, Position)>,
+}
+
+/// What the counts cannot tell of a firing.
+#[derive(Clone, Copy, PartialEq)]
+enum Hint {
+    None,
+    /// A rule at another broker re-enters on an event with the same cause.
+    HasSibling,
+    /// It was counted, and then its write was overtaken.
+    IsRepeat,
 }
 
 struct Recent<K> {
@@ -61,17 +75,20 @@ impl<K: Eq + Hash> Recent<K> {
 
 impl Loops {
     /// Counts a firing on an event with this cause.
-    fn refuses(&self, journal: RevisionId, cause: &Cause, outputs: usize, limit: usize) -> bool {
-        let Counts { reentries, branches, stopped } = &mut *self.0.lock();
+    fn refuses(&self, journal: RevisionId, cause: &Cause, outputs: usize, limit: usize, hint: Hint) -> bool {
+        let Counts { reentries, branches, stopped, .. } = &mut *self.0.lock();
         let starts = || cause.chain.iter().map(|(_, start)| *start);
         let start_of = |rule| cause.chain.iter().find(|(passed, _)| *passed == rule).map(|(_, start)| *start);
         // Even where it is new to the chain: ten rules that feed each other have millions of chains with no repeat.
         let over = starts().find(|start| stopped.get(&(journal, *start)) > 0).or_else(|| {
-            let (own, has_sibling) = (start_of(journal)?, reentries.count(cause.uid) > 1);
-            if outputs > FEW_OUTPUTS {
-                branches.count(own);
-            } else if has_sibling {
-                branches.count(start_of(cause.journal).unwrap_or(own));
+            let own = start_of(journal)?;
+            if hint != Hint::IsRepeat {
+                let has_sibling = reentries.count(cause.uid) > 1 || hint == Hint::HasSibling;
+                if outputs > FEW_OUTPUTS {
+                    branches.count(own);
+                } else if has_sibling {
+                    branches.count(start_of(cause.journal).unwrap_or(own));
+                }
             }
             starts().find(|start| branches.get(start) > limit)
         });
@@ -87,14 +104,53 @@ impl Broker {
         event: &StoredEvent,
         outputs: usize,
     ) -> Option<Unsent> {
-        let limit = self.settings.reentries;
-        self.delivery.loops.refuses(journal, event.cause.as_ref()?, outputs, limit).then(|| {
-            let detail = format!(
-                "rules are in a loop that has branched more than {limit} times for one event \
+        let (limit, cause) = (self.settings.reentries, event.cause.as_ref()?);
+        self.delivery
+            .loops
+            .refuses(journal, cause, outputs, limit, self.hint(journal, event.position, cause))
+            .then(|| {
+                let detail = format!(
+                    "rules are in a loop that has branched more than {limit} times for one event \
                  (`limits.reentries`), and this one takes no more of what comes of that event"
-            );
-            Unsent::Failed(Stage::Loop, detail)
-        })
+                );
+                Unsent::Failed(Stage::Loop, detail)
+            })
+    }
+
+    fn hint(&self, journal: RevisionId, position: Position, cause: &Cause) -> Hint {
+        if !self.is_clustered() || cause.chain.iter().all(|(passed, _)| *passed != journal) {
+            return Hint::None;
+        }
+        if self.delivery.loops.0.lock().counted.count((journal, position)) > 1 {
+            return Hint::IsRepeat;
+        }
+        // A view that cannot be read fails the firing's next step.
+        match self.has_sibling_elsewhere(journal, position, cause) {
+            Ok(true) => Hint::HasSibling,
+            _ => Hint::None,
+        }
+    }
+
+    /// Of two siblings only the later has one, as on one broker. The outputs of one firing are neighbours in the log.
+    fn has_sibling_elsewhere(
+        &self,
+        journal: RevisionId,
+        position: Position,
+        cause: &Cause,
+    ) -> Result<bool, StoreError> {
+        for &(rule, _) in cause.chain.iter().filter(|(rule, _)| !self.is_mine(Duty::Journal(*rule))) {
+            let Some(subscription) = self.store.subscription_of(rule)? else { continue };
+            let near =
+                position.saturating_sub(FEW_OUTPUTS as Position)..position + Position::from(rule < journal);
+            for found in self.store.journal(subscription.revision.number(), near, FEW_OUTPUTS + 1)? {
+                let event = self.store.event(found)?;
+                if event.is_some_and(|event| event.cause.as_ref().is_some_and(|other| other.uid == cause.uid))
+                {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
     }
 }
 
@@ -123,7 +179,7 @@ mod tests {
         let mut waiting = VecDeque::from([(1, 0, Cause::outside(Cause::NO_EVENT, 2))]);
         while let Some((position, hops, of)) = waiting.pop_front() {
             for (rule, &fan) in (1..).zip(fans).filter(|(rule, _)| *rule != of.journal && hops < HOPS) {
-                if loops.refuses(rule, &of, fan, limit) {
+                if loops.refuses(rule, &of, fan, limit, Hint::None) {
                     refused += 1;
                     continue;
                 }
@@ -151,11 +207,21 @@ mod tests {
     }
 
     #[test]
+    fn a_firing_that_is_made_again_is_no_branch_and_one_with_a_sibling_elsewhere_is() {
+        for (hint, is_refused) in [(Hint::IsRepeat, false), (Hint::HasSibling, true)] {
+            let (loops, back) = (Loops::default(), cause(2, 2, &cause(1, 1, &[]).chain));
+            assert!(!loops.refuses(1, &back, 1, 0, Hint::None));
+            let again = if is_refused { cause(2, 3, &back.chain) } else { back };
+            assert_eq!(loops.refuses(1, &again, 1, 0, hint), is_refused);
+        }
+    }
+
+    #[test]
     fn a_rule_gets_back_any_number_of_its_parts() {
         let (loops, manager, worker) = (Loops::default(), 1, 2);
         let split = cause(manager, 1, &[]);
         for part in 2..2 + 2 * KEPT as Position {
-            assert!(!loops.refuses(manager, &cause(worker, part, &split.chain), 2, 1));
+            assert!(!loops.refuses(manager, &cause(worker, part, &split.chain), 2, 1, Hint::None));
         }
         assert!(loops.0.lock().reentries.new.len() <= KEPT);
     }

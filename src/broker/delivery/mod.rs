@@ -22,6 +22,7 @@ mod outputs;
 mod peer;
 mod request;
 mod resend;
+mod retrying;
 mod rewriter;
 pub(super) mod signature;
 mod slots;
@@ -32,14 +33,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 pub(crate) use dispatch::run;
-use foldhash::HashMap;
 pub(crate) use outbound::{describe, quotable};
-use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+pub(super) use retrying::RETRY;
 
-use self::backoff::Backoff;
 use self::destination::Destination;
 use self::outbound::Outbound;
 use super::metrics::Metrics;
@@ -83,8 +82,7 @@ pub(super) struct Delivery {
     outbound: Outbound,
     backoff: backoff::Policy,
     slots: slots::Slots,
-    /// By journal: those whose last try failed.
-    retrying: Mutex<HashMap<RevisionId, Backoff>>,
+    retrying: retrying::Retrying,
     loops: loops::Loops,
     members: decide::Members,
     meters: Meters,
@@ -117,7 +115,7 @@ impl Delivery {
                 .map_err(BrokerError::Invalid)?,
             backoff: backoff::Policy { min, max },
             slots: slots::Slots::new(settings.connections),
-            retrying: Mutex::default(),
+            retrying: retrying::Retrying::default(),
             loops: loops::Loops::default(),
             members: decide::Members::default(),
             meters: Meters::register(metrics),
@@ -135,16 +133,7 @@ impl Delivery {
     }
 
     pub(super) fn is_retrying(&self, journal: RevisionId) -> bool {
-        self.retrying.lock().contains_key(&journal)
-    }
-
-    fn set_retrying(&self, journal: RevisionId, backoff: Option<Backoff>) {
-        let mut retrying = self.retrying.lock();
-        match backoff {
-            Some(backoff) => retrying.insert(journal, backoff),
-            None => retrying.remove(&journal),
-        };
-        self.meters.retrying.set(retrying.len() as i64);
+        self.retrying.get(journal).is_some()
     }
 }
 

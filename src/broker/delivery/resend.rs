@@ -24,8 +24,9 @@ impl Broker {
     /// Puts a copy of a report's original at the end of the failed subscription's journal, and of no other.
     pub(crate) fn resend(&self, user: &str, report: &str) -> Result<Resent, BrokerError> {
         let Ticket { topic, cause } = self.visible_ticket(user, report)?;
+        let _turn = self.take_turn()?;
         let _keeping = self.keeping.read();
-        let _turn = self.begin_change()?;
+        let _changing = self.begin_change()?;
         let conflict =
             |cause: &str| BrokerError::Conflict(format!("the report in {topic} cannot be retried: {cause}"));
         let subscription = self

@@ -9,7 +9,7 @@ use crate::broker::publish::Pending;
 use crate::broker::topics::Kind;
 use crate::broker::writer::Write;
 use crate::broker::{Broker, BrokerError, Publication, Published, clock, duplicates};
-use crate::store::{Entry, Space, Timestamp, Uid};
+use crate::store::{Space, Timestamp, Uid};
 
 /// What a publisher wants to hear.
 #[derive(Default)]
@@ -127,10 +127,13 @@ impl Broker {
                 event.topic
             );
             let fault = Fault { kind: FaultKind::NoHandler, detail };
-            self.requests.count(Some(&fault));
+            self.requests.count(Some(fault.kind));
             return Err(BrokerError::Unanswered(fault));
         };
+        let home = self.cluster.as_ref().map(|cluster| cluster.me);
         let request = Request {
+            home,
+            place: home.and_then(|_| post.as_ref()?.place),
             uid: member.uid,
             topic: event.topic.clone(),
             requester: publication.user().to_owned(),
@@ -141,9 +144,8 @@ impl Broker {
             address: asking.address.clone(),
             has_key: publication.idempotency_key.is_some() || pack.own_id(member).is_some(),
         };
-        if request.is_durable() {
-            let stored = serde_json::to_vec(&request).expect("all keys are strings");
-            write.unless_repeated = Some(Box::new(Entry::set(Space::Requests, request.uid.0, stored)));
+        if request.is_durable() || home.is_some() {
+            write.unless_repeated = Some(Box::new(request.entry()));
         }
         Ok(Some(self.requests.table.open(request, post)))
     }
@@ -155,9 +157,7 @@ impl Broker {
             Some((request, ticket)) => Some((request.requester.clone(), ticket)),
             None => {
                 let kept = self.store.entry(Space::Replies, &uid.0, clock::now())?;
-                let kept = kept.map(|kept| decode_outcome(&kept)).transpose();
-                let kept =
-                    kept.map_err(|error| BrokerError::damaged(format_args!("the reply to {uid}"), error))?;
+                let kept = kept.map(|kept| decode_outcome(uid, &kept)).transpose()?;
                 kept.map(|(requester, outcome)| (requester, Ticket::settled(outcome)))
             }
         };

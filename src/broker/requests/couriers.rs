@@ -7,8 +7,9 @@ use parking_lot::RwLockReadGuard;
 use serde_json::json;
 
 use crate::broker::access::REPLY_COURIER;
+use crate::broker::cluster::{Duty, Rider};
 use crate::broker::knowledge::Index;
-use crate::broker::writer::Derived;
+use crate::broker::writer::{Derived, Write};
 use crate::broker::{Broker, BrokerError, IfExists, Publication, clock};
 use crate::lift::Event;
 use crate::pattern::Subscription;
@@ -17,7 +18,7 @@ use crate::store::{Envelope, Matched, Name, NewEvent, RevisionId, Uid};
 /// Where such replies are kept. No subscription but their courier is given them.
 const TOPIC: &str = "/replies";
 
-/// It is not deleted while this lives.
+/// This broker does not delete it while this lives.
 pub(super) struct Courier<'a> {
     revision: RevisionId,
     _kept: RwLockReadGuard<'a, ()>,
@@ -75,7 +76,8 @@ impl Broker {
                 Err(error) => return Err(error),
             },
         }
-        Ok(Courier { revision: self.subscription(&name)?.revision.id, _kept: kept })
+        let found = self.store.subscriptions(&[&name])?.pop().flatten().ok_or(BrokerError::Overtaken)?;
+        Ok(Courier { revision: found.revision.id, _kept: kept })
     }
 
     /// The body is sent as it is, whatever it looks like.
@@ -86,6 +88,10 @@ impl Broker {
         publication: Publication,
         body: &[u8],
     ) -> Result<Derived, BrokerError> {
+        // If another broker deletes it from now on, the write is void.
+        if self.is_clustered() && self.store.subscription_of(courier.revision)?.is_none() {
+            return Err(BrokerError::Overtaken);
+        }
         let verbatim = Publication { topic: TOPIC.into(), is_verbatim: true, ..Publication::default() };
         let (time, mappings, mut event, mut graph) =
             (clock::now(), self.knowledge.mappings(), Event::default(), Vec::new());
@@ -112,16 +118,27 @@ impl Broker {
 
     /// Deletes those that have nothing to send, or whose URL wants no more.
     pub(super) fn sweep_couriers(&self) -> Result<(), BrokerError> {
-        let count = self.roster.count(REPLY_COURIER);
-        if count == 0 {
+        if !self.is_mine(Duty::Chore("reply addresses")) || self.idle_couriers()?.is_empty() {
             return Ok(());
         }
-        let (_alone, mut idle) = (self.requests.couriers.write(), Vec::new());
+        let (turn, _alone) = (self.take_turn()?, self.requests.couriers.write());
+        if turn.is_some() {
+            // No other broker's reply may come between the look and the deletion.
+            self.writer.write(Write { riders: vec![Rider::Shut], ..Write::default() }).wait()?;
+        }
+        self.unsubscribe(REPLY_COURIER, &self.idle_couriers()?)
+    }
+
+    fn idle_couriers(&self) -> Result<Vec<String>, BrokerError> {
+        let (count, mut idle) = (self.roster.count(REPLY_COURIER), Vec::new());
+        if count == 0 {
+            return Ok(idle);
+        }
         for courier in self.subscriptions(REPLY_COURIER, "", count)? {
             if self.backlog(&courier)? == 0 || self.is_paused(&courier)? {
                 idle.push(courier.name.id);
             }
         }
-        self.unsubscribe(REPLY_COURIER, &idle)
+        Ok(idle)
     }
 }

@@ -152,7 +152,7 @@ impl Handlers {
     }
 
     pub(super) fn post_of(&self, webhook: RevisionId) -> Arc<Post> {
-        self.posts.lock().entry(webhook).or_default().clone()
+        self.posts.lock().entry(webhook).or_insert_with(|| Post::of_webhook(webhook)).clone()
     }
 }
 

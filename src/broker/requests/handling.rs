@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::handlers::Part;
 use super::request::{Fault, Handler, Reply, Request};
-use super::seats::Seat;
+use super::seats::{Place, Seat};
 use crate::broker::access::Action;
 use crate::broker::subscriptions::stored_pattern;
-use crate::broker::{Broker, BrokerError, clock};
+use crate::broker::{Broker, BrokerError, Commit, clock};
 use crate::store::{Revision, StoredEvent, StoredSubscription, Timestamp};
 
 /// What a subscription is to the request that an event comes from, while that waits.
@@ -32,11 +32,18 @@ impl Broker {
         if self.flows().contains(revision.number()) {
             return Ok(clock::now() < deadline);
         }
-        let table = &self.requests.table;
-        Ok(match table.request(event.uid).as_ref().map(|request| &request.handler) {
+        let (table, request) = (&self.requests.table, self.requests.table.request(event.uid));
+        Ok(match request.as_ref().map(|request| &request.handler) {
             Some(Handler::Webhook { revision: chosen, .. }) if *chosen == revision.id => true,
             Some(Handler::Stream { revision: chosen, .. }) if *chosen == revision.id => {
-                table.hand(event.uid, seat.and_then(Seat::post).as_ref(), is_leasing)
+                let stream = seat.and_then(Seat::post);
+                // A lease gives it to one consumer in any case.
+                stream.iter().filter(|_| !is_leasing).try_for_each(|it| self.bid_for(event.uid, it))?;
+                let is_handed = table.hand(event.uid, stream.as_ref(), is_leasing);
+                if is_handed && let Some(Place::Pulls(journal)) = request.as_ref().and_then(|it| it.place) {
+                    self.announce_pulled(journal);
+                }
+                is_handed
             }
             _ => !Part::of(&stored_pattern(revision.id, &revision.definition)?).is_listener(),
         })
@@ -108,7 +115,12 @@ impl Broker {
                 "nobody waits for a reply to {uid}: it has been answered, or has timed out, or asked for none"
             ))
         };
-        let Some(request) = uid.parse().ok().and_then(|uid| self.requests.table.request(uid)) else {
+        let find = || uid.parse().ok().and_then(|uid| self.requests.table.request(uid));
+        // The listener may have got it from a broker that is further in the log.
+        if self.is_clustered() && find().is_none() {
+            self.catch_up().map_or(Ok(()), Commit::wait)?;
+        }
+        let Some(request) = find() else {
             return self.event(user, uid).and_then(|_| Err(is_over()));
         };
         if !matches!(&request.handler, Handler::Stream { owner, .. } if owner == user) {
@@ -122,10 +134,7 @@ impl Broker {
             size.map_err(|error| BrokerError::Lift { place: String::new(), error })?;
         }
         let claim = self.requests.table.claim(request.uid).ok_or_else(is_over)?;
-        self.settle_request(
-            claim,
-            answer.map_err(|cause| Fault::failed(format!("the listener failed: {cause}"))),
-            user,
-        )
+        let outcome = answer.map_err(|cause| Fault::failed(format!("the listener failed: {cause}")));
+        self.settle_request(&Arc::new(claim), outcome, user)?.then_some(()).ok_or_else(is_over)
     }
 }

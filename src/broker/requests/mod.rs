@@ -3,6 +3,7 @@
 //! A request is an event whose match set keeps one handler and loses the others (`choice`), so it travels
 //! as any event does. What is added is the [`Table`] of the requests that wait, and the ways to end one
 //! (`settling`). A request that has a reply address or a key is in the store too, until it is ended.
+//! In a cluster each request is, and the log keeps all brokers' tables alike (`shared`).
 
 mod asking;
 mod choice;
@@ -12,6 +13,7 @@ mod handling;
 mod request;
 mod seats;
 mod settling;
+mod shared;
 mod table;
 
 use std::sync::Arc;
@@ -26,13 +28,16 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 pub(super) use request::correlation_of;
 pub(crate) use request::{Address, Fault, FaultKind, Reply};
-pub(super) use seats::Seat;
+pub(super) use seats::{SEAT, Seat};
+pub(super) use settling::Settlement;
 pub(crate) use settling::run;
+pub(super) use shared::{News, REQUEST};
 pub(crate) use table::Ticket;
 
 use self::request::Request;
 use self::seats::Seats;
 use self::table::Table;
+use super::cluster::Cluster;
 use super::metrics::Metrics;
 use super::{BrokerError, clock};
 use crate::store::{Space, Store};
@@ -46,15 +51,23 @@ pub(super) struct Requests {
 }
 
 impl Requests {
-    pub(super) fn load(store: &dyn Store, metrics: &Metrics) -> Result<Self, BrokerError> {
+    pub(super) fn load(
+        store: &dyn Store,
+        cluster: Option<Arc<Cluster>>,
+        metrics: &Metrics,
+    ) -> Result<Self, BrokerError> {
         let (waiting, outcomes) = (Gauge::default(), Family::default());
         metrics.register("requests_waiting", "Requests that wait for their reply", &waiting);
         metrics.register("request_outcomes", "Requests by how they ended", &outcomes);
-        let table = Arc::new(Table::new(waiting));
-        for entry in store.entries(Space::Requests, &[], usize::MAX, clock::now())? {
-            let request: Request = serde_json::from_slice(&entry.value)
-                .map_err(|error| BrokerError::damaged("a waiting request", error))?;
-            table.open(request, None).confirm();
+        // A cluster's are loaded after its seats.
+        let stored = if cluster.is_some() {
+            Vec::new()
+        } else {
+            store.entries(Space::Requests, &[], usize::MAX, clock::now())?
+        };
+        let table = Arc::new(Table::new(waiting, cluster));
+        for entry in stored {
+            table.enter(Request::read(&entry.value)?, None);
         }
         let requests = Self { table, seats: Seats::default(), couriers: RwLock::default(), outcomes };
         for outcome in std::iter::once(ANSWERED).chain(FaultKind::ALL.map(FaultKind::name)) {
@@ -63,8 +76,8 @@ impl Requests {
         Ok(requests)
     }
 
-    fn count(&self, fault: Option<&Fault>) {
-        self.outcomes.get_or_create(&[("outcome", fault.map_or(ANSWERED, |fault| fault.kind.name()))]).inc();
+    fn count(&self, fault: Option<FaultKind>) {
+        self.outcomes.get_or_create(&[("outcome", fault.map_or(ANSWERED, FaultKind::name))]).inc();
     }
 }
 

@@ -4,8 +4,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::seats::Place;
+use super::shared::REQUEST;
+use crate::broker::BrokerError;
+use crate::broker::cluster::{MemberId, member_key};
 use crate::rules::{CORRELATION_ID, correlation_id};
-use crate::store::{RevisionId, Timestamp, Uid};
+use crate::store::{Entry, RevisionId, Space, Timestamp, Uid};
 
 /// That of an event with these headers and this uid, and of what is made of it.
 pub(in crate::broker) fn correlation_of(headers: &[(String, String)], uid: Uid) -> String {
@@ -24,10 +28,38 @@ pub(super) struct Request {
     pub(super) address: Option<Address>,
     /// Whether it can be sent again as a duplicate, for which its outcome is kept.
     pub(super) has_key: bool,
+    /// In a cluster, the broker at which it was published.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) home: Option<MemberId>,
+    /// In a cluster, its listener's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) place: Option<Place>,
 }
 
 impl Request {
-    /// Whether it is in the store, and goes on when its caller has left.
+    pub(super) fn read(stored: &[u8]) -> Result<Self, BrokerError> {
+        serde_json::from_slice(stored).map_err(|error| BrokerError::damaged("a waiting request", error))
+    }
+
+    /// Where it is stored. One that is not durable goes when its home leaves the cluster.
+    pub(super) fn key(&self) -> (Space, Vec<u8>) {
+        match self.home.filter(|_| !self.is_durable()) {
+            Some(home) => (Space::Members, member_key(home, REQUEST, &self.uid.0)),
+            None => (Space::Requests, self.uid.0.into()),
+        }
+    }
+
+    pub(super) fn entry(&self) -> Entry {
+        let (space, key) = self.key();
+        Entry::set(space, key, serde_json::to_vec(self).expect("all keys are strings"))
+    }
+
+    pub(super) fn removal(&self) -> Entry {
+        let (space, key) = self.key();
+        Entry::remove(space, key)
+    }
+
+    /// Whether it outlasts its caller and its broker.
     pub(super) fn is_durable(&self) -> bool {
         self.has_key || self.address.is_some()
     }
@@ -92,6 +124,12 @@ impl Fault {
         Self { kind: FaultKind::HandlerFailed, detail }
     }
 
+    pub(super) fn unread() -> Self {
+        Self::failed(
+            "the listener's stream ended before it got the request, which is safe to send again".into(),
+        )
+    }
+
     /// As it is sent to a reply address.
     pub(super) fn to_reply(&self) -> Reply {
         let (status, title) = self.kind.status();
@@ -150,10 +188,11 @@ pub(super) fn encode_outcome(requester: &str, outcome: &Outcome) -> Vec<u8> {
     bytes
 }
 
-pub(super) fn decode_outcome(bytes: &[u8]) -> serde_json::Result<(String, Outcome)> {
+pub(super) fn decode_outcome(request: Uid, bytes: &[u8]) -> Result<(String, Outcome), BrokerError> {
     let mut parts = bytes.splitn(2, |byte| *byte == b'\n');
     let (requester, outcome): (String, Result<Reply, Fault>) =
-        serde_json::from_slice(parts.next().unwrap_or_default())?;
+        serde_json::from_slice(parts.next().unwrap_or_default())
+            .map_err(|error| BrokerError::damaged(format_args!("the reply to {request}"), error))?;
     let body = parts.next().unwrap_or_default().to_vec();
     Ok((requester, outcome.map(|reply| Arc::new(Reply { body, ..reply }))))
 }

@@ -1,13 +1,18 @@
 //! The listeners that are there now, and how much each has to do.
 
+mod elsewhere;
+
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 
+pub(in crate::broker) use elsewhere::SEAT;
 use foldhash::HashMap;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 use super::request::Fault;
-use crate::broker::{Broker, Cursor, clock};
+use crate::broker::cluster::MemberId;
+use crate::broker::{Broker, Commit, Cursor, clock};
 use crate::store::{RevisionId, Timestamp};
 
 /// For this long after it has failed, a listener is chosen only if there is no other.
@@ -15,9 +20,26 @@ const DISGRACE: Timestamp = 5000;
 /// How long a program that pulls has, after a pull or a reply, to come back for more.
 const RETURN: Timestamp = 2000;
 
+/// Names a [`Post`] to the other brokers of a cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Place {
+    Stream {
+        journal: RevisionId,
+        member: MemberId,
+        number: u64,
+        is_live: bool,
+    },
+    /// By journal. Each broker has one post for the pulls at all of them.
+    Pulls(RevisionId),
+    /// By its number in the matcher.
+    Webhook(RevisionId),
+}
+
 /// One stream or webhook, or the pulls of one subscription. Each request that waits for it holds a reference, which is how they are counted.
 #[derive(Default)]
 pub(super) struct Post {
+    pub(super) place: Option<Place>,
     /// Of a stream, or of pulls.
     pub(super) owner: String,
     /// Whether it shares its journal with other consumers, any of which may get a request.
@@ -30,9 +52,25 @@ pub(super) struct Post {
     pulls: AtomicUsize,
     /// Until when another pull is expected.
     expected: AtomicI64,
+    /// The other brokers at which pulls wait.
+    pulling: Mutex<Vec<MemberId>>,
+    /// Whether this broker has told the others of its pulls.
+    is_announced: AtomicBool,
 }
 
 impl Post {
+    pub(super) fn of_webhook(number: RevisionId) -> Arc<Self> {
+        Arc::new(Self { place: Some(Place::Webhook(number)), ..Self::default() })
+    }
+
+    fn of_pulls(journal: RevisionId, owner: &str) -> Arc<Self> {
+        Arc::new(Self { place: Some(Place::Pulls(journal)), owner: owner.into(), ..Self::default() })
+    }
+
+    fn of_stream(place: Option<Place>, owner: &str, is_leasing: bool) -> Arc<Self> {
+        Arc::new(Self { place, owner: owner.into(), is_leasing, is_open: true.into(), ..Self::default() })
+    }
+
     /// Whether it is a stream, and has not ended.
     pub(super) fn is_open(&self) -> bool {
         self.is_open.load(Ordering::SeqCst)
@@ -40,7 +78,7 @@ impl Post {
 
     /// Whether it is a stream that is open, or has a pull that waits.
     pub(super) fn is_there(&self) -> bool {
-        self.is_open() || self.pulls.load(Ordering::Relaxed) > 0
+        self.is_open() || self.pulls.load(Ordering::Relaxed) > 0 || !self.pulling.lock().is_empty()
     }
 
     fn is_expected(&self) -> bool {
@@ -67,6 +105,10 @@ pub(super) struct Seats {
     /// By journal.
     pulls: Mutex<HashMap<RevisionId, Arc<Post>>>,
     turns: Mutex<u64>,
+    /// How many streams have had a place in a cluster.
+    placed: AtomicU64,
+    /// Whether the other brokers are told of pulls, which they need not be until a topic is for requests.
+    tells_of_pulls: AtomicBool,
 }
 
 impl Seats {
@@ -77,8 +119,24 @@ impl Seats {
         streams.unwrap_or_else(|| Vec::from_iter(pulls()))
     }
 
-    pub(super) fn forget_past_pulls(&self) {
-        self.pulls.lock().retain(|_, post| post.is_expected() || Arc::strong_count(post) > 1);
+    /// Ends a stream's post.
+    fn close(&self, journal: RevisionId, is_it: impl Fn(&Arc<Post>) -> bool) {
+        let mut streams = self.streams.lock();
+        if let Some(posts) = streams.get_mut(&journal) {
+            posts
+                .extract_if(.., |post| is_it(post))
+                .for_each(|post| post.is_open.store(false, Ordering::SeqCst));
+            if posts.is_empty() {
+                streams.remove(&journal);
+            }
+        }
+    }
+
+    /// It was chosen, perhaps by another broker.
+    pub(super) fn note_turn(&self, post: &Post) {
+        let mut turns = self.turns.lock();
+        *turns += 1;
+        post.turn.store(*turns, Ordering::Relaxed);
     }
 
     /// The one with the fewest requests waiting, and of those the one whose last turn was longest ago.
@@ -100,25 +158,35 @@ impl Seats {
 
 /// Makes a subscription a listener while a pull waits on it, and a little longer.
 pub(crate) struct Pull<'a> {
-    seats: &'a Seats,
+    broker: &'a Broker,
     journal: RevisionId,
 }
 
 impl Broker {
     /// This does not block.
     pub(crate) fn begin_pull(&self, Cursor { journal, .. }: Cursor, owner: &str) -> Pull<'_> {
-        let (seats, new) =
-            (&self.requests.seats, || Arc::new(Post { owner: owner.into(), ..Post::default() }));
-        seats.pulls.lock().entry(journal).or_insert_with(new).pulls.fetch_add(1, Ordering::Relaxed);
-        Pull { seats, journal }
+        let mut pulls = self.requests.seats.pulls.lock();
+        let post = pulls.entry(journal).or_insert_with(|| Post::of_pulls(journal, owner));
+        if post.pulls.fetch_add(1, Ordering::Relaxed) == 0 {
+            self.announce_seat(post);
+        }
+        Pull { broker: self, journal }
+    }
+
+    pub(super) fn forget_past_pulls(&self) {
+        let is_past = |post: &Arc<Post>| !post.is_expected() && Arc::strong_count(post) == 1;
+        let mut pulls = self.requests.seats.pulls.lock();
+        pulls.extract_if(|_, post| is_past(post)).for_each(|(_, post)| self.retract_seat(&post));
     }
 }
 
 impl Drop for Pull<'_> {
     fn drop(&mut self) {
-        if let Some(post) = self.seats.pulls.lock().get(&self.journal) {
+        if let Some(post) = self.broker.requests.seats.pulls.lock().get(&self.journal) {
             post.expect_until(clock::now() + RETURN);
-            post.pulls.fetch_sub(1, Ordering::Relaxed);
+            if post.pulls.fetch_sub(1, Ordering::Relaxed) == 1 {
+                self.broker.announce_seat(post);
+            }
         }
     }
 }
@@ -134,16 +202,26 @@ pub(in crate::broker) struct Seat {
 }
 
 impl Seat {
+    /// In a cluster it waits until the log has it.
     pub(in crate::broker) fn take(
         broker: &Arc<Broker>,
         (journal, owner): (RevisionId, &str),
         is_live: bool,
         is_leasing: bool,
     ) -> Self {
-        let post =
-            Arc::new(Post { owner: owner.to_owned(), is_leasing, is_open: true.into(), ..Post::default() });
+        let seats = &broker.requests.seats;
+        let place = broker.cluster.as_ref().map(|cluster| {
+            let number = seats.placed.fetch_add(1, Ordering::Relaxed) + 1;
+            Place::Stream { journal, member: cluster.me, number, is_live }
+        });
+        let post = Post::of_stream(place, owner, is_leasing);
         let seat = Self { broker: broker.clone(), journal, is_live, post: Arc::downgrade(&post) };
-        broker.requests.seats.streams.lock().entry(journal).or_default().push(post);
+        let mut streams = seats.streams.lock();
+        let announced = broker.announce_seat(&post);
+        streams.entry(journal).or_default().push(post);
+        drop(streams);
+        // If it fails, this broker has left the cluster, and tells of all its seats when it is back.
+        drop(announced.map(Commit::wait));
         seat
     }
 
@@ -155,21 +233,14 @@ impl Seat {
 impl Drop for Seat {
     fn drop(&mut self) {
         let (requests, Some(post)) = (&self.broker.requests, self.post()) else { return };
-        post.is_open.store(false, Ordering::SeqCst);
-        let mut streams = requests.seats.streams.lock();
-        if let Some(posts) = streams.get_mut(&self.journal) {
-            posts.retain(|other| !Arc::ptr_eq(other, &post));
-            if posts.is_empty() {
-                streams.remove(&self.journal);
-            }
-        }
-        drop(streams);
+        requests.seats.close(self.journal, |other| Arc::ptr_eq(other, &post));
+        self.broker.retract_seat(&post);
         if self.is_live && Arc::strong_count(&post) > 1 {
-            for uid in requests.table.unread_by(&post) {
-                let detail =
-                    "the listener's stream ended before it got the request, which is safe to send again";
-                requests.table.fail(uid, Fault::failed(detail.into()));
-            }
+            requests
+                .table
+                .unread_by(&post)
+                .into_iter()
+                .for_each(|uid| requests.table.fail(uid, Fault::unread()));
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Ending a request: telling its caller, or sending the outcome to its reply address.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,7 +16,7 @@ use crate::broker::drafts::{Drafter, Scratch};
 use crate::broker::knowledge::Index;
 use crate::broker::publish::MAX_EVENTS;
 use crate::broker::writer::Write;
-use crate::broker::{Broker, BrokerError, Publication, clock};
+use crate::broker::{Broker, BrokerError, Commit, Publication, clock};
 use crate::lift::LiftErrorKind;
 use crate::store::{Cause, Entry, RevisionId, Space, Uid};
 
@@ -24,12 +25,14 @@ const NO_JOURNAL: RevisionId = RevisionId::MAX >> 1;
 /// How many faults are written at a time, so that they share syncs.
 const THREADS: usize = 16;
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
+/// How long a caller waits for a cluster's log to say whether a reply came before a fault.
+const PATIENCE: Duration = Duration::from_secs(2);
 const SWEEP: Duration = Duration::from_secs(30);
 
 /// A request that is being ended. If this is dropped unfinished, it waits on.
 pub(in crate::broker) struct Settlement<'a> {
     broker: &'a Broker,
-    claim: Claim,
+    claim: Arc<Claim>,
     outcome: Outcome,
     courier: Option<Courier<'a>>,
 }
@@ -69,22 +72,38 @@ impl Settlement<'_> {
                 write.derived.push(broker.draft_for_courier(index, courier, publication, &reply.body)?);
             }
         }
-        write.record.entries.extend(self.entries());
+        self.draft_end(write);
         Ok(())
     }
 
-    fn entries(&self) -> Vec<Entry> {
+    fn draft_end(&self, write: &mut Write) {
         let request = &self.claim.request;
         let until = clock::now().saturating_add(clock::millis(self.broker.settings.idempotency_window));
         let kept =
             || Entry::set(Space::Replies, request.uid.0, encode_outcome(&request.requester, &self.outcome));
-        let removal = request.is_durable().then(|| Entry::remove(Space::Requests, request.uid.0));
-        removal.into_iter().chain(request.has_key.then(|| kept().until(until))).collect()
+        let removal = (request.is_durable() || self.broker.is_clustered()).then(|| request.removal());
+        write.record.entries.extend(removal.into_iter().chain(request.has_key.then(|| kept().until(until))));
+        write.riders.extend(self.broker.ending(&self.claim, &self.outcome));
     }
 
+    /// After the sync of its draft. In a cluster the follower has done this.
     pub(in crate::broker) fn finish(self) {
-        self.broker.requests.count(self.outcome.as_ref().err());
-        self.claim.finish(self.outcome);
+        if !self.broker.is_clustered() {
+            self.broker.requests.count(self.outcome.as_ref().err().map(|fault| fault.kind));
+            self.broker.requests.table.end(self.claim.request.uid, Some(self.outcome));
+        }
+    }
+
+    /// For one that is not durable, in place of a draft. In a cluster it gives the write, which is overtaken if another
+    /// outcome came first. This does not block.
+    pub(in crate::broker) fn finish_undrafted(self) -> Option<Commit> {
+        let commit = self.broker.is_clustered().then(|| {
+            let mut write = Write::default();
+            self.draft_end(&mut write);
+            self.broker.writer.write(write)
+        });
+        self.finish();
+        commit
     }
 }
 
@@ -96,54 +115,66 @@ impl Broker {
         reply: &Reply,
     ) -> Result<Option<Settlement<'_>>, BrokerError> {
         let claim = self.requests.table.claim(request);
-        claim.map(|claim| self.begin_settlement(claim, Ok(reply.clone()))).transpose()
+        let begin = |claim| {
+            let outcome = correlated(Ok(reply.clone()), &claim);
+            self.begin_settlement(Arc::new(claim), outcome)
+        };
+        claim.map(begin).transpose()
     }
 
     fn begin_settlement(
         self: &Arc<Self>,
-        claim: Claim,
-        outcome: Result<Reply, Fault>,
+        claim: Arc<Claim>,
+        outcome: Outcome,
     ) -> Result<Settlement<'_>, BrokerError> {
         let courier = match &claim.request.address {
             Some(Address::Url(url)) => Some(self.courier(url)?),
             _ => None,
         };
-        let correlated =
-            |reply: Reply| Reply { headers: reply.correlated_headers(&claim.request.correlation), ..reply };
-        let outcome = outcome.map(correlated).map(Arc::new);
         Ok(Settlement { broker: self, claim, outcome, courier })
     }
 
-    /// It blocks only if the request is durable. After an error the request waits on.
+    /// Says whether this outcome came first. It blocks only if the request is durable, or a cluster's. After an error
+    /// the request waits on.
     pub(super) fn settle_request(
         self: &Arc<Self>,
-        claim: Claim,
+        claim: &Arc<Claim>,
         outcome: Result<Reply, Fault>,
         author: &str,
-    ) -> Result<(), BrokerError> {
-        let settlement = self.begin_settlement(claim, outcome)?;
-        if settlement.is_durable() {
-            let uid = settlement.claim.request.uid;
-            let position = self.store.visits(uid)?.first().map_or(0, |visit| visit.position);
-            let cause = Cause { position, ..Cause::outside(uid, NO_JOURNAL) };
-            let (gate, mut write) = (self.gate.publish(true), Write::default());
-            let index = self.knowledge.index();
-            match settlement.draft(&index, (author, cause), &mut write) {
-                Err(error) if settlement.outcome.is_err() && is_for_good(&error) => {
-                    tracing::warn!(
-                        "the request {uid} ends unanswered, and its caller cannot be told: {error}"
-                    );
-                    write.record.entries = settlement.entries();
-                }
-                drafted => drafted?,
+    ) -> Result<bool, BrokerError> {
+        let outcome = correlated(outcome, claim);
+        self.insist(|| {
+            if self.is_clustered() && claim.is_void() {
+                return Ok(false);
             }
-            self.add_match_reports(&index, &mut write)?;
-            let commit = self.writer.write(write);
-            drop(gate);
-            commit.wait()?;
+            let settlement = self.begin_settlement(claim.clone(), outcome.clone())?;
+            if settlement.is_durable() {
+                self.write_settlement(&settlement, author)?;
+                settlement.finish();
+            } else {
+                settlement.finish_undrafted().map_or(Ok(()), Commit::wait)?;
+            }
+            Ok(true)
+        })
+    }
+
+    fn write_settlement(&self, settlement: &Settlement<'_>, author: &str) -> Result<(), BrokerError> {
+        let uid = settlement.claim.request.uid;
+        let position = self.store.visits(uid)?.first().map_or(0, |visit| visit.position);
+        let cause = Cause { position, ..Cause::outside(uid, NO_JOURNAL) };
+        let (gate, mut write) = (self.gate.publish(true), Write::default());
+        let index = self.knowledge.index();
+        match settlement.draft(&index, (author, cause), &mut write) {
+            Err(error) if settlement.outcome.is_err() && is_for_good(&error) => {
+                tracing::warn!("the request {uid} ends unanswered, and its caller cannot be told: {error}");
+                settlement.draft_end(&mut write);
+            }
+            drafted => drafted?,
         }
-        settlement.finish();
-        Ok(())
+        self.add_match_reports(&index, &mut write)?;
+        let commit = self.writer.write(write);
+        drop(gate);
+        commit.wait()
     }
 
     /// Adds all of a document's events to a write, or none. It is published with the permissions of `sender`,
@@ -187,6 +218,12 @@ impl Broker {
     }
 }
 
+fn correlated(outcome: Result<Reply, Fault>, claim: &Claim) -> Outcome {
+    outcome.map(|reply| {
+        Arc::new(Reply { headers: reply.correlated_headers(&claim.request.correlation), ..reply })
+    })
+}
+
 /// Whether another try would be refused too.
 fn is_for_good(error: &BrokerError) -> bool {
     match error {
@@ -199,23 +236,24 @@ fn is_for_good(error: &BrokerError) -> bool {
 /// Ends the requests that fail or time out, and forgets idle couriers and pulls, until `stopping` is cancelled.
 pub(crate) async fn run(broker: &Arc<Broker>, stopping: &CancellationToken) {
     let (threads, mut tasks) = (Arc::new(Semaphore::new(THREADS)), JoinSet::new());
-    let mut sweeps = tokio::time::interval(SWEEP);
+    let (mut sweeps, mut seats) = (tokio::time::interval(SWEEP), pin!(broker.keep_seats_known()));
     loop {
         tokio::select! {
             () = stopping.cancelled() => break,
+            () = &mut seats => {}
             Some(_) = tasks.join_next() => {}
             _ = sweeps.tick() => {
-                broker.requests.seats.forget_past_pulls();
+                broker.forget_past_pulls();
                 let broker = broker.clone();
                 tasks.spawn_blocking(move || {
                     let _ = broker.sweep_couriers().inspect_err(|error| tracing::error!("cannot tidy reply addresses: {error}"));
                 });
             }
-            (claim, fault) = broker.requests.table.next_fault() => if claim.request.is_durable() {
-                tasks.spawn(write_fault(broker.clone(), threads.clone(), claim, fault));
+            (claim, fault) = broker.requests.table.next_fault() => if claim.request.is_durable() || broker.is_clustered() {
+                tasks.spawn(write_fault(broker.clone(), threads.clone(), Arc::new(claim), fault));
             } else {
-                broker.requests.count(Some(&fault));
-                claim.finish(Err(fault));
+                broker.requests.count(Some(fault.kind));
+                broker.requests.table.end(claim.request.uid, Some(Err(fault)));
             },
         }
     }
@@ -223,12 +261,21 @@ pub(crate) async fn run(broker: &Arc<Broker>, stopping: &CancellationToken) {
     while tasks.join_next().await.is_some() {}
 }
 
-async fn write_fault(broker: Arc<Broker>, threads: Arc<Semaphore>, claim: Claim, fault: Fault) {
-    // No reply can overtake the fault now, so callers need not wait for the disk.
-    claim.tell(Err(fault.clone()));
-    let Ok(_thread) = threads.acquire().await else { return };
-    if let Ok(Err(error)) = spawn_blocking(move || broker.settle_request(claim, Err(fault), ANONYMOUS)).await
-    {
+async fn write_fault(broker: Arc<Broker>, threads: Arc<Semaphore>, claim: Arc<Claim>, fault: Fault) {
+    let (is_clustered, own) = (broker.is_clustered(), (claim.clone(), fault.clone()));
+    let mut write = pin!(async {
+        let thread = threads.acquire().await.ok()?;
+        let settled = spawn_blocking(move || broker.settle_request(&own.0, Err(own.1), ANONYMOUS)).await;
+        Some((settled.ok()?.err()?, thread))
+    });
+    // On one broker no reply can overtake the fault now, so callers need not wait for the disk.
+    let early = if is_clustered { tokio::time::timeout(PATIENCE, &mut write).await.ok() } else { None };
+    claim.tell(Err(fault));
+    let failure = match early {
+        Some(failure) => failure,
+        None => write.await,
+    };
+    if let Some((error, _thread)) = failure {
         tracing::error!("cannot end a request yet: {error}");
         tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
     }

@@ -1,4 +1,4 @@
-//! The requests that wait. Nothing else knows where a caller is, or decides which outcome came first.
+//! The requests that wait. Nothing else knows where a caller is, or decides which of a broker's outcomes came first.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -11,14 +11,20 @@ use tokio::sync::{Notify, watch};
 
 use super::request::{Fault, Outcome, Reply, Request};
 use super::seats::Post;
+use crate::broker::cluster::Cluster;
+use crate::broker::writer::Write;
 use crate::broker::{BrokerError, clock};
-use crate::store::{Timestamp, Uid};
+use crate::store::{Record, Timestamp, Uid};
+
+/// For so long after a request's deadline, the other brokers of a cluster leave it to its home.
+const DEFERENCE: Timestamp = 1000;
 
 pub(super) struct Table {
     state: Mutex<State>,
     /// Tells that the agenda has a new first entry.
     advanced: Notify,
     gauge: Gauge,
+    cluster: Option<Arc<Cluster>>,
 }
 
 #[derive(Default)]
@@ -30,6 +36,8 @@ struct State {
 
 struct Waiting {
     request: Arc<Request>,
+    /// When this broker ends it as timed out.
+    due: Timestamp,
     /// Its listener's. There is none after a restart.
     post: Option<Arc<Post>>,
     is_handed: bool,
@@ -45,15 +53,19 @@ impl Waiting {
         !self.is_claimed && self.fault.is_none() && clock::now() < self.request.deadline
     }
 
+    fn is_vacant(&self) -> bool {
+        self.is_open() && !self.post.as_ref().is_some_and(|post| post.is_open())
+    }
+
     fn appointment(&self) -> Option<(Timestamp, [u8; Uid::BYTES])> {
-        let time = if self.fault.is_some() { 0 } else { self.request.deadline };
+        let time = if self.fault.is_some() { 0 } else { self.due };
         (self.is_confirmed && !self.is_claimed).then_some((time, self.request.uid.0))
     }
 }
 
 impl Table {
-    pub(super) fn new(gauge: Gauge) -> Self {
-        Self { state: Mutex::default(), advanced: Notify::new(), gauge }
+    pub(super) fn new(gauge: Gauge, cluster: Option<Arc<Cluster>>) -> Self {
+        Self { state: Mutex::default(), advanced: Notify::new(), gauge, cluster }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -62,9 +74,30 @@ impl Table {
 
     /// Before its event is written, since a handler may read that before the caller hears of the sync.
     pub(super) fn open(self: &Arc<Self>, request: Request, post: Option<Arc<Post>>) -> Ticket {
-        let (request, (outcome, receiver)) = (Arc::new(request), watch::channel(None));
-        let ticket = Ticket { holder: Some((self.clone(), request.clone())), outcome: receiver };
+        let request = Arc::new(request);
+        let outcome = self.insert(&mut self.state.lock(), request.clone(), post);
+        Ticket { holder: Some((self.clone(), request)), outcome }
+    }
+
+    /// For one that is in the log, and may be open already.
+    pub(super) fn enter(&self, request: Request, post: Option<Arc<Post>>) {
+        let (state, uid) = (&mut *self.state.lock(), request.uid);
+        if !state.waiting.contains_key(&uid) {
+            self.insert(state, Arc::new(request), post);
+        }
+        self.change(state, uid, |waiting| waiting.is_confirmed = true);
+    }
+
+    fn insert(
+        &self,
+        state: &mut State,
+        request: Arc<Request>,
+        post: Option<Arc<Post>>,
+    ) -> watch::Receiver<Option<Outcome>> {
+        let is_home = self.cluster.as_ref().is_none_or(|cluster| request.home == Some(cluster.me));
+        let (outcome, receiver) = watch::channel(None);
         let waiting = Waiting {
+            due: request.deadline + if is_home { 0 } else { DEFERENCE },
             request,
             post,
             is_handed: false,
@@ -73,9 +106,9 @@ impl Table {
             fault: None,
             outcome,
         };
-        self.state.lock().waiting.insert(waiting.request.uid, waiting);
+        state.waiting.insert(waiting.request.uid, waiting);
         self.gauge.inc();
-        ticket
+        receiver
     }
 
     /// For a second caller. It also gives the request, whose requester that must be.
@@ -106,13 +139,29 @@ impl Table {
         true
     }
 
-    /// The sole right to answer it.
+    pub(super) fn post(&self, uid: Uid) -> Option<Arc<Post>> {
+        self.state.lock().waiting.get(&uid)?.post.clone()
+    }
+
+    /// Whether it can be answered, and is with no stream that is open.
+    pub(super) fn is_vacant(&self, uid: Uid) -> bool {
+        self.state.lock().waiting.get(&uid).is_some_and(Waiting::is_vacant)
+    }
+
+    /// Gives it to a stream, if it is vacant.
+    pub(super) fn offer(&self, uid: Uid, post: Arc<Post>) {
+        if let Some(waiting) = self.state.lock().waiting.get_mut(&uid).filter(|it| it.is_vacant()) {
+            waiting.post = Some(post);
+        }
+    }
+
+    /// The sole right to answer it at this broker.
     pub(super) fn claim(self: &Arc<Self>, uid: Uid) -> Option<Claim> {
         let claim = |waiting: &mut Waiting| {
             waiting.is_open().then(|| {
                 waiting.post.iter().for_each(|post| post.note_reply());
                 waiting.is_claimed = true;
-                Claim { table: self.clone(), request: waiting.request.clone() }
+                Claim { table: self.clone(), request: waiting.request.clone(), is_answer: true }
             })
         };
         self.change(&mut self.state.lock(), uid, claim).flatten()
@@ -145,7 +194,14 @@ impl Table {
                         let claimed = self.change(state, Uid(uid), |waiting| {
                             waiting.is_claimed = true;
                             let fault = waiting.fault.clone().unwrap_or_else(|| waiting.request.timed_out());
-                            (Claim { table: self.clone(), request: waiting.request.clone() }, fault)
+                            (
+                                Claim {
+                                    table: self.clone(),
+                                    request: waiting.request.clone(),
+                                    is_answer: false,
+                                },
+                                fault,
+                            )
                         });
                         return claimed.expect("the agenda names only those that wait");
                     }
@@ -175,8 +231,30 @@ impl Table {
         Some(changed)
     }
 
-    fn remove(&self, uid: Uid) -> Option<Waiting> {
+    /// With no outcome, its callers hear that it was withdrawn.
+    pub(super) fn end(&self, uid: Uid, outcome: Option<Outcome>) {
+        let removed = self.remove(&mut self.state.lock(), uid);
+        if let Some(waiting) = removed.filter(|_| outcome.is_some()) {
+            waiting.outcome.send_replace(outcome);
+        }
+    }
+
+    /// Its caller has left, or its write has failed.
+    fn withdraw(&self, request: &Request) {
         let mut state = self.state.lock();
+        let is_in_log = state.waiting.get(&request.uid).is_some_and(|it| it.is_confirmed);
+        if is_in_log && request.is_durable() {
+            return;
+        }
+        let _removed = self.remove(&mut state, request.uid);
+        drop(state);
+        if let Some(cluster) = self.cluster.as_ref().filter(|_| is_in_log) {
+            let record = Record { entries: vec![request.removal()], ..Record::default() };
+            drop(cluster.submit(Write { record, ..Write::default() }));
+        }
+    }
+
+    fn remove(&self, state: &mut State, uid: Uid) -> Option<Waiting> {
         let waiting = state.waiting.remove(&uid)?;
         if let Some(appointment) = waiting.appointment() {
             state.agenda.remove(&appointment);
@@ -190,6 +268,8 @@ impl Table {
 pub(super) struct Claim {
     table: Arc<Table>,
     pub(super) request: Arc<Request>,
+    /// Whether it is the handler's.
+    pub(super) is_answer: bool,
 }
 
 impl Claim {
@@ -200,10 +280,9 @@ impl Claim {
         }
     }
 
-    pub(super) fn finish(self, outcome: Outcome) {
-        if let Some(waiting) = self.table.remove(self.request.uid) {
-            waiting.outcome.send_replace(Some(outcome));
-        }
+    /// Whether another broker has ended the request meanwhile.
+    pub(super) fn is_void(&self) -> bool {
+        !self.table.state.lock().waiting.contains_key(&self.request.uid)
     }
 }
 
@@ -245,7 +324,7 @@ impl Ticket {
 impl Drop for Ticket {
     fn drop(&mut self) {
         if let Some((table, request)) = &self.holder {
-            table.remove(request.uid);
+            table.withdraw(request);
         }
     }
 }

@@ -5,6 +5,7 @@ mod knownow;
 pub mod nats;
 mod partitions;
 mod readers;
+mod requests;
 mod sharing;
 
 use std::process::Command;

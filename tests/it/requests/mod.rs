@@ -8,7 +8,7 @@ mod permissions;
 mod pulls;
 mod repeats;
 mod webhooks;
-mod websocket;
+pub mod websocket;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -16,9 +16,9 @@ use tempfile::TempDir;
 use crate::delivery::endpoint::Endpoint;
 use crate::service::harness::*;
 
-const NO_HANDLER: &str = "urn:triplewire:problem:no-handler";
-const TIMEOUT: &str = "urn:triplewire:problem:timeout";
-const FAILED: &str = "urn:triplewire:problem:handler-failed";
+pub const NO_HANDLER: &str = "urn:triplewire:problem:no-handler";
+pub const TIMEOUT: &str = "urn:triplewire:problem:timeout";
+pub const FAILED: &str = "urn:triplewire:problem:handler-failed";
 
 /// `settings` go by their variables' names, less the prefix.
 fn launch(data: TempDir, settings: Headers) -> Broker {
@@ -41,38 +41,38 @@ fn restart(broker: Broker) -> Broker {
     launch(broker.data, &[])
 }
 
-fn configure(client: &Client, topic: &str, settings: Value) {
+pub fn configure(client: &Client, topic: &str, settings: Value) {
     client.send(&format!("PUT /v1/topics{topic}"), &[JSON], settings.to_string()).json(201);
 }
 
 /// Sends `{"n": n}` to `/q`, and leaves the response unread. `more` is further parameters.
-fn ask_with(client: &Client, more: &str, headers: Headers, n: u64) -> Connection {
+pub fn ask_with(client: &Client, more: &str, headers: Headers, n: u64) -> Connection {
     let (request, body) = (format!("POST /v1/topics/q?response=result{more}"), json!({"n": n}).to_string());
     client.begin(&request, &[&[JSON], headers].concat(), body.as_bytes()).unwrap()
 }
 
-fn ask(client: &Client, n: u64) -> Connection {
+pub fn ask(client: &Client, n: u64) -> Connection {
     ask_with(client, "", &[], n)
 }
 
-fn heard(asking: Connection) -> Response {
+pub fn heard(asking: Connection) -> Response {
     asking.response().unwrap()
 }
 
 #[track_caller]
-fn assert_reply(asking: Connection, body: &str) -> Response {
+pub fn assert_reply(asking: Connection, body: &str) -> Response {
     let response = heard(asking);
     assert_eq!((response.status, response.text().as_str()), (200, body));
     response
 }
 
 #[track_caller]
-fn assert_fault(asking: Connection, status: u16, kind: &str, cause: &str) {
+pub fn assert_fault(asking: Connection, status: u16, kind: &str, cause: &str) {
     assert_eq!(heard(asking).problem(status, cause)["type"], kind);
 }
 
 /// Returns once the stream has begun.
-fn listen(client: &Client, path: &str) -> Connection {
+pub fn listen(client: &Client, path: &str) -> Connection {
     let mut stream = client.stream(path, &[]);
     assert!(stream.frame().contains_key("id"));
     stream
@@ -80,7 +80,7 @@ fn listen(client: &Client, path: &str) -> Connection {
 
 /// The next notification, past any frames that only move the cursor.
 #[track_caller]
-fn next(stream: &mut Connection) -> Value {
+pub fn next(stream: &mut Connection) -> Value {
     loop {
         let frame = stream.frame();
         assert!(!frame.is_empty() && !frame.contains_key("event"), "{frame:?}");
@@ -90,19 +90,19 @@ fn next(stream: &mut Connection) -> Value {
     }
 }
 
-fn answer_with(client: &Client, request: &Value, headers: Headers, body: &str) -> Response {
+pub fn answer_with(client: &Client, request: &Value, headers: Headers, body: &str) -> Response {
     client.send(&format!("POST /v1/events/{}/reply", text(&request["uid"])), headers, body)
 }
 
 #[track_caller]
-fn answer(client: &Client, request: &Value, body: &str) {
+pub fn answer(client: &Client, request: &Value, body: &str) {
     let response = answer_with(client, request, &[JSON], body);
     assert_eq!(response.status, 204, "{}", response.text());
 }
 
 /// Waits until a subscription has so many events.
 #[track_caller]
-fn events(client: &Client, id: &str, count: usize) -> Vec<Value> {
+pub fn events(client: &Client, id: &str, count: usize) -> Vec<Value> {
     let mut events = Vec::new();
     eventually(&format!("{id} has {count} events"), || {
         events = client.pull(id)["events"].as_array().unwrap().clone();
@@ -112,15 +112,15 @@ fn events(client: &Client, id: &str, count: usize) -> Vec<Value> {
     events
 }
 
-fn await_waiting(client: &Client, count: usize) {
+pub fn await_waiting(client: &Client, count: usize) {
     let line = format!("triplewire_requests_waiting {count}\n");
     eventually(&format!("{count} requests wait"), || {
         client.send("GET /metrics", &[], "").text().contains(&line)
     });
 }
 
-fn template(text: &str) -> Value {
+pub fn template(text: &str) -> Value {
     json!({"template": text, "content_type": "application/json"})
 }
 
-const SELECT_N: &str = "SELECT ?n { tw:this f:n ?n }";
+pub const SELECT_N: &str = "SELECT ?n { tw:this f:n ?n }";

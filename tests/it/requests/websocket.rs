@@ -5,28 +5,28 @@ use std::time::Duration;
 
 use super::*;
 
-struct Socket(tungstenite::WebSocket<TcpStream>);
+pub struct Socket(tungstenite::WebSocket<TcpStream>);
 
 impl Socket {
     /// With a live stream on `/q`.
-    fn open(broker: &Broker) -> Self {
+    pub fn open(broker: &Broker) -> Self {
         let stream = TcpStream::connect(&broker.address).unwrap();
         stream.set_read_timeout(Some(Duration::from_mins(1))).unwrap();
         Self(tungstenite::client(format!("ws://{}/v1/topics/q", broker.address), stream).unwrap().0)
     }
 
-    fn send(&mut self, message: Value) {
+    pub fn send(&mut self, message: Value) {
         self.0.send(message.to_string().into()).unwrap();
     }
 
-    fn ask(&mut self, n: u64, timeout: f64) {
+    pub fn ask(&mut self, n: u64, timeout: f64) {
         self.send(json!({
             "type": "publish", "ref": n, "topic": "/q", "body": {"n": n}, "response": "result", "timeout": timeout,
         }));
     }
 
     /// Past the messages of other types.
-    fn next(&mut self, kind: &str) -> Value {
+    pub fn next(&mut self, kind: &str) -> Value {
         loop {
             let message: Value =
                 serde_json::from_slice(&self.0.read().unwrap().into_data()).unwrap_or_default();

@@ -12,7 +12,7 @@ use crate::broker::delivery::unsent::Unsent;
 use crate::broker::knowledge::Index;
 use crate::broker::notification::{LIST, Notification, list_of};
 use crate::broker::reports::Stage;
-use crate::broker::requests::{Duty, Reply, correlation_of};
+use crate::broker::requests::{Duty, Reply, Settlement, correlation_of};
 use crate::broker::subscriptions::stored_subscription;
 use crate::broker::writer::Write;
 use crate::broker::{Broker, Publication};
@@ -108,14 +108,19 @@ impl Desk {
     /// Settles the delivery that something came of, if there is one.
     pub(super) fn conclude(&mut self) -> Result<(), BrokerError> {
         let Some(returned) = self.returned.take() else { return Ok(()) };
+        // To start again from what is written would call the webhook again.
+        self.broker.clone().insist(|| self.try_conclude(&returned))
+    }
+
+    fn try_conclude(&mut self, returned: &Returned) -> Result<(), BrokerError> {
         let (broker, Returned { subscription, event, reply, answers, outputs }) =
-            (self.broker.clone(), &returned);
+            (self.broker.clone(), returned);
         let reply_to = stored_subscription(&subscription.revision)?.reply_to();
         let mut settlement = if *answers { broker.begin_reply(event.root(), reply)? } else { None };
         // A caller that only waits is told at once, and the progress shares a later write.
         if reply_to.is_none() && outputs.is_empty() && !settlement.as_ref().is_some_and(|it| it.is_durable())
         {
-            settlement.into_iter().for_each(|settlement| settlement.finish());
+            drop(settlement.map(Settlement::finish_undrafted));
             self.record(event.clone(), Some(Outcome::Delivered));
             return Ok(());
         }
@@ -127,14 +132,12 @@ impl Desk {
         let (index, mut made, mut ledger) = (broker.knowledge.index(), Write::default(), Ledger::default());
         let author = (subscription.name.owner.as_str(), Cause::of(event, self.journal));
         let drafted = reply_to
-            .map_or(Ok(()), |topic| broker.draft_response(&index, &returned, topic, &mut made))
-            .and_then(|()| broker.draft_outputs_beside(&index, &returned, &mut made))
+            .map_or(Ok(()), |topic| broker.draft_response(&index, returned, topic, &mut made))
+            .and_then(|()| broker.draft_outputs_beside(&index, returned, &mut made))
             .and_then(|()| settlement.as_ref().map_or(Ok(()), |it| it.draft(&index, author, &mut made)));
+        let is_delivered = drafted.is_ok();
         match drafted {
-            Ok(()) => {
-                ledger.delivered(event.position);
-                broker.delivery.meters.delivered.inc();
-            }
+            Ok(()) => ledger.delivered(event.position),
             Err(error) => {
                 (settlement, made) = (None, Write::default());
                 Unsent::of(error, Stage::Delivery)?.note(event.clone(), &mut ledger, &broker.delivery);
@@ -145,9 +148,11 @@ impl Desk {
         let mut write = ledger.through(self.progress()).into_write(&broker, &current)?;
         write.record.entries.append(&mut made.record.entries);
         write.derived.append(&mut made.derived);
+        write.riders.append(&mut made.riders);
         let commit = broker.writer.write(Write { drafts: made.drafts, bytes: made.bytes, ..write });
         drop(gate);
         commit.wait()?;
+        broker.delivery.meters.delivered.inc_by(is_delivered.into());
         settlement.into_iter().for_each(|settlement| settlement.finish());
         self.end_backoff();
         Ok(())
