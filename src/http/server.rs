@@ -135,6 +135,7 @@ impl Server {
             requests::run(&broker, &stopping),
             on_duty(&broker, &stopping, duties)
         );
+        requests::write_last_faults(&broker).await;
         OptionFuture::from(membership.map(Membership::leave)).await;
         spawn_blocking(move || broker.check_alive().map_err(ServerError::new))
             .await

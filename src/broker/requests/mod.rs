@@ -30,7 +30,7 @@ pub(super) use request::correlation_of;
 pub(crate) use request::{Address, Fault, FaultKind, Reply};
 pub(super) use seats::{SEAT, Seat};
 pub(super) use settling::Settlement;
-pub(crate) use settling::run;
+pub(crate) use settling::{run, write_last_faults};
 pub(super) use shared::{News, REQUEST};
 pub(crate) use table::Ticket;
 

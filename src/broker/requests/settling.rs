@@ -4,6 +4,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::sync::Semaphore;
 use tokio::task::{JoinSet, spawn_blocking};
 use tokio_util::sync::CancellationToken;
@@ -259,6 +260,22 @@ pub(crate) async fn run(broker: &Arc<Broker>, stopping: &CancellationToken) {
     }
     threads.close();
     while tasks.join_next().await.is_some() {}
+}
+
+/// For a broker that is about to leave its cluster: ends the requests that failed while it stopped, which no other
+/// broker knows of.
+pub(crate) async fn write_last_faults(broker: &Arc<Broker>) {
+    let Some(caught_up) = broker.catch_up() else { return };
+    let (threads, mut tasks) = (Arc::new(Semaphore::new(THREADS)), JoinSet::new());
+    let write = async {
+        // A request that is later in the log finds its stream ended at its home.
+        caught_up.synced().await.ok()?;
+        while let Some((claim, fault)) = broker.requests.table.next_fault().now_or_never() {
+            tasks.spawn(write_fault(broker.clone(), threads.clone(), Arc::new(claim), fault));
+        }
+        Some(tasks.join_all().await)
+    };
+    let _ = tokio::time::timeout(PATIENCE, write).await;
 }
 
 async fn write_fault(broker: Arc<Broker>, threads: Arc<Semaphore>, claim: Arc<Claim>, fault: Fault) {

@@ -162,18 +162,23 @@ fn a_request_whose_stream_has_ended_goes_to_one_of_the_next() {
 #[test]
 fn a_request_fails_at_once_if_its_stream_at_another_broker_ends_before_reading_it() {
     let nats = Nats::start();
-    let [a, b] = nats.brokers();
+    let (a, mut b) = (nats.broker(), nats.broker_with(&[], &[("TRIPLEWIRE_SHUTDOWN_GRACE", "0")]));
     configure(&a, "/q", json!({"kind": "request"}));
     // A broker stops reading for a stream whose client has left more than the socket's buffers unread.
-    let stalled = listen(&b, "/v1/topics/q");
-    for _ in 0..8 {
-        let (kind, body) = (("Content-Type", "text/plain"), "x".repeat(2 << 20));
-        assert_eq!(b.send("POST /v1/topics/q?response=none", &[kind], body).status, 202);
-    }
-    let asking = ask(&a, 1);
-    await_waiting(&b, 1);
-    drop(stalled);
-    assert_fault(asking, 502, FAILED, "safe to send again");
+    let [closed, _stopped] =
+        [1, 2].map(|n| listen(&b, &format!("/v1/topics/q?selector={}", escape(&format!("n = {n}")))));
+    let askings = [1, 2].map(|n| {
+        let body = json!({"n": n, "padding": "x".repeat(2 << 20)}).to_string();
+        (0..8)
+            .for_each(|_| assert_eq!(b.send("POST /v1/topics/q?response=none", &[JSON], &body).status, 202));
+        ask(&a, n)
+    });
+    await_waiting(&b, 2);
+    let [first, second] = askings;
+    drop(closed);
+    assert_fault(first, 502, FAILED, "safe to send again");
+    assert!(b.process.terminate().success());
+    assert_fault(second, 502, FAILED, "safe to send again");
 }
 
 #[test]
@@ -306,6 +311,12 @@ fn a_loop_that_branches_between_brokers_ends() {
     b.publish("/in", 0);
     let report = b.get("/v1/subscriptions/errors/events?wait=50")["events"][0]["body"].take();
     assert_eq!(serde_json::from_str::<Value>(text(&report)).unwrap()["stage"], "loop");
-    let delivered = |id| a.get(&format!("/v1/subscriptions/{id}"))["counts"]["delivered"].as_u64().unwrap();
-    assert!(rules.iter().map(|(id, ..)| delivered(id)).sum::<u64>() < 2000);
+    let states = || rules.map(|(id, ..)| a.get(&format!("/v1/subscriptions/{id}")));
+    let mut before = states();
+    eventually("the rules are at rest", || {
+        let is_same = std::mem::replace(&mut before, states()) == before;
+        is_same && before.iter().all(|state| state["backlog"] == 0)
+    });
+    let made: u64 = before.iter().map(|state| state["counts"]["delivered"].as_u64().unwrap()).sum();
+    assert!(made < 5000, "{made}");
 }
