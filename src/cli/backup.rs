@@ -8,10 +8,10 @@ use std::process::ExitCode;
 use futures_util::FutureExt;
 use reqwest::Method;
 
-use super::Failure;
 use super::client::{self, BrokerArgs, CallError};
 use super::runtime::{block_on, interruption};
-use crate::store::{Contents, Inspection, NewBackup};
+use super::{Failure, stopped};
+use crate::store::{Contents, Inspection, NewBackup, has_store};
 
 #[derive(clap::Args)]
 pub(super) struct BackupArgs {
@@ -33,6 +33,7 @@ pub(super) struct CheckArgs {
 }
 
 pub(super) fn backup(args: BackupArgs) -> Result<ExitCode, Failure> {
+    args.data.as_deref().map_or(Ok(()), stopped::refuse_cluster)?;
     // An interruption is caught so that the draft is removed.
     let backup = block_on(async {
         let interrupted = interruption()?.shared();
@@ -68,6 +69,9 @@ async fn download(broker: &BrokerArgs, path: &Path) -> Result<(), Failure> {
 }
 
 pub(super) fn check(args: CheckArgs) -> Result<ExitCode, Failure> {
+    if !has_store(&args.data) {
+        stopped::refuse_cluster(&args.data)?;
+    }
     print(&Inspection::open(&args.data).and_then(|store| store.check()).map_err(Failure::runtime)?)
 }
 

@@ -16,6 +16,7 @@ mod lift;
 mod line_blocks;
 mod logging;
 mod matching;
+mod migrate;
 mod ordered;
 mod progress;
 mod publish;
@@ -67,6 +68,8 @@ enum Command {
     Backup(backup::BackupArgs),
     /// Read all of a data folder or a backup, and report any damage
     Check(backup::CheckArgs),
+    /// Move a stopped broker's data, or a backup, into a new cluster on NATS
+    Migrate(migrate::MigrateArgs),
     /// Match files of events against a file of subscriptions, with no broker
     Match(matching::MatchArgs),
     /// Print the graph that patterns will see of each event
@@ -92,6 +95,7 @@ pub fn main() -> ExitCode {
         Command::Token(command) => users::token(command),
         Command::Backup(args) => backup::backup(args),
         Command::Check(args) => backup::check(args),
+        Command::Migrate(args) => migrate::run(args),
         Command::Match(args) => matching::run(args),
         Command::Lift(args) => lift::run(args),
         Command::Explain(args) => explain::run(args),

@@ -14,7 +14,7 @@ use super::{Failure, logging};
 use crate::config::{Config, parse_address};
 use crate::http::Server;
 
-const DEFAULT_DATA: &str = "triplewire-data";
+pub(super) const DEFAULT_DATA: &str = "triplewire-data";
 
 #[derive(clap::Args)]
 pub(super) struct ServeArgs {

@@ -22,8 +22,8 @@ use crate::config::Config;
 use crate::gateway::Sources;
 use crate::lift::Mappings;
 use crate::ontology::Ontology;
-use crate::store::jetstream::Shared;
-use crate::store::{SqliteStore, Store};
+use crate::store::jetstream::{Shared, views_in};
+use crate::store::{SqliteStore, Store, has_store};
 
 const DEFAULT_PORT: u16 = 7420;
 /// Thousands of streams come back at once after a restart.
@@ -233,25 +233,38 @@ impl ServerBuilder {
             && matches!(data.try_exists(), Ok(false))
             && !settings.access.may_listen_without_users(address)
         {
-            return Err(exposed(address));
+            return Err(exposed(address, false));
         }
         let declarations = config.declarations.take();
         config.cluster.check().map_err(ServerError::in_settings)?;
-        let mut membership = None;
-        if is_clustered {
-            let shared = Shared::open(&config.cluster, &data, settings.transient_bytes)
-                .await
-                .map_err(ServerError::new)?;
-            membership = Some(Membership::new(shared, config.cluster.clone()).map_err(ServerError::new)?);
-        }
-        let (view, cluster) = membership.as_ref().map(Membership::parts).unzip();
-        let open = move || {
+        let cluster_settings = config.cluster.clone();
+        // First, so that a fault in a file founds no cluster.
+        let read = move || {
             let ontology = ontology.map_or_else(|| config.read_ontology().map(Arc::new), Ok);
             let ontology = ontology.map_err(ServerError::in_settings)?;
             let pool = WorkerPool::new(&config.workers);
             let mappings = mappings.map_or_else(|| config.read_mappings(), |given| Ok(given.to_builder()));
             let mappings = mappings.and_then(|builder| builder.workers(pool.workers.clone()).build());
             let mappings = mappings.map_err(ServerError::in_settings)?;
+            Ok::<_, ServerError>((ontology, pool, mappings))
+        };
+        let (ontology, pool, mappings) = spawn_blocking(read).await.map_err(ServerError::new)??;
+        let mut membership = None;
+        if is_clustered {
+            let shared = Shared::open(&cluster_settings, &data, settings.transient_bytes)
+                .await
+                .map_err(ServerError::new)?;
+            membership = Some(Membership::new(shared, cluster_settings).map_err(ServerError::new)?);
+        }
+        if !is_clustered && views_in(&data).is_some() {
+            let store = if has_store(&data) { "the store that is there" } else { "an empty store" };
+            tracing::warn!(
+                "a cluster's broker has run on {}; without --nats this one is on its own, with {store}",
+                data.display()
+            );
+        }
+        let (view, cluster) = membership.as_ref().map(Membership::parts).unzip();
+        let open = move || {
             let store: Arc<dyn Store> = match view {
                 Some(view) => view,
                 None => Arc::new(
@@ -287,7 +300,7 @@ async fn open_doors(
     declarations: Option<Declarations>,
 ) -> Result<(TcpListener, SocketAddr), ServerError> {
     if broker.access.is_open() && !broker.settings.access.may_listen_without_users(address) {
-        return Err(exposed(address));
+        return Err(exposed(address, broker.is_clustered()));
     }
     let listening =
         listen(address).map_err(|error| ServerError::new(format!("cannot listen on {address}: {error}")))?;
@@ -303,10 +316,14 @@ async fn open_doors(
     Ok(listening)
 }
 
-fn exposed(address: SocketAddr) -> ServerError {
+fn exposed(address: SocketAddr, is_clustered: bool) -> ServerError {
+    let how = match is_clustered {
+        true => "`triplewire user add` at a broker of this cluster that listens on loopback",
+        false => "`triplewire user add --data`",
+    };
     ServerError::in_settings(format!(
         "{address} is not a loopback address and there are no users, so whoever can reach it could do \
-         everything; add one with `triplewire user add --data`, or --allow-anonymous if that is meant"
+         everything; add one with {how}, or --allow-anonymous if that is meant"
     ))
 }
 

@@ -30,9 +30,9 @@ pub(crate) use record::{
     Position, Progress, Record, Revision, RevisionId, Sighting, StoredSubscription, Timestamp, Version,
     member_lane, revision_of, withheld_lane,
 };
-pub(crate) use sqlite::SqliteStore;
 #[cfg(feature = "cli")]
-pub(crate) use sqlite::{Contents, Inspection, NewBackup};
+pub(crate) use sqlite::{Contents, Inspection, NewBackup, copy_stopped};
+pub(crate) use sqlite::{SqliteStore, has_store};
 pub(crate) use uid::Uid;
 
 /// Every method may block. There is one writer at a time, and any number of readers, who see a

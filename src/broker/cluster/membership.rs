@@ -96,6 +96,7 @@ impl Membership {
             tokio::spawn(stay(broker.clone(), cluster.clone(), outbox, application, leaving.clone()));
         self.staying = Some((leaving.drop_guard(), staying));
         cluster.failed.run_until_cancelled(cluster.next_stay()).await;
+        broker.roster.routes.forget_counts();
         broker.check_alive()
     }
 

@@ -116,6 +116,13 @@ impl Routes {
             .collect()
     }
 
+    /// For a broker that has read its cluster's log, in which there are copies from before it started.
+    pub(in crate::broker) fn forget_counts(&self) {
+        for route in self.known.read().all.values() {
+            [&route.copies, &route.denied].into_iter().for_each(|count| count.store(0, Ordering::Relaxed));
+        }
+    }
+
     /// Its copies and its denied events, since the broker started.
     pub(in crate::broker) fn counts(&self, revision: RevisionId) -> [u64; 2] {
         let counts = |it: &Arc<Enrolled>| [&it.copies, &it.denied].map(|count| count.load(Ordering::Relaxed));

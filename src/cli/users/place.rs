@@ -43,13 +43,6 @@ impl PlaceArgs {
 }
 
 fn in_folder(folder: &Path, call: Call<'_>) -> Result<Value, Failure> {
-    if folder.join("views").is_dir() {
-        let cause = "has served a broker of a cluster, whose users are in NATS; to change those, call a broker with --url";
-        if !folder.join("triplewire.db").exists() {
-            return Err(Failure::usage(format!("{} {cause}", folder.display())));
-        }
-        diagnostic("warning", format_args!("{} {cause}", folder.display()));
-    }
     let store = if let Call::Add(_) = call {
         if !folder.exists() {
             diagnostic("note", format_args!("making the data folder {}", folder.display()));

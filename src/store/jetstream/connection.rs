@@ -5,10 +5,11 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use async_nats::connection::State;
-use async_nats::jetstream::Context;
-use async_nats::{Client, ConnectOptions, Event, ServerAddr};
+use async_nats::jetstream::context::{AccountErrorKind, CreateStreamError, CreateStreamErrorKind};
+use async_nats::jetstream::{Context, ErrorCode};
+use async_nats::{Client, ConnectErrorKind, ConnectOptions, Event, ServerAddr};
 use percent_encoding::percent_decode_str;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use super::{Settings, failed};
 use crate::store::StoreError;
@@ -36,8 +37,19 @@ impl Nats {
     pub(super) async fn connect(settings: &Settings) -> Result<Self, StoreError> {
         let servers = settings.servers().map_err(failed)?;
         let shown: Vec<_> = servers.iter().map(|it| format!("{}:{}", it.host(), it.port())).collect();
-        let client = (options(settings, &servers)?.connect(servers).await)
-            .map_err(|error| failed(format_args!("cannot connect to {}: {error}", shown.join(", "))))?;
+        let client = options(settings, &servers)?.connect(servers).await.map_err(|error| {
+            let advice = match error.kind() {
+                ConnectErrorKind::AuthorizationViolation => {
+                    "; check the user and password or the token in the URL, or cluster.credentials"
+                }
+                ConnectErrorKind::Authentication => "; the seed in cluster.credentials is not valid",
+                _ if error.to_string().to_lowercase().contains("certificate") => {
+                    "; check cluster.authorities, cluster.certificate and cluster.key"
+                }
+                _ => "",
+            };
+            failed(format_args!("cannot connect to {}: {error}{advice}", shown.join(", ")))
+        })?;
         let info = client.server_info();
         if !info.jetstream {
             return Err(failed("the server has JetStream turned off; start it with --jetstream"));
@@ -45,6 +57,13 @@ impl Nats {
         let mut context = async_nats::jetstream::new(client.clone());
         context.set_timeout(REQUEST_TIMEOUT);
         let replicas = settings.replicas.unwrap_or(if info.cluster.is_some() { 3 } else { 1 });
+        // Any other answer may come of an election, which the next steps wait for.
+        if let Ok(Err(error)) = timeout(PING, context.query_account()).await
+            && matches!(error.kind(), AccountErrorKind::JetStream(cause)
+                if cause.error_code() == ErrorCode::JETSTREAM_NOT_ENABLED_FOR_ACCOUNT)
+        {
+            return Err(failed("JetStream is not enabled for this user's account"));
+        }
         Ok(Self { client, context, name: settings.name.clone(), replicas })
     }
 
@@ -95,6 +114,18 @@ fn options(settings: &Settings, servers: &[ServerAddr]) -> Result<ConnectOptions
             text => options.credentials(&format!("{text}\n")).map_err(unread)?,
         };
     }
+    // The client would not say which.
+    for (name, file) in [
+        ("authorities", &settings.authorities),
+        ("certificate", &settings.certificate),
+        ("key", &settings.key),
+    ] {
+        if let Some(file) = file
+            && let Err(error) = std::fs::File::open(file)
+        {
+            return Err(failed(format_args!("cannot read cluster.{name}, {}: {error}", file.display())));
+        }
+    }
     if let Some(authorities) = &settings.authorities {
         options = options.add_root_certificates(authorities.clone()).require_tls(true);
     }
@@ -102,6 +133,13 @@ fn options(settings: &Settings, servers: &[ServerAddr]) -> Result<ConnectOptions
         options = options.add_client_certificate(certificate.clone(), key.clone()).require_tls(true);
     }
     Ok(options)
+}
+
+/// Whether waiting cannot help.
+fn is_final(error: &(dyn Error + Send + Sync + 'static)) -> bool {
+    let codes = [ErrorCode::STREAM_REPLICAS_NOT_SUPPORTED, ErrorCode::STREAM_SUBJECT_OVERLAP];
+    matches!(error.downcast_ref::<CreateStreamError>().map(CreateStreamError::kind),
+        Some(CreateStreamErrorKind::JetStream(cause)) if codes.contains(&cause.error_code()))
 }
 
 /// For a step of starting up, which fails while JetStream has no leader. `what` follows "cannot".
@@ -113,7 +151,7 @@ where
     loop {
         match step().await {
             Ok(done) => return Ok(done),
-            Err(error) if start.elapsed() > START_PATIENCE => {
+            Err(error) if start.elapsed() > START_PATIENCE || is_final(&*error) => {
                 return Err(failed(format_args!("cannot {what}: {error}")));
             }
             Err(error) if start.elapsed() > REQUEST_TIMEOUT && !std::mem::replace(&mut is_told, true) => {

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::connection::patiently;
-use super::{Nats, failed};
+use super::{Nats, failed, foreign};
 use crate::store::StoreError;
 
 const FORMAT: u32 = 1;
@@ -49,9 +49,7 @@ impl Charter {
                 "the stream {name} has format {format}, and this version of Triplewire reads formats up to {FORMAT}"
             ))),
             Ok(charter) => Ok(charter),
-            Err(_) => {
-                Err(failed(format_args!("the stream {name} is not Triplewire's; set another cluster.name")))
-            }
+            Err(_) => Err(foreign(name)),
         }
     }
 }

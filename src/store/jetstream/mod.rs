@@ -10,6 +10,8 @@ mod presence;
 mod settings;
 mod snapshots;
 mod tail;
+#[cfg(test)]
+pub(crate) mod testing;
 mod view;
 
 use std::fmt::Display;
@@ -23,10 +25,10 @@ pub(crate) use presence::{PRESENCE_LIFE, Presence};
 pub(crate) use settings::Settings;
 pub(crate) use snapshots::Snapshots;
 pub(crate) use tail::Tail;
-pub(crate) use view::{Bookmark, View};
+pub(crate) use view::{Bookmark, View, views_in};
 
 use self::log::Charter;
-use super::{Store, StoreError};
+use super::{Store, StoreError, has_store};
 
 /// All that one broker has of a cluster.
 pub(crate) struct Shared {
@@ -48,22 +50,50 @@ impl Shared {
         let log = Log::open(&nats, Charter::new(None)).await?;
         let (presence, snapshots) = (Presence::open(&nats).await?, Snapshots::open(&nats).await?);
         let view = View::open(data, &log, &snapshots, transient_bytes).await?;
+        if has_store(data) {
+            tell_of_unused_store(data, log.charter);
+        }
         Ok(Self { nats, log, presence, snapshots, view })
     }
 }
 
+fn tell_of_unused_store(data: &Path, charter: Charter) {
+    let data = data.display();
+    if charter.is_seeded {
+        tracing::warn!(
+            "the store in {data} is not used; if it is the one that `triplewire migrate` moved here, it can be deleted"
+        );
+    } else {
+        tracing::warn!(
+            "the store in {data} is not used, and this cluster has none of its events, subscriptions or users; nothing \
+             in it is lost, and `triplewire migrate --data {data} --nats URL` moves it into a cluster with a new cluster.name"
+        );
+    }
+}
+
 /// Founds a cluster whose first snapshot is this store. Until the last step, there is no cluster.
+#[cfg(feature = "cli")]
 pub(crate) async fn found_on(settings: &Settings, store: Arc<dyn Store>) -> Result<(), StoreError> {
     let (nats, charter) = (Nats::connect(settings).await?, Charter::new(Some(store.identity())));
-    let taken = || failed(format_args!("there is a cluster named {:?} already", settings.name));
+    let taken = || {
+        failed(format_args!(
+            "there is a cluster named {:?} already, and a store can only start a new one; set another cluster.name",
+            settings.name
+        ))
+    };
     if Log::find(&nats).await?.is_some() {
         return Err(taken());
     }
+    Presence::open(&nats).await?;
     Snapshots::open(&nats)
         .await?
         .put(&charter, 0, snapshots::copy_of(store, Default::default()).await?)
         .await?;
     if Log::open(&nats, charter).await?.charter == charter { Ok(()) } else { Err(taken()) }
+}
+
+fn foreign(stream: &str) -> StoreError {
+    failed(format_args!("the stream {stream} is not Triplewire's; set another cluster.name"))
 }
 
 fn failed(cause: impl Display) -> StoreError {

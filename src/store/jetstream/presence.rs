@@ -6,7 +6,7 @@ use async_nats::jetstream::stream::{Config, LastRawMessageErrorKind, Stream};
 use bytes::Bytes;
 
 use super::connection::patiently;
-use super::{Nats, failed};
+use super::{Nats, failed, foreign};
 use crate::store::StoreError;
 
 pub(crate) const PRESENCE_LIFE: Duration = Duration::from_secs(10);
@@ -29,7 +29,11 @@ impl Presence {
             ..Config::default()
         };
         let open = || async move { Ok(nats.context.get_or_create_stream(config.clone()).await?) };
-        Ok(Self { nats: nats.clone(), stream: patiently("open the stream of brokers", open).await? })
+        let stream: Stream = patiently("open the stream of brokers", open).await?;
+        if stream.cached_info().config.subjects != config.subjects {
+            return Err(foreign(&config.name));
+        }
+        Ok(Self { nats: nats.clone(), stream })
     }
 
     fn subject(&self, broker: u64) -> String {

@@ -6,6 +6,7 @@ use async_nats::ServerAddr;
 
 const MOST_REPLICAS: usize = 5;
 const MOST_PARTITIONS: u16 = 256;
+const SEED_LETTERS: usize = 58;
 const LONGEST_NAME: usize = 32;
 
 /// It has no `Debug`, since a URL may hold a password.
@@ -66,14 +67,34 @@ impl Settings {
         if self.certificate.is_some() != self.key.is_some() {
             return Err("the settings cluster.certificate and cluster.key go together".into());
         }
+        // A file's name is shown in errors.
+        let is_secret = |file: &PathBuf| {
+            let name = file.file_name().unwrap_or_default().to_string_lossy();
+            file.to_string_lossy().contains("-----BEGIN")
+                || (name.starts_with("SU") && name.trim().len() == SEED_LETTERS)
+        };
+        if self.credentials.iter().chain(&self.key).any(is_secret) {
+            return Err("each of cluster.credentials and cluster.key names a file, and does not hold the secret itself".into());
+        }
         self.servers().map(drop)
     }
 
     pub(super) fn servers(&self) -> Result<Vec<ServerAddr>, String> {
         let parse = |(at, url): (usize, &str)| {
+            // Else a password that has one of these would be taken for a host, and shown as one.
+            let is_bare = !url
+                .split_once("://")
+                .map_or(url, |(_, rest)| rest)
+                .trim()
+                .trim_end_matches('/')
+                .contains(['/', '?', '#']);
             let server = url.trim().parse().ok().filter(|server: &ServerAddr| !server.is_websocket());
-            server.filter(|_| !url.trim().is_empty()).ok_or_else(|| {
-                format!("NATS URL {} is not of the form nats://host:4222 or tls://host:4222", at + 1)
+            server.filter(|_| is_bare && !url.trim().is_empty()).ok_or_else(|| {
+                format!(
+                    "NATS URL {} is not of the form nats://host:4222 or tls://host:4222; in a password or a token, \
+                     write `,`, `/`, `?` and `#` as %2C, %2F, %3F and %23",
+                    at + 1
+                )
             })
         };
         self.nats.iter().flat_map(|urls| urls.split(',')).enumerate().map(parse).collect()

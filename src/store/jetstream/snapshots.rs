@@ -12,13 +12,16 @@ use tokio_util::sync::CancellationToken;
 
 use super::connection::patiently;
 use super::log::Charter;
-use super::{Bookmark, Log, Nats, Sequence, Settings, failed};
+use super::{Bookmark, Log, Nats, Sequence, Settings, failed, foreign};
 use crate::store::{Store, StoreError};
 
 /// What a message costs a new broker beside its bytes, which has to fetch each.
 const MESSAGE_WEIGHT: u64 = 1 << 10;
 /// A download that stalls for so long is of a snapshot that was replaced meanwhile, or its server is gone.
 const STALL: Duration = Duration::from_secs(10);
+
+/// Marks the bucket as ours, since each snapshot purges all else from it.
+const DESCRIPTION: &str = "Snapshots of a Triplewire cluster";
 
 #[derive(Clone)]
 pub(crate) struct Snapshots {
@@ -39,14 +42,27 @@ impl Snapshots {
     }
 
     pub(super) async fn open(nats: &Nats) -> Result<Self, StoreError> {
-        let config = &Config { bucket: Self::bucket(nats), num_replicas: nats.replicas, ..Config::default() };
+        let config = &Config {
+            bucket: Self::bucket(nats),
+            description: Some(DESCRIPTION.into()),
+            num_replicas: nats.replicas,
+            ..Config::default()
+        };
         let open = || async move {
             match nats.context.get_object_store(&config.bucket).await {
                 Ok(objects) => Ok(objects),
                 Err(_) => Ok(nats.context.create_object_store(config.clone()).await?),
             }
         };
-        Ok(Self { nats: nats.clone(), objects: patiently("open the bucket of snapshots", open).await? })
+        let objects = patiently("open the bucket of snapshots", open).await?;
+        let name = &format!("OBJ_{}", config.bucket);
+        let look = || async move { Ok(nats.context.get_stream(name).await?) };
+        if patiently("open the bucket of snapshots", look).await?.cached_info().config.description
+            != config.description
+        {
+            return Err(foreign(name));
+        }
+        Ok(Self { nats: nats.clone(), objects })
     }
 
     pub(super) async fn latest(&self, charter: &Charter) -> Result<Option<Latest>, StoreError> {

@@ -16,6 +16,12 @@ use crate::store::sqlite::{DATABASE, private_folder};
 use crate::store::{Entry, Record, Space, SqliteStore, Store, StoreError};
 
 const BOOKMARK: &[u8] = b"bookmark";
+const VIEWS: &str = "views";
+
+/// Where they are, if a cluster's broker has run on this data folder.
+pub(crate) fn views_in(data: &Path) -> Option<PathBuf> {
+    Some(data.join(VIEWS)).filter(|views| views.join("1.lock").exists())
+}
 
 /// How far a view has got in which log.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -55,8 +61,8 @@ impl View {
         snapshots: &Snapshots,
         transient_bytes: usize,
     ) -> Result<Self, StoreError> {
-        let slot = Slot::take(&data.join("views"))
-            .map_err(|cause| StoreError::Folder { path: data.into(), cause })?;
+        let slot =
+            Slot::take(&data.join(VIEWS)).map_err(|cause| StoreError::Folder { path: data.into(), cause })?;
         let store = match resume(&slot.folder, log).await? {
             Some(store) => store,
             None => rebuild(&slot.folder, log, snapshots).await?,

@@ -66,6 +66,29 @@ fn copy(source: &Connection, folder: &Path, go_on: &dyn Fn() -> bool) -> Result<
     })
 }
 
+/// Copies the files of a store on which no broker runs into a new folder. Tells whether they have a mark, without which
+/// the copy takes a new identity.
+#[cfg(feature = "cli")]
+pub(crate) fn copy_stopped(from: &Path, to: &Path) -> Result<bool, StoreError> {
+    use super::files::{LOG, MARK};
+
+    let files = Files::new(from)?;
+    let lock = File::open(files.path(LOCK)).ok();
+    if let Some(Err(TryLockError::WouldBlock)) = lock.as_ref().map(File::try_lock_shared) {
+        return Err(StoreError::InUse(from.to_owned()));
+    }
+    let is_marked = matches!(files.examine()?, Found::Marked(_));
+    let copy = || {
+        private_folder().create(to)?;
+        for name in [DATABASE, LOG, MARK].into_iter().filter(|name| files.path(name).exists()) {
+            // `fs::copy` would keep the mode, and the original may be read-only.
+            io::copy(&mut File::open(files.path(name))?, &mut File::create_new(to.join(name))?)?;
+        }
+        Ok(is_marked)
+    };
+    copy().map_err(|cause| StoreError::Folder { path: to.to_owned(), cause })
+}
+
 /// A store opened for reading, whether or not a broker runs on it.
 pub(crate) struct Inspection {
     connection: Connection,

@@ -23,6 +23,11 @@ const RESTORE: &str = "Restore a backup into an empty folder";
 const RESTORE_OR_ACCEPT: &str = "Restore a backup into an empty folder; or, to go on with what is left, \
     copy this folder aside and delete triplewire.db-mark, which gives every reader a gap";
 
+/// True also if that cannot be told, so that opening it says why.
+pub(crate) fn has_store(folder: &Path) -> bool {
+    folder.join(DATABASE).try_exists().unwrap_or(true)
+}
+
 /// What a folder was found to hold.
 pub(super) enum Found {
     Nothing,

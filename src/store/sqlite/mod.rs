@@ -32,8 +32,9 @@ use rusqlite::{Connection, OptionalExtension, Params, Row, params};
 use self::additions::Additions;
 use self::append::Writer;
 #[cfg(feature = "cli")]
-pub(crate) use self::backup::{Contents, Inspection, NewBackup};
+pub(crate) use self::backup::{Contents, Inspection, NewBackup, copy_stopped};
 pub(super) use self::files::DATABASE;
+pub(crate) use self::files::has_store;
 use self::folder::Folder;
 pub(super) use self::folder::private_folder;
 use self::journals::{Entry, Tail};

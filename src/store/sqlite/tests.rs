@@ -4,10 +4,85 @@ use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
 use super::*;
+use crate::store::jetstream::testing::Logged;
 use crate::store::{
     Cause, Change, Discard, Envelope, MatchSet, Matched, NewEvent, NewRevision, Packer, ReportSubject,
     TopicMark, Version, Via,
 };
+
+enum BackEnd {
+    Embedded(Option<Box<SqliteStore>>, tempfile::TempDir),
+    JetStream(Box<Logged>),
+}
+
+impl BackEnd {
+    fn embedded() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        Self::Embedded(Some(SqliteStore::open(folder.path()).unwrap().into()), folder)
+    }
+
+    fn write(&mut self, record: Record) {
+        match self {
+            Self::Embedded(..) => self.append(&[record]).unwrap(),
+            Self::JetStream(logged) => logged.append(&record),
+        }
+    }
+
+    fn reopen(&mut self) {
+        match self {
+            Self::Embedded(store, folder) => {
+                *store = None;
+                *store = Some(SqliteStore::open(folder.path()).unwrap().into());
+            }
+            Self::JetStream(logged) => logged.reopen(),
+        }
+    }
+
+    /// For a look at its tables.
+    fn sqlite(&self) -> Option<&SqliteStore> {
+        if let Self::Embedded(store, _) = self { store.as_deref() } else { None }
+    }
+}
+
+impl std::ops::Deref for BackEnd {
+    type Target = dyn Store;
+
+    fn deref(&self) -> &Self::Target {
+        match self {
+            Self::Embedded(store, _) => store.as_deref().unwrap(),
+            Self::JetStream(logged) => logged.view(),
+        }
+    }
+}
+
+/// The tests that are not listed here are about SQLite's own files and transactions.
+macro_rules! on_both_back_ends {
+    ($($case:ident),+ $(,)?) => {$(
+        mod $case {
+            use super::{BackEnd, Logged};
+
+            #[test]
+            fn embedded() {
+                super::$case(BackEnd::embedded);
+            }
+
+            #[test]
+            fn jetstream() {
+                super::$case(|| BackEnd::JetStream(Logged::new().into()));
+            }
+        }
+    )+};
+}
+
+on_both_back_ends! {
+    journals_agree_with_a_scan_of_the_log_across_restarts_and_rebuilds,
+    every_field_of_an_event_and_a_sighting_comes_back,
+    a_deleted_subscription_s_number_is_not_given_out_again,
+    a_journal_names_a_discarded_event_even_after_a_restart,
+    uids_agree_with_a_scan_of_the_log_and_go_once_nothing_needs_them,
+    packs_agree_with_a_list_of_events_as_some_are_discarded,
+    shared_contents_stay_until_the_last_copy_goes_and_visits_outlast_them,
+}
 
 /// An event with what else a store is told of it.
 #[derive(Clone)]
@@ -63,7 +138,7 @@ fn random_matches(random: &mut StdRng) -> MatchSet {
     matches
 }
 
-fn assert_journals_agree(store: &SqliteStore, log: &[Written], random: &mut StdRng) {
+fn assert_journals_agree(store: &BackEnd, log: &[Written], random: &mut StdRng) {
     let (mut spans, mut lens) = (Vec::new(), Vec::new());
     for revision in REVISIONS {
         let bound = store.head() + 3;
@@ -85,22 +160,20 @@ fn assert_journals_agree(store: &SqliteStore, log: &[Written], random: &mut StdR
     assert_eq!(store.journal_lens(&spans).unwrap(), lens, "{spans:?}");
 }
 
-#[test]
-fn journals_agree_with_a_scan_of_the_log_across_restarts_and_rebuilds() {
+fn journals_agree_with_a_scan_of_the_log_across_restarts_and_rebuilds(open: fn() -> BackEnd) {
     for seed in 0..2 {
         let random = &mut StdRng::seed_from_u64(seed);
-        let folder = tempfile::tempdir().unwrap();
-        let mut store = SqliteStore::open(folder.path()).unwrap();
+        let mut store = open();
         let mut log: Vec<Written> = Vec::new();
         for step in 0..24 {
             let count = if step == 10 { 9000 } else { [1, 30, 900][random.random_range(0..3)] };
             let events: Vec<_> =
                 (1..=count).map(|n| event(store.head() + n, random_matches(random))).collect();
             log.extend(events.clone());
-            store.append(&[record(events)]).unwrap();
+            store.write(record(events));
             assert_journals_agree(&store, &log, random);
 
-            if step % 12 == 11 {
+            if let Some(store) = store.sqlite().filter(|_| step % 12 == 11) {
                 store
                     .writer
                     .lock()
@@ -109,20 +182,20 @@ fn journals_agree_with_a_scan_of_the_log_across_restarts_and_rebuilds() {
                     .unwrap();
             }
             if step % 4 == 3 {
-                drop(store);
-                store = SqliteStore::open(folder.path()).unwrap();
+                store.reopen();
                 assert_journals_agree(&store, &log, random);
             }
         }
-        let indexed: Position =
-            store.read_one("SELECT indexed FROM store", [], |row| row.get(0)).unwrap().unwrap();
-        assert!(store.head() - indexed <= 4096, "the tail stays within one segment");
+        if let Some(store) = store.sqlite() {
+            let indexed: Position =
+                store.read_one("SELECT indexed FROM store", [], |row| row.get(0)).unwrap().unwrap();
+            assert!(store.head() - indexed <= 4096, "the tail stays within one segment");
+        }
     }
 }
 
-#[test]
-fn every_field_of_an_event_and_a_sighting_comes_back() {
-    let folder = tempfile::tempdir().unwrap();
+fn every_field_of_an_event_and_a_sighting_comes_back(open: fn() -> BackEnd) {
+    let mut store = open();
     let envelope = Arc::new(Envelope {
         expires: Some(9),
         publisher: Some("ops".into()),
@@ -145,9 +218,9 @@ fn every_field_of_an_event_and_a_sighting_comes_back() {
     let sighting = Sighting { topic: "/t".into(), id: "1".into(), time: 8, versions };
     let written =
         Record { sightings: vec![sighting.clone()], ..record([Written { event: full.clone(), matches }]) };
-    SqliteStore::open(folder.path()).unwrap().append(&[written]).unwrap();
+    store.write(written);
 
-    let store = SqliteStore::open(folder.path()).unwrap();
+    store.reopen();
     assert_eq!(store.event(1).unwrap().as_deref(), Some(&full));
     assert_eq!(store.event_by_uid(full.uid, &|_| true).unwrap().as_deref(), Some(&full));
     assert_eq!(store.sightings(&[("/t", "1"), ("/u", "1")]).unwrap(), [Some(sighting), None]);
@@ -163,9 +236,8 @@ fn a_failed_append_leaves_nothing() {
     assert_eq!(store.journal_len(7, 0..9).unwrap(), 0);
 }
 
-#[test]
-fn a_deleted_subscription_s_number_is_not_given_out_again() {
-    let folder = tempfile::tempdir().unwrap();
+fn a_deleted_subscription_s_number_is_not_given_out_again(open: fn() -> BackEnd) {
+    let mut store = open();
     let name = Name { owner: "ops".into(), id: "a".into() };
     let revision = |id| NewRevision { id, definition: "{}".into(), has_candidates: false };
     let changes = vec![
@@ -173,9 +245,9 @@ fn a_deleted_subscription_s_number_is_not_given_out_again() {
         Change::Replace { journal: 4, revision: revision(9) },
         Change::Delete { journal: 4 },
     ];
-    SqliteStore::open(folder.path()).unwrap().append(&[Record { changes, ..Record::default() }]).unwrap();
+    store.write(Record { changes, ..Record::default() });
 
-    let store = SqliteStore::open(folder.path()).unwrap();
+    store.reopen();
     assert_eq!(store.last_revision().unwrap(), 9);
     store.revisions_in_force(&mut |revision, _, _| panic!("revision {revision} is still in force")).unwrap();
 }
@@ -189,16 +261,12 @@ fn commits_are_synced() {
     assert_eq!(level, 2, "FULL");
 }
 
-#[test]
-fn a_journal_names_a_discarded_event_even_after_a_restart() {
-    let folder = tempfile::tempdir().unwrap();
-    let store = SqliteStore::open(folder.path()).unwrap();
-    store.append(&[record((1..=3).map(|position| event(position, [7].into_iter().collect())))]).unwrap();
+fn a_journal_names_a_discarded_event_even_after_a_restart(open: fn() -> BackEnd) {
+    let mut store = open();
+    store.write(record((1..=3).map(|position| event(position, [7].into_iter().collect()))));
     let discard = Discard { events: vec![2], ..Discard::default() };
-    store.append(&[Record { discard: Some(discard), ..Record::default() }]).unwrap();
-    drop(store);
-
-    let store = SqliteStore::open(folder.path()).unwrap();
+    store.write(Record { discard: Some(discard), ..Record::default() });
+    store.reopen();
     assert_eq!(store.event(2).unwrap(), None);
     assert_eq!(store.journal(7, 0..9, 9).unwrap(), [1, 2, 3]);
     assert_eq!(store.last_revision().unwrap(), 7);
@@ -238,11 +306,9 @@ fn what_a_crash_left_in_the_write_ahead_log_is_written_again_at_start_up() {
     assert_eq!(SqliteStore::open(reopened.path()).unwrap().head(), 1);
 }
 
-#[test]
-fn uids_agree_with_a_scan_of_the_log_and_go_once_nothing_needs_them() {
+fn uids_agree_with_a_scan_of_the_log_and_go_once_nothing_needs_them(open: fn() -> BackEnd) {
     let random = &mut StdRng::seed_from_u64(1);
-    let folder = tempfile::tempdir().unwrap();
-    let store = SqliteStore::open(folder.path()).unwrap();
+    let mut store = open();
     let mut log = Vec::new();
     for count in [1, 700, 3, 40] {
         let event = |index| {
@@ -255,7 +321,7 @@ fn uids_agree_with_a_scan_of_the_log_and_go_once_nothing_needs_them() {
         };
         let events: Vec<_> = (0..count).map(event).collect();
         log.extend(events.iter().map(|it| it.event.clone()).zip([true, false].into_iter().cycle()));
-        store.append(&[record(events)]).unwrap();
+        store.write(record(events));
     }
     for (event, is_generated) in &log {
         assert_eq!(store.event_by_uid(event.uid, &|_| true).unwrap().as_deref(), Some(event));
@@ -270,18 +336,16 @@ fn uids_agree_with_a_scan_of_the_log_and_go_once_nothing_needs_them() {
     for (events, now, is_kept) in [((2..=store.head()).collect(), 20, true), (vec![1], 40, false)] {
         assert!(store.has_stale(now - 10, now).unwrap());
         let discard = Discard { events, sightings_before: now - 10, now, ..Discard::default() };
-        store.append(&[Record { discard: Some(discard), ..Record::default() }]).unwrap();
+        store.write(Record { discard: Some(discard), ..Record::default() });
         assert!(!store.has_stale(now - 10, now).unwrap());
         assert_eq!(store.event_by_uid(log[0].0.uid, &|_| true).unwrap().is_some(), is_kept);
     }
     assert!(!store.has_stale(Timestamp::MAX, 0).unwrap());
 }
 
-#[test]
-fn packs_agree_with_a_list_of_events_as_some_are_discarded() {
+fn packs_agree_with_a_list_of_events_as_some_are_discarded(open: fn() -> BackEnd) {
     let random = &mut StdRng::seed_from_u64(1);
-    let folder = tempfile::tempdir().unwrap();
-    let mut store = SqliteStore::open(folder.path()).unwrap();
+    let mut store = open();
     let mut kept: Vec<Written> = Vec::new();
     for step in 0..30 {
         let (head, count) = (store.head(), [1, 5, 300][random.random_range(0..3)]);
@@ -294,22 +358,16 @@ fn packs_agree_with_a_list_of_events_as_some_are_discarded() {
         });
         let events: Vec<_> = events.collect();
         kept.extend(events.clone());
-        store.append(&[record(events)]).unwrap();
+        store.write(record(events));
 
         // Some of these are gone already.
         let (start, share) = (random.random_range(0..store.head()), [0.1, 0.9, 1.0][step % 3]);
         let events: Vec<_> =
             (start..store.head().min(start + 200)).filter(|_| random.random_bool(share)).collect();
         kept.retain(|it| !events.contains(&it.event.position));
-        store
-            .append(&[Record {
-                discard: Some(Discard { events, ..Discard::default() }),
-                ..Record::default()
-            }])
-            .unwrap();
+        store.write(Record { discard: Some(Discard { events, ..Discard::default() }), ..Record::default() });
         if step % 10 == 4 {
-            drop(store);
-            store = SqliteStore::open(folder.path()).unwrap();
+            store.reopen();
         }
 
         let stored = (0..store.head() + 2).filter_map(|position| store.event(position).unwrap());
@@ -325,10 +383,8 @@ fn packs_agree_with_a_list_of_events_as_some_are_discarded() {
     }
 }
 
-#[test]
-fn shared_contents_stay_until_the_last_copy_goes_and_visits_outlast_them() {
-    let folder = tempfile::tempdir().unwrap();
-    let store = SqliteStore::open(folder.path()).unwrap();
+fn shared_contents_stay_until_the_last_copy_goes_and_visits_outlast_them(open: fn() -> BackEnd) {
+    let mut store = open();
     let Written { event, matches } = event(1, MatchSet::new());
     let event = StoredEvent { body: vec![7; 5000].into(), ..event };
     let mut written = record([Written { event: event.clone(), matches }]);
@@ -342,15 +398,23 @@ fn shared_contents_stay_until_the_last_copy_goes_and_visits_outlast_them() {
         copy.first = first;
         written.events.push(Arc::new(copy));
     }
-    store.append(&[written]).unwrap();
+    store.write(written);
 
+    let assert_shared = |store: &BackEnd, count: u32| {
+        if let Some(store) = store.sqlite() {
+            assert_eq!(
+                store.read_one("SELECT count(*) FROM shared", [], |row| row.get(0)).unwrap(),
+                Some(count)
+            );
+        }
+    };
     for position in 1..=3 {
-        assert_eq!(store.read_one("SELECT count(*) FROM shared", [], |row| row.get(0)).unwrap(), Some(1));
+        assert_shared(&store, 1);
         assert_eq!(store.event(3).unwrap().unwrap().body, event.body);
         let discard = Some(Discard { events: vec![position], ..Discard::default() });
-        store.append(&[Record { discard, ..Record::default() }]).unwrap();
+        store.write(Record { discard, ..Record::default() });
     }
-    assert_eq!(store.read_one("SELECT count(*) FROM shared", [], |row| row.get(0)).unwrap(), Some(0));
+    assert_shared(&store, 0);
     let visited = Vec::from_iter(store.visits(event.uid).unwrap().iter().map(|visit| visit.topic));
     assert_eq!(visited, topics.map(TopicMark::of));
 }

@@ -2,10 +2,12 @@
 
 mod access;
 mod knownow;
+mod moving;
 pub mod nats;
 mod partitions;
 mod readers;
 mod requests;
+mod security;
 mod sharing;
 
 use std::process::Command;
@@ -40,6 +42,18 @@ impl Nats {
         command.args(["--nats", &self.urls()]).envs(variables.iter().copied());
         quiet(command)
     }
+}
+
+/// Sends each to JetStream, which must take it.
+pub fn request(nats: &Nats, messages: impl IntoIterator<Item = (String, Vec<u8>)>) {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+        let client = async_nats::connect(nats.urls()).await.unwrap();
+        for (subject, message) in messages {
+            let answer = client.request(subject, message.into()).await.unwrap().payload;
+            let answer: serde_json::Value = serde_json::from_slice(&answer).unwrap();
+            assert!(answer["error"].is_null(), "{answer}");
+        }
+    });
 }
 
 /// `name` is one such as `STOP`.

@@ -37,7 +37,7 @@ fn the_journal_limit_ends_what_is_owed() {
 fn the_disk_is_freed_while_the_broker_runs_even_behind_an_event_that_stays() {
     let broker = Broker::start(&["--retention", "0"]);
     let size = || -> u64 {
-        let file = |name| std::fs::metadata(broker.data.path().join(name)).unwrap().len();
+        let file = |name| std::fs::metadata(broker.store().join(name)).unwrap().len();
         file("triplewire.db") + file("triplewire.db-wal")
     };
     broker.subscribe(json!({"id": "stuck", "topic": "/first"}));

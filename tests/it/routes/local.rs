@@ -86,7 +86,7 @@ fn the_copies_of_a_large_event_take_its_room_once() {
     listen(&broker, "last", "/out/39");
     let body = "large ".repeat(100_000);
     let receipt = broker.send("POST /v1/topics/in", &[("Content-Type", "text/plain")], &body).json(200);
-    let files = std::fs::read_dir(broker.data.path()).unwrap().map(Result::unwrap);
+    let files = std::fs::read_dir(broker.store()).unwrap().map(Result::unwrap);
     let database = files.filter(|file| file.file_name().to_string_lossy().starts_with("triplewire.db"));
     assert!(database.map(|file| file.metadata().unwrap().len()).sum::<u64>() < 10 * body.len() as u64);
 

@@ -96,6 +96,11 @@ impl Broker {
         Self { process, client: Client { address: address.into() }, data }
     }
 
+    /// The folder that has its SQLite files.
+    pub fn store(&self) -> PathBuf {
+        Some(self.data.path().join("views/1")).filter(|view| view.exists()).unwrap_or(self.data.path().into())
+    }
+
     /// `kill -9`, and a new start on the same folder.
     pub fn restart(self, flags: &[&str]) -> Self {
         drop(self.process);
