@@ -28,7 +28,7 @@ targets! {
     store: match_set pack_members;
     client: client_frame;
     config: config;
-    broker: cursor peer_event tar;
+    broker: cursor log_message peer_event tar;
     http: credentials kn_request websocket_message;
 }
 

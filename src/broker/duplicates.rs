@@ -79,8 +79,9 @@ impl<'a> Sightings<'a> {
     ) -> Vec<Uid> {
         let has_lapsed =
             |version: &Version| self.lapsed_before.is_some_and(|limit| version.uid.time() < limit);
-        let is_live =
-            |known: &Sighting| time - known.time < WINDOW && !known.versions.last().is_some_and(has_lapsed);
+        let is_live = |known: &Sighting| {
+            time.saturating_sub(known.time) < WINDOW && !known.versions.last().is_some_and(has_lapsed)
+        };
         let known = self.known.remove(&key).filter(is_live);
         let (uids, versions) = settle(&known.map_or_else(Vec::new, |known| known.versions), given);
         let sighting = Sighting { topic: key.0.to_owned(), id: key.1.to_owned(), time, versions };

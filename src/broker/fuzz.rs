@@ -1,6 +1,7 @@
 //! Entry points for fuzzing. Each says whether the input was accepted.
 
 use super::Cursor;
+pub(crate) use super::cluster::fuzz::log_message;
 use super::library::archive;
 use super::peers::Transit;
 use crate::lift::{Document, Event, Mappings};

@@ -106,7 +106,7 @@ impl Published {
 
     pub(super) fn settled(mut self, repeats: &[(usize, Uid)]) -> Self {
         for &(draft, uid) in repeats {
-            let receipt = &mut self.events[draft];
+            let Some(receipt) = self.events.get_mut(draft) else { continue };
             (receipt.uid, receipt.duplicate, receipt.matched) = (uid, true, None);
         }
         self

@@ -90,7 +90,7 @@ impl Follower {
             entries.extend([self.roll.entry(), bookmark.entry()]);
         }
         self.cluster.following.store(at, Ordering::Release);
-        let mut outcomes = self.commit(writes, entries, time)?.into_iter();
+        let mut outcomes = commit(&self.broker, writes, entries, time)?.into_iter();
 
         let cluster = &self.cluster;
         if is_of_members && let Some(own) = self.roll.members.get(&cluster.me) {
@@ -247,26 +247,26 @@ impl Follower {
         }
         Ok(holds)
     }
+}
 
-    fn commit(
-        &self,
-        mut writes: Vec<Write>,
-        entries: Vec<Entry>,
-        now: Timestamp,
-    ) -> Result<Vec<Outcome>, BrokerError> {
-        let (broker, start) = (&self.broker, Instant::now());
-        let riders: Vec<_> = writes.iter_mut().flat_map(|write| std::mem::take(&mut write.riders)).collect();
-        let (mut records, outcomes) = writer::order(&*broker.store, writes, now)?;
-        if !entries.is_empty() {
-            records.push(Record { entries, ..Record::default() });
-            let retired = broker.follow_ahead(&records, &riders)?;
-            writer::append(&*broker.store, &broker.wakeups, &records)?;
-            broker.metrics.commit_seconds.observe(start.elapsed().as_secs_f64());
-            broker.follow_behind(&records, riders, &retired)?;
-            writer::announce(&broker.wakeups, &broker.metrics, &records, &outcomes);
-        }
-        Ok(outcomes)
+pub(super) fn commit(
+    broker: &Broker,
+    mut writes: Vec<Write>,
+    entries: Vec<Entry>,
+    now: Timestamp,
+) -> Result<Vec<Outcome>, BrokerError> {
+    let start = Instant::now();
+    let riders: Vec<_> = writes.iter_mut().flat_map(|write| std::mem::take(&mut write.riders)).collect();
+    let (mut records, outcomes) = writer::order(&*broker.store, writes, now)?;
+    if !entries.is_empty() {
+        records.push(Record { entries, ..Record::default() });
+        let retired = broker.follow_ahead(&records, &riders)?;
+        writer::append(&*broker.store, &broker.wakeups, &records)?;
+        broker.metrics.commit_seconds.observe(start.elapsed().as_secs_f64());
+        broker.follow_behind(&records, riders, &retired)?;
+        writer::announce(&broker.wakeups, &broker.metrics, &records, &outcomes);
     }
+    Ok(outcomes)
 }
 
 fn part_key(member: MemberId, part: u32) -> Vec<u8> {

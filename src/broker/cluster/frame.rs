@@ -83,7 +83,12 @@ impl Frame<'_> {
 /// None if no broker sent it.
 pub(super) fn decode(message: &[u8]) -> Result<Option<Frame<'_>>, StoreError> {
     match message.strip_prefix(MARK).and_then(<[u8]>::split_first) {
-        Some((&FORMAT, frame)) => postcard::from_bytes(frame).map(Some).map_err(damaged),
+        Some((&FORMAT, frame)) => match postcard::from_bytes::<Frame>(frame).map_err(damaged)? {
+            Frame { body: Body::Join(application), .. } if !application.partition.is_sound() => {
+                Err(damaged("it names a partition that is not there"))
+            }
+            frame => Ok(Some(frame)),
+        },
         Some((format, _)) => Err(StoreError::Nats(format!(
             "a broker has written format {format}, and this version of Triplewire reads formats up to {FORMAT}"
         ))),
@@ -102,6 +107,9 @@ pub(super) fn decode_ops(mut bytes: &[u8]) -> Result<Vec<Op>, StoreError> {
     while !bytes.is_empty() {
         let op;
         (op, bytes) = postcard::take_from_bytes(bytes).map_err(damaged)?;
+        if let Op::Write(sent) = &op {
+            sent.check()?;
+        }
         ops.push(op);
     }
     Ok(ops)

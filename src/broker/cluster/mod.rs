@@ -13,6 +13,8 @@ mod calls;
 mod duties;
 mod follower;
 mod frame;
+#[cfg(any(test, fuzzing))]
+pub(super) mod fuzz;
 mod membership;
 mod memory;
 mod outbox;
@@ -20,6 +22,8 @@ mod partitions;
 mod premises;
 mod roll;
 mod sent;
+#[cfg(test)]
+mod tests;
 mod turn;
 
 use std::sync::Arc;

@@ -50,6 +50,10 @@ impl Partition {
         self.count == 1
     }
 
+    pub(super) fn is_sound(self) -> bool {
+        self.count > 0 && self.index <= self.count
+    }
+
     /// A revision's lanes go with it. It is the same in every version.
     pub(in crate::broker) fn holds(self, number: RevisionId) -> bool {
         self.is_whole() || mix(revision_of(number)) % u64::from(self.count) == u64::from(self.index)

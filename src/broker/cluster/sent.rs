@@ -13,7 +13,7 @@ use crate::broker::requests::News;
 use crate::broker::retention::Seal;
 use crate::broker::routes::{Routes, SentFan};
 use crate::broker::writer::{Derived, Write};
-use crate::store::{Entry, Pack, Position, Record, RevisionId, Space, StoreError, Timestamp};
+use crate::store::{Change, Entry, Pack, Position, Record, RevisionId, Space, StoreError, Timestamp};
 
 /// What a write says to the other brokers of a cluster. On one broker, locks and calls do the same.
 #[derive(Serialize, Deserialize)]
@@ -82,6 +82,29 @@ impl Sent {
     pub(super) fn is_empty(&self) -> bool {
         let has_entries = !self.timers.is_empty() || self.unless_repeated.is_some() || self.claim.is_some();
         self.record.is_empty() && !self.has_events() && !has_entries && self.riders.is_empty()
+    }
+
+    /// What the writer takes for granted, and damage may have left untrue.
+    pub(super) fn check(&self) -> Result<(), StoreError> {
+        let drafts: usize = self.packs.iter().map(|pack| pack.members().len()).sum();
+        let has_holes =
+            |pack: &Pack| pack.members().iter().zip(0..).any(|(member, at)| pack.position(member) != at);
+        let discarded = self.record.discard.as_ref().map_or(&[][..], |discard| &discard.events);
+        let replays_nothing = |change: &Change| matches!(change, Change::Create { since: Some(0), .. });
+        Err(damaged(if self.packs.iter().chain(self.derived.iter().map(|it| &it.pack)).any(has_holes) {
+            "a pack's events are not next to one another"
+        } else if !SentFan::are_sound(&self.fans, drafts) {
+            "a fan names a draft or a stop that is not there"
+        } else if !self.undecided.is_sorted_by_key(|it| it.draft)
+            || self.undecided.iter().any(|it| it.draft >= drafts)
+            || self.derived.iter().any(|it| it.follows.is_some_and(|draft| draft >= drafts))
+        {
+            "it names a draft that is not there"
+        } else if discarded.contains(&0) || self.record.changes.iter().any(replays_nothing) {
+            "it names the position 0"
+        } else {
+            return Ok(());
+        }))
     }
 
     /// Its premises hold, so the routes that it names are in force.

@@ -84,6 +84,16 @@ impl From<Fan> for SentFan {
 }
 
 impl SentFan {
+    /// Whether they are in the order of so many drafts, and lead only to stops that they have.
+    pub(in crate::broker) fn are_sound(fans: &[Self], drafts: usize) -> bool {
+        let is_sound = |Self { draft, stops, legs }: &Self| {
+            *draft < drafts
+                && !stops.is_empty()
+                && legs.iter().all(|(_, from, stop)| stop.unwrap_or(0).max(*from) < stops.len())
+        };
+        fans.is_sorted_by(|a, b| a.draft < b.draft) && fans.iter().all(is_sound)
+    }
+
     /// None if a route is unknown. Neighbours share their envelopes again, and so their copies' packs.
     pub(in crate::broker) fn restore(sent: Vec<Self>, routes: &Routes) -> Option<Vec<Fan>> {
         let mut fans = Vec::<Fan>::with_capacity(sent.len());

@@ -1,6 +1,7 @@
 //! Brokers that share a real NATS.
 
 mod access;
+mod format;
 mod knownow;
 mod moving;
 pub mod nats;
