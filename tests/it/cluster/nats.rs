@@ -1,11 +1,13 @@
 //! `nats-server` processes on free loopback ports.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
 
+use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::service::harness::{Process, eventually};
@@ -79,6 +81,39 @@ impl Nats {
             Server::start(&format!("cluster {{ name: test, listen: 127.0.0.1:{port}, routes: [{routes}] }}"))
         };
         Self { servers: ports.iter().map(start).collect() }
+    }
+
+    /// What JetStream says of the cluster's log.
+    pub fn log(&self) -> Value {
+        let ask = |server: &Server| {
+            let mut socket = TcpStream::connect(("127.0.0.1", server.port)).ok()?;
+            socket.set_read_timeout(Some(Duration::from_secs(2))).ok()?;
+            let request =
+                "CONNECT {}\r\nSUB answer 1\r\nPUB $JS.API.STREAM.INFO.triplewire-log answer 0\r\n\r\n";
+            socket.write_all(request.as_bytes()).ok()?;
+            let answer =
+                BufReader::new(socket).lines().map_while(Result::ok).find(|line| line.starts_with('{'))?;
+            serde_json::from_str::<Value>(&answer).ok().filter(|info| info.get("error").is_none())
+        };
+        let mut info = None;
+        eventually("JetStream answers", || {
+            info = self.servers.iter().find_map(ask);
+            info.is_some()
+        });
+        info.unwrap()
+    }
+
+    /// Waits until the log has a leader and all its replicas are current. Gives the leader's place among the servers.
+    pub fn whole(&self) -> usize {
+        let mut leader = None;
+        eventually("the log's replicas are current", || {
+            let cluster = self.log()["cluster"].take();
+            leader = self.servers.iter().position(|server| cluster["leader"] == format!("s{}", server.port));
+            let current =
+                cluster["replicas"].as_array().into_iter().flatten().filter(|it| it["current"] == true);
+            leader.is_some() && current.count() + 1 == self.servers.len()
+        });
+        leader.unwrap()
     }
 
     pub fn urls(&self) -> String {

@@ -171,6 +171,11 @@ impl Client {
 pub struct Connection(BufReader<TcpStream>);
 
 impl Connection {
+    /// For a client that gives up sooner.
+    pub fn within(self, patience: Duration) -> io::Result<Self> {
+        self.0.get_ref().set_read_timeout(Some(patience)).map(|()| self)
+    }
+
     pub fn request(mut self, request: &str, headers: Headers, body: &[u8]) -> io::Result<Self> {
         let mut head = format!("{request} HTTP/1.0\r\n");
         head.extend(headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")));
