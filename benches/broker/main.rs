@@ -1,11 +1,14 @@
 //! The running broker's targets, each beside its baseline in the same run. It prints Markdown tables.
 //!
-//! Arguments choose what runs: `publish`, `fan-out`, `routes`, `latency`, `streams`, `restart`, `slices`.
+//! Arguments choose what runs: `publish`, `fan-out`, `routes`, `latency`, `streams`, `restart`, `slices`; and with
+//! `nats-server`, `cluster`, `work`, `partitions`, `takeover`.
 //! The servers are processes of their own, and share the machine with this one, which makes the load.
 
 mod baseline;
 mod client;
+mod cluster;
 mod latency;
+mod nats;
 mod process;
 mod publish;
 mod restart;
@@ -14,7 +17,19 @@ mod streams;
 
 use triplewire::workload::{Kind, Parameter, Workload};
 
-const SECTIONS: [&str; 7] = ["publish", "fan-out", "routes", "latency", "streams", "restart", "slices"];
+const SECTIONS: [&str; 11] = [
+    "publish",
+    "fan-out",
+    "routes",
+    "latency",
+    "streams",
+    "restart",
+    "slices",
+    "cluster",
+    "work",
+    "partitions",
+    "takeover",
+];
 const SUBSCRIPTIONS: u64 = 100_000;
 
 fn heading(columns: &str) {
@@ -66,6 +81,18 @@ fn main() {
         }
         if has("slices") {
             slices::run().await;
+        }
+        if has("cluster") {
+            cluster::beside_bare(&workload, &events).await;
+        }
+        if has("work") {
+            cluster::work(&workload, &events).await;
+        }
+        if has("partitions") {
+            cluster::partitions(&workload, &events).await;
+        }
+        if has("takeover") {
+            cluster::takeover().await;
         }
     });
 }

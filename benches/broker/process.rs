@@ -8,6 +8,7 @@ use std::process::{Child, Command, Stdio};
 use tempfile::TempDir;
 
 use crate::baseline;
+use crate::nats::Nats;
 
 pub struct Process {
     child: Child,
@@ -18,6 +19,16 @@ pub struct Process {
 impl Process {
     pub fn broker() -> Self {
         Self::start(serve)
+    }
+
+    /// One of the cluster of this name.
+    pub fn member(nats: &Nats, name: &str, partitions: usize) -> Self {
+        Self::start(|folder| {
+            let mut command = serve(folder);
+            command.args(["--nats", &nats.urls]).env("TRIPLEWIRE_CLUSTER_NAME", name);
+            command.env("TRIPLEWIRE_CLUSTER_PARTITIONS", partitions.to_string());
+            command
+        })
     }
 
     pub fn baseline() -> Self {
@@ -40,9 +51,20 @@ impl Process {
         let _ = self.child.wait();
     }
 
+    /// Lets it leave its cluster.
+    pub fn stop(mut self) {
+        Command::new("sh").args(["-c", r#"kill "$0""#, &self.child.id().to_string()]).status().unwrap();
+        self.child.wait().unwrap();
+    }
+
     /// Starts a broker that was killed again.
     pub fn revive(&mut self) {
         (self.child, self.address) = launch(serve(self.folder.path()));
+    }
+
+    /// With that of its workers. It is zero where the system is not Linux.
+    pub fn processor_seconds(&self) -> f64 {
+        processor_seconds(&self.child.id().to_string())
     }
 
     /// Not a number where the system is not Linux.
@@ -57,6 +79,20 @@ impl Drop for Process {
     fn drop(&mut self) {
         self.kill();
     }
+}
+
+fn processor_seconds(process: &str) -> f64 {
+    const TICKS: f64 = 100.0;
+    let stat = std::fs::read_to_string(format!("/proc/{process}/stat")).unwrap_or_default();
+    // Its own, and that of the children that have ended, in user mode and in the kernel.
+    let times = stat.rsplit(") ").next().unwrap_or_default().split(' ').skip(11).take(4);
+    let threads = std::fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten();
+    let children: String =
+        threads.filter_map(|it| std::fs::read_to_string(it.path().join("children")).ok()).collect();
+    times
+        .map(|ticks| ticks.parse::<f64>().unwrap() / TICKS)
+        .chain(children.split_whitespace().map(processor_seconds))
+        .sum()
 }
 
 fn serve(folder: &Path) -> Command {

@@ -12,28 +12,37 @@ use crate::process::Process;
 use crate::{heading, quantile};
 
 pub const CONNECTIONS: usize = 64;
-const ROUNDS: usize = 5;
-const TURN: Duration = Duration::from_secs(1);
+pub const ROUNDS: usize = 5;
+pub const TURN: Duration = Duration::from_secs(1);
 
 /// Requests to send over and over.
 pub struct Load {
-    address: SocketAddr,
+    /// The connections are divided among them.
+    addresses: Vec<SocketAddr>,
     requests: Arc<[Vec<u8>]>,
     batch: usize,
 }
 
 impl Load {
     pub fn new(server: &Process, topic: &str, events: &[String], batch: usize) -> Self {
+        Self::spread(std::slice::from_ref(server), topic, events, batch)
+    }
+
+    pub fn spread(servers: &[Process], topic: &str, events: &[String], batch: usize) -> Self {
         let (path, media_type) = (format!("/v1/topics{topic}"), if batch == 1 { JSON } else { LINES });
         let requests = events.chunks_exact(batch).map(|events| post(&path, media_type, &events.join("\n")));
-        Self { address: server.address, requests: requests.collect(), batch }
+        Self {
+            addresses: servers.iter().map(|server| server.address).collect(),
+            requests: requests.collect(),
+            batch,
+        }
     }
 
     /// Events a second, with each connection sending again as soon as it is answered.
-    async fn turn(&self) -> f64 {
+    pub async fn turn(&self) -> f64 {
         let (start, mut connections) = (Instant::now(), JoinSet::new());
         for number in 0..CONNECTIONS {
-            let (address, requests) = (self.address, self.requests.clone());
+            let (address, requests) = (self.addresses[number % self.addresses.len()], self.requests.clone());
             connections.spawn(async move {
                 let (mut connection, mut sent) = (Connection::open(address).await, 0);
                 while start.elapsed() < TURN {
