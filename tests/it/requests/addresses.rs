@@ -47,8 +47,10 @@ fn a_url_gets_its_replies_by_the_delivery_loop_and_within_the_guard() {
     let (broker, service, caller) = (start(&[]), Endpoint::start(), Endpoint::start());
     broker.subscribe(json!({"id": "hook", "topic": "/q", "to": service.url}));
     broker.subscribe(json!({"id": "all", "topic": "/#"}));
-    let uids = [1, 2].map(|n| send(&broker, &caller.url, 600.0, n));
-    service.next().respond(&[("Content-Type", "text/x-answer")], "one");
+    // Two that are under way at once may arrive in either order.
+    let (first, call) = (send(&broker, &caller.url, 600.0, 1), service.next());
+    let uids = [first, send(&broker, &caller.url, 600.0, 2)];
+    call.respond(&[("Content-Type", "text/x-answer")], "one");
     caller.next().answer(503);
     let (unanswered, untaken) = (service.next(), caller.next());
 
