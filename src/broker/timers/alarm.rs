@@ -1,6 +1,7 @@
 //! What memory holds of the timers. The writer keeps it in step with the store.
 
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::UNIX_EPOCH;
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
@@ -9,8 +10,8 @@ use prometheus_client::metrics::gauge::Gauge;
 use tokio::sync::Notify;
 
 use super::timer::{each_owner, owner_in};
+use crate::broker::BrokerError;
 use crate::broker::metrics::Metrics;
-use crate::broker::{BrokerError, clock};
 use crate::store::{Record, Space, Store};
 
 #[derive(Default)]
@@ -33,8 +34,6 @@ impl Alarm {
         metrics.register("timers_waiting", "Documents that wait to be published", &self.waiting);
         metrics.register("timers_fired", "Timers whose documents were published", &self.fired);
         metrics.register("timers_failed", "Timers whose documents could not be published", &self.failed);
-        // Beyond every serial of an earlier run.
-        self.serial.store(clock::now().unsigned_abs() << 20, Ordering::Relaxed);
         each_owner(store, |owner| self.count(owner, true))
     }
 
@@ -68,7 +67,11 @@ impl Alarm {
         self.by_owner.lock().get(owner).copied().unwrap_or(0)
     }
 
+    /// It keeps up with the clock, and so is beyond those of an earlier run, and of a cluster's other brokers.
     pub(super) fn next_serial(&self) -> u64 {
+        let now = UNIX_EPOCH.elapsed().unwrap_or_default();
+        let floor = (now.as_millis() as u64) << 20 | u64::from(now.subsec_nanos() % 1_000_000);
+        self.serial.fetch_max(floor, Ordering::Relaxed);
         self.serial.fetch_add(1, Ordering::Relaxed)
     }
 }

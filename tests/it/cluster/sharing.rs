@@ -51,6 +51,24 @@ fn a_live_stream_gets_what_other_brokers_publish_and_a_repeat_is_known_everywher
 }
 
 #[test]
+fn timers_of_one_time_keep_their_order_whichever_brokers_set_them() {
+    let nats = Nats::start();
+    let brokers: [_; 2] = nats.brokers();
+    let set = |at: usize, delay: &str| {
+        let answer = brokers[at % 2].send("POST /v1/topics/t", &[JSON, ("Event-Delay", delay)], "{}");
+        answer.json(200)["events"][0].take()
+    };
+    let first = set(0, "3600");
+    let mut uids = vec![first["uid"].clone()];
+    uids.extend((1..6).map(|at| set(at, text(&first["due"]))["uid"].take()));
+    let waiting = brokers[0].get("/v1/timers");
+    assert_eq!(
+        Vec::from_iter(waiting["timers"].as_array().unwrap().iter().map(|it| it["uid"].clone())),
+        uids
+    );
+}
+
+#[test]
 fn events_pass_that_are_larger_than_a_message_of_nats() {
     let nats = Nats::with("max_payload: 64KB");
     let [a, b] = nats.brokers();
