@@ -34,6 +34,8 @@ impl Listener {
     ) -> Result<Self, BrokerError> {
         match entry_key(broker, number) {
             Some(key) => {
+                // Every broker must be able to read it back.
+                stored_pattern(number, definition)?;
                 let entry =
                     Entry::set(Space::Members, key, serde_json::json!([owner, definition]).to_string());
                 broker.writer.submit(Record { entries: vec![entry], ..Record::default() }).wait()?;

@@ -154,7 +154,12 @@ impl Cluster {
 
     /// It goes with the premises that this thread has taken on.
     pub(super) fn submit(&self, write: Write) -> Commit {
-        self.send(&Op::Write(Box::new(sent::Sent::of(write))))
+        let sent = sent::Sent::of(write);
+        // In the log, it would stop every broker for good.
+        match sent.check() {
+            Ok(()) => self.send(&Op::Write(Box::new(sent))),
+            Err(error) => Commit::settled_as(Err(error.into())),
+        }
     }
 
     fn send(&self, op: &Op) -> Commit {

@@ -171,3 +171,14 @@ fn a_view_equals_a_store_given_the_same_writes_however_it_was_made() {
         }
     }
 }
+
+#[test]
+fn a_write_that_no_view_would_take_stays_out_of_the_log() {
+    let (nats, folder) = (TestNats::start(), tempfile::tempdir().unwrap());
+    let (broker, membership) = join(&nats, folder.path());
+    let discard = Some(Discard { events: vec![0], ..Discard::default() });
+    let refusal = broker.writer.submit(Record { discard, ..Record::default() }).wait().unwrap_err();
+    assert!(refusal.to_string().contains("position 0"), "{refusal}");
+    broker.catch_up().unwrap().wait().unwrap();
+    nats.runtime.block_on(membership.leave());
+}
