@@ -222,6 +222,9 @@ impl Broker {
         roster.routes.follows_log = cluster.is_some();
         let partition = cluster.as_ref().map(|cluster| cluster.first_partition).unwrap_or_default();
         let knowledge = Knowledge::open(&*store, &ontologies, ontology, mappings, &settings, partition)?;
+        if cluster.is_none() {
+            knowledge.library.check_loaded(false)?;
+        }
         roster.routes.load_queued(&*store)?;
         roster.fills.load(&*store)?;
         load::load(&*store, &knowledge.index(), &roster)?;

@@ -137,3 +137,10 @@ impl Inlet {
         self.broker.backoff(*count)
     }
 }
+
+/// In a cluster, the source may have moved to another broker.
+impl Drop for Inlet {
+    fn drop(&mut self) {
+        self.connected.set(0);
+    }
+}

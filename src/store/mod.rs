@@ -66,7 +66,7 @@ pub(crate) trait Store: Send + Sync {
     /// For the writer: a short try at ceasing to be full.
     fn make_room(&self) -> Result<(), StoreError>;
 
-    /// A consistent copy in a file with no name, or none if `go_on` said no. One at a time.
+    /// A consistent copy in a file with no name, or none if `go_on` said no. It waits for any that is being made.
     fn backup(&self, go_on: &dyn Fn() -> bool) -> Result<Option<std::fs::File>, StoreError>;
 
     /// The event at a position, unless it is gone.

@@ -20,6 +20,8 @@ use crate::store::{Change, Entry, Record, Space, StoreError, Timestamp};
 
 /// The kind of the entries that hold parts until the rest comes. In the view, they are in its snapshots too.
 const PART: u8 = b'p';
+/// Reads change nothing, but the log can only be cut up to a bookmark. So one is written at least this often.
+const BOOKMARK_EVERY: Sequence = 256;
 
 /// What came of one of this broker's frames: for each op its outcome, or none if it was overtaken. There is no list if
 /// the frame was void.
@@ -40,7 +42,7 @@ struct Effects {
     verdicts: Option<Vec<bool>>,
     /// The follower's own.
     entries: Vec<Entry>,
-    /// Otherwise it changes nothing, and nothing is written.
+    /// Otherwise it changes nothing.
     is_lasting: bool,
     is_of_members: bool,
 }
@@ -87,12 +89,19 @@ impl Follower {
         let Effects { writes, verdicts, mut entries, is_lasting, is_of_members } = effects;
         if is_lasting {
             self.roll.members.entry(stamp.member).and_modify(|member| member.serial = stamp.serial);
-            entries.extend([self.roll.entry(), bookmark.entry()]);
+            entries.push(self.roll.entry());
+        }
+        if is_lasting || at.is_multiple_of(BOOKMARK_EVERY) {
+            entries.push(bookmark.entry());
         }
         self.cluster.following.store(at, Ordering::Release);
         let mut outcomes = commit(&self.broker, writes, entries, time)?.into_iter();
 
         let cluster = &self.cluster;
+        // Until it has read the log to its end, a later message may take away what it cannot load.
+        if stamp.member == cluster.me || self.roll.members.contains_key(&cluster.me) {
+            self.broker.knowledge.library.check_loaded(true)?;
+        }
         if is_of_members && let Some(own) = self.roll.members.get(&cluster.me) {
             self.broker.follow_partition(own.partition)?;
         }

@@ -26,6 +26,10 @@ const STEADY: u32 = 3;
 const PAUSE: Duration = Duration::from_millis(100);
 const LEAVING: Duration = Duration::from_secs(1);
 const COMPACTION: Duration = Duration::from_secs(5);
+/// A snapshot that fails has cost a copy of the view, so each failure doubles the pause, up to so many times.
+const MOST_DOUBLINGS: u32 = 6;
+/// How often a start says what it waits for.
+const TELLING: Duration = Duration::from_secs(5);
 /// So many messages wait for the follower, at most.
 const READ_AHEAD: usize = 32;
 
@@ -95,7 +99,9 @@ impl Membership {
         let staying =
             tokio::spawn(stay(broker.clone(), cluster.clone(), outbox, application, leaving.clone()));
         self.staying = Some((leaving.drop_guard(), staying));
-        cluster.failed.run_until_cancelled(cluster.next_stay()).await;
+        while timeout(TELLING, cluster.failed.run_until_cancelled(cluster.next_stay())).await.is_err() {
+            tracing::info!("joining the cluster, whose log is read up to message {}", cluster.applied());
+        }
         broker.roster.routes.forget_counts();
         broker.check_alive()
     }
@@ -109,12 +115,16 @@ impl Membership {
     pub(crate) async fn compact(&self, broker: &Broker, stopping: &CancellationToken) {
         let Shared { log, snapshots, view, .. } = &self.shared;
         let keep = async {
+            let (pause, mut failures) =
+                (COMPACTION.min(Duration::from_secs(self.settings.log_retention)).max(PAUSE), 0);
             loop {
-                sleep(COMPACTION.min(Duration::from_secs(self.settings.log_retention)).max(PAUSE)).await;
-                if let Err(error) =
-                    snapshots.compact((log, view.store.clone()), &self.settings, stopping.clone()).await
-                {
-                    tracing::warn!("cannot shorten the cluster's log: {error}");
+                sleep(pause * (1 << failures)).await;
+                match snapshots.compact((log, view.store.clone()), &self.settings, stopping.clone()).await {
+                    Ok(()) => failures = 0,
+                    Err(error) => {
+                        tracing::warn!("cannot shorten the cluster's log: {error}");
+                        failures = MOST_DOUBLINGS.min(failures + 1);
+                    }
                 }
             }
         };
@@ -154,6 +164,9 @@ async fn stay(
             }
             is_in = true;
             let cause = serve(&broker, &cluster, &mut outbox, generation).await;
+            if cluster.failed.is_cancelled() {
+                return;
+            }
             is_in = false;
             tracing::error!(
                 "this broker is out of its cluster, and refuses requests until it is back: {cause}"
@@ -223,14 +236,23 @@ async fn serve(broker: &Arc<Broker>, cluster: &Cluster, outbox: &mut Outbox, gen
 
 /// Renews this broker's presence, and looks for that of the members after it.
 async fn keep_present(cluster: Arc<Cluster>, presence: Presence) {
-    let (mut steady, mut missed) = (0, Vec::new());
+    let (mut steady, mut missed, mut is_told) = (0, Vec::new(), false);
     while !cluster.failed.is_cancelled() {
         let start = Instant::now();
-        if !matches!(timeout(2 * RENEWAL, presence.renew(cluster.me)).await, Ok(Ok(()))) {
+        let renewal = timeout(2 * RENEWAL, presence.renew(cluster.me)).await;
+        if let Some(cause) =
+            renewal.map_or(Some("NATS does not answer".into()), |it| Some(it.err()?.to_string()))
+        {
+            if !cluster.has_lease() && !std::mem::replace(&mut is_told, true) {
+                tracing::warn!(
+                    "this broker cannot join its cluster until NATS notes that it is alive: {cause}"
+                );
+            }
             steady = 0;
             sleep(PAUSE).await;
             continue;
         }
+        is_told = false;
         let before = cluster.renewed.lock().replace(start);
         steady =
             if before.is_some_and(|before| before.elapsed() < STEADY * RENEWAL) { steady + 1 } else { 0 };

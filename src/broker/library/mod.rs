@@ -116,30 +116,41 @@ pub(super) struct Library {
     mappings: MappingsBuilder,
     /// Held by a change from when it reads the store until it is in force. It comes before all other locks but a cluster's turn.
     turn: Mutex<()>,
+    /// For each kind, why what is stored is not in force.
+    faults: Mutex<[Option<(Kind, String)>; 2]>,
 }
 
 impl Library {
-    /// With the ontology and the mappings to start on.
+    /// With the ontology and the mappings to start on, which are right only if [`Library::check_loaded`] says so.
     pub(super) fn open(
         store: &dyn Store,
         ontology: Arc<Ontology>,
         mappings: Mappings,
     ) -> Result<(Self, Arc<Ontology>, Mappings), BrokerError> {
-        let library = Self { ontology, mappings: mappings.to_builder(), turn: Mutex::default() };
-        // To go on without one would quietly match differently.
-        let stop = |kind, error| {
-            BrokerError::Unprocessable(format!(
-                "a stored {kind} no longer loads: {error}; `triplewire {kind} list`, `get` and `delete` \
-                 reach it with --data"
-            ))
-        };
-        let ontology =
-            library.ontology(&stored(store, Kind::Ontology)?).map_err(|error| stop(Kind::Ontology, error))?;
+        let (turn, faults) = Default::default();
+        let library = Self { ontology, mappings: mappings.to_builder(), turn, faults };
+        let ontology = library.noting(Kind::Ontology, library.ontology(&stored(store, Kind::Ontology)?));
+        let ontology = ontology.unwrap_or_else(|| library.ontology.clone());
         let mappings = match stored(store, Kind::Mapping)? {
             items if items.is_empty() => mappings,
-            items => library.mappings(&items).map_err(|error| stop(Kind::Mapping, error))?,
+            items => library.noting(Kind::Mapping, library.mappings(&items)).unwrap_or(mappings),
         };
         Ok((library, ontology, mappings))
+    }
+
+    fn noting<T>(&self, kind: Kind, loaded: Result<T, BrokerError>) -> Option<T> {
+        self.faults.lock()[kind as usize] = loaded.as_ref().err().map(|error| (kind, error.to_string()));
+        loaded.ok()
+    }
+
+    /// To go on without one would quietly match differently.
+    pub(super) fn check_loaded(&self, is_clustered: bool) -> Result<(), BrokerError> {
+        let Some((kind, error)) = self.faults.lock().iter().flatten().next().cloned() else { return Ok(()) };
+        let place =
+            if is_clustered { "at a broker whose settings and files let it load" } else { "with --data" };
+        Err(BrokerError::Unprocessable(format!(
+            "a stored {kind} no longer loads: {error}; `triplewire {kind} list`, `get` and `delete` reach it {place}"
+        )))
     }
 
     /// No mapping is deleted while this is held.
@@ -236,8 +247,14 @@ impl Broker {
     pub(super) fn follow_library(&self, kind: Kind) -> Result<(), BrokerError> {
         let (library, items) = (&self.knowledge.library, stored(&*self.store, kind)?);
         match kind {
-            Kind::Ontology => self.follow_ontology(library.ontology(&items)?),
-            Kind::Mapping => library.mappings(&items).map(|mappings| self.knowledge.set_mappings(mappings)),
+            Kind::Ontology => {
+                library.noting(kind, library.ontology(&items)).map_or(Ok(()), |new| self.follow_ontology(new))
+            }
+            Kind::Mapping => {
+                let new = library.noting(kind, library.mappings(&items));
+                new.into_iter().for_each(|new| self.knowledge.set_mappings(new));
+                Ok(())
+            }
         }
     }
 

@@ -146,10 +146,19 @@ async fn rebuild(folder: &Path, log: &Log, snapshots: &Snapshots) -> Result<Sqli
     (emptied.and_then(|()| private_folder().create(folder)))
         .map_err(|cause| StoreError::Folder { path: folder.into(), cause })?;
     let fetch = || async move {
-        match snapshots.latest(charter).await? {
-            Some(_) => snapshots.download(charter, database).await,
-            None if charter.is_seeded => Err("the one that the cluster was founded on is missing".into()),
-            None => Ok(()),
+        while let Some(latest) = snapshots.latest(charter).await? {
+            let outcome = snapshots.download(charter, database).await;
+            // One that was replaced meanwhile is no fault, however long that took.
+            if outcome.is_ok()
+                || snapshots.latest(charter).await?.is_some_and(|now| now.chunks == latest.chunks)
+            {
+                return outcome;
+            }
+        }
+        if charter.is_seeded {
+            Err("the one that the cluster was founded on is missing".into())
+        } else {
+            Ok(())
         }
     };
     patiently("fetch the snapshot", fetch).await?;
@@ -160,7 +169,10 @@ async fn rebuild(folder: &Path, log: &Log, snapshots: &Snapshots) -> Result<Sqli
     }
     match standing(log, bookmark).await? {
         Standing::Continues(_) => Ok(store),
-        _ => Err(failed("the log does not go on from the snapshot, so NATS has lost part of one of them")),
+        _ => Err(failed(
+            "the log does not go on from the snapshot; either fetching that took longer than cluster.log_retention, \
+             or NATS has lost part of one of them",
+        )),
     }
 }
 

@@ -68,6 +68,8 @@ pub(crate) struct SqliteStore {
     reread: Reread,
     tail: RwLock<Tail>,
     scans: Scans,
+    /// Held while a backup is made, since all have one draft. It comes before `writer`.
+    copying: Mutex<()>,
     idle_readers: Mutex<Vec<Connection>>,
     writer: Mutex<Writer>,
     folder: Arc<Folder>,
@@ -96,6 +98,7 @@ impl SqliteStore {
             reread: Reread::default(),
             tail: RwLock::new(recover_tail(&mut writer, indexed)?),
             scans: Scans::default(),
+            copying: Mutex::default(),
             idle_readers: Mutex::default(),
             writer: Mutex::new(Writer::new(writer)),
             folder,
@@ -229,6 +232,7 @@ impl Store for SqliteStore {
     }
 
     fn backup(&self, go_on: &dyn Fn() -> bool) -> Result<Option<std::fs::File>, StoreError> {
+        let _alone = self.copying.lock();
         self.copy_aside(go_on)
     }
 

@@ -1,10 +1,10 @@
 //! Brokers that share a real NATS.
 
 mod access;
+mod failures;
 mod format;
 mod knownow;
 mod moving;
-mod failures;
 pub mod nats;
 mod outages;
 mod partitions;

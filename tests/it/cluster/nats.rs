@@ -85,11 +85,15 @@ impl Nats {
 
     /// What JetStream says of the cluster's log.
     pub fn log(&self) -> Value {
+        self.stream("triplewire-log")
+    }
+
+    pub fn stream(&self, name: &str) -> Value {
         let ask = |server: &Server| {
             let mut socket = TcpStream::connect(("127.0.0.1", server.port)).ok()?;
             socket.set_read_timeout(Some(Duration::from_secs(2))).ok()?;
             let request =
-                "CONNECT {}\r\nSUB answer 1\r\nPUB $JS.API.STREAM.INFO.triplewire-log answer 0\r\n\r\n";
+                format!("CONNECT {{}}\r\nSUB answer 1\r\nPUB $JS.API.STREAM.INFO.{name} answer 0\r\n\r\n");
             socket.write_all(request.as_bytes()).ok()?;
             let answer =
                 BufReader::new(socket).lines().map_while(Result::ok).find(|line| line.starts_with('{'))?;
