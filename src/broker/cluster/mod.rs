@@ -137,7 +137,12 @@ impl Cluster {
         self.applied.load(Ordering::Acquire)
     }
 
-    async fn await_applied(&self, sequence: Sequence) {
+    /// The view has nothing of any later message.
+    pub(super) fn following(&self) -> Sequence {
+        self.following.load(Ordering::Acquire)
+    }
+
+    pub(super) async fn await_applied(&self, sequence: Sequence) {
         loop {
             let progress = self.progress.notified();
             if self.applied() >= sequence {

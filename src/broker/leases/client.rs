@@ -23,6 +23,8 @@ use crate::store::Name;
 const PATIENCE: Duration = Duration::from_secs(20);
 /// A call that has no answer after so long was lost.
 const OVERDUE: Duration = LONGEST_WAIT.saturating_add(Duration::from_secs(5));
+/// A broker that is behind the keeper for longer asks the log, which fails if NATS is away.
+const LAG: Duration = Duration::from_secs(1);
 const PAUSE: Duration = Duration::from_millis(50);
 
 /// The way to one journal's keeper.
@@ -73,11 +75,12 @@ impl Line {
         }
     }
 
-    /// Returns once this broker has the events too.
+    /// Returns once this broker knows all that the keeper did. An entry that it could not read, for want of its event,
+    /// its rule's verdict or its owner's new permission, would count as done.
     async fn lease(self, tenant: TenantId, terms: Terms) -> Result<Allotment, BrokerError> {
-        let allotment: Allotment = self.ask(Plea::Lease(tenant, terms)).await?;
-        let last = allotment.grants.iter().map(|grant| grant.position).max().unwrap_or(0);
-        if self.broker.store.head() < last
+        let (allotment, basis): (Allotment, _) = self.ask(Plea::Lease(tenant, terms)).await?;
+        if !allotment.grants.is_empty()
+            && timeout(LAG, self.cluster.await_applied(basis)).await.is_err()
             && let Some(commit) = self.broker.catch_up()
         {
             commit.synced().await?;

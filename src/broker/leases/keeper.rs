@@ -13,7 +13,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::allotment::{Outlook, Remainder};
 use super::table::Holder;
 use super::{Pool, Terms};
-use crate::broker::cluster::{MemberId, decode, encode};
+use crate::broker::cluster::{Cluster, MemberId, decode, encode};
 use crate::broker::writer::Commit;
 use crate::broker::{Broker, BrokerError, Reader};
 use crate::store::{Name, RevisionId};
@@ -32,7 +32,7 @@ pub(super) type Subject = (Name, RevisionId);
 /// The order of the variants is part of what brokers say to each other.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Plea {
-    /// It is answered with an allotment.
+    /// It is answered with an allotment, and how far in the log the keeper was.
     Lease(TenantId, Terms),
     Wait(TenantId, Terms, Outlook),
     GiveBack(Remainder),
@@ -125,7 +125,7 @@ impl Broker {
                     return Err(BrokerError::no_subscription(&name.id));
                 }
                 let allotment = self.allot(&pool, (&name, &mut reader), &holder, terms)?;
-                Rest::Answer(encode(&allotment))
+                Rest::Answer(encode(&(allotment, self.cluster.as_deref().map_or(0, Cluster::following))))
             }
             Plea::Wait(tenant, terms, outlook) => Rest::Wait(pool, tenant, terms, outlook),
             Plea::GiveBack(remainder) => {

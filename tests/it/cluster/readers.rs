@@ -1,5 +1,7 @@
 //! Leases, streams and WebSockets, across brokers.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use serde_json::{Value, json};
 
 use super::nats::Nats;
@@ -183,4 +185,32 @@ fn a_broker_that_was_put_out_ends_what_may_have_a_gap_and_goes_on_with_the_rest(
     assert_eq!(live.expect("closed")["problem"]["status"], 503);
     assert_eq!(number(&durable.expect("event")), 2);
     assert_eq!(tunnel.reply.rest(), []);
+}
+
+/// Such an entry is decided in a later message than its event's, which its consumer's broker must have too.
+#[test]
+fn no_entry_of_a_rule_with_slices_is_passed_over_by_a_consumer_at_another_broker() {
+    const COUNT: u64 = 40;
+    let nats = Nats::start();
+    let brokers: [Broker; 3] = nats.brokers();
+    let counted = "SELECT (COUNT(*) AS ?c) { GRAPH tw:slice { ?e f:n ?n } }";
+    brokers[0].subscribe(json!({"id": "s", "topic": "/t", "sparql": counted, "slice": {"last": 2}}));
+    let leased = AtomicU64::new(0);
+    let work = |broker: &Client| {
+        let mut got = Vec::new();
+        eventually("all are leased", || {
+            let page = lease(broker, "s", "lease=600&wait=0.1");
+            assert!(page["gap"].is_null(), "{page}");
+            got.extend(numbers(&page));
+            leased.fetch_add(events(&page).len() as u64, Ordering::Relaxed) >= COUNT
+        });
+        got
+    };
+    let mut got: Vec<u64> = std::thread::scope(|scope| {
+        let workers = brokers.each_ref().map(|Broker { client, .. }| scope.spawn(|| work(client)));
+        (1..=COUNT).for_each(|n| drop(brokers[0].publish("/t", n)));
+        workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
+    });
+    got.sort_unstable();
+    assert_eq!(got, Vec::from_iter(1..=COUNT));
 }
