@@ -24,6 +24,7 @@ impl Broker {
     /// Puts a copy of a report's original at the end of the failed subscription's journal, and of no other.
     pub(crate) fn resend(&self, user: &str, report: &str) -> Result<Resent, BrokerError> {
         let Ticket { topic, cause } = self.visible_ticket(user, report)?;
+        // With these, no broker's retention comes between the copy and its pin.
         let _turn = self.take_turn()?;
         let _keeping = self.keeping.read();
         let _changing = self.begin_change()?;

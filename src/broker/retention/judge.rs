@@ -185,6 +185,7 @@ impl<'a> Judge<'a> {
         &self,
         Batch { events, losses, streams, entries, seal, .. }: Batch,
     ) -> Result<(), BrokerError> {
+        self.broker.await_pins(losses.values().map(|lost| lost.position).max().unwrap_or(0))?;
         let listeners = self.broker.listeners.lock();
         let streams =
             Vec::from_iter(streams.into_iter().filter(|(number, _)| listeners.contains_key(number)));

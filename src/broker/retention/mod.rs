@@ -54,6 +54,8 @@ pub(super) struct Retention {
     refusals: AtomicU32,
     /// The first position that was replayed since the floor was last worked out.
     replayed: AtomicU64,
+    /// Each copy up to here that was sent again has had its pin written.
+    pinned: AtomicU64,
     pub(super) streams: Arc<Streams>,
 }
 
@@ -63,6 +65,7 @@ impl Retention {
             agenda: Mutex::default(),
             refusals: AtomicU32::new(0),
             replayed: AtomicU64::new(Position::MAX),
+            pinned: AtomicU64::new(0),
             may_expire: AtomicI64::new(clock::now()),
             streams: Arc::default(),
         }
@@ -128,6 +131,16 @@ impl Broker {
         while go_on() && (floor > self.store.floor()? || self.store.has_stale(sightings_before, now)?) {
             let discard = Some(Discard { floor, sightings_before, now, ..Discard::default() });
             self.writer.submit(Record { discard, ..Record::default() }).wait()?;
+        }
+        Ok(())
+    }
+
+    /// A copy that is sent again is old from the start, and gets its pin in a second write. Another broker holds the turn
+    /// for both, so after this a discard's seal shows the pin of any copy up to `position`. The caller holds `keeping`.
+    fn await_pins(&self, position: Position) -> Result<(), BrokerError> {
+        if position > self.retention.pinned.load(Ordering::Relaxed) {
+            let _turn = self.take_turn()?;
+            self.retention.pinned.store(self.store.head(), Ordering::Relaxed);
         }
         Ok(())
     }
