@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::retrying::wait_removal;
 use crate::broker::cluster::Rider;
 use crate::broker::routes::queued_entry;
 use crate::broker::subscriptions::stored_subscription;
@@ -72,6 +73,7 @@ impl Broker {
             true => vec![Entry::set(space, PAUSED, [])],
             false => vec![Entry::remove(space, PAUSED), Entry::remove(space, GONE)],
         };
+        entries.extend(self.is_clustered().then(|| wait_removal(subscription.journal)));
         let (routes, revision) = (&self.roster.routes, subscription.revision.id);
         if is_paused && routes.has(revision) {
             entries.push(queued_entry(revision, true));

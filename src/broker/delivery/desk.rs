@@ -15,6 +15,7 @@ use tokio::time::Instant;
 use super::backoff::Backoff;
 use super::destination::{Destination, Outcome, Parcel};
 use super::ledger::Ledger;
+use super::retrying::LastError;
 use super::slots::{Need, Slot};
 use super::unsent::Unsent;
 use crate::broker::filters::{Screen, Sifted};
@@ -82,7 +83,7 @@ pub(super) struct Desk {
     ledger: Ledger,
     backoff: Option<Backoff>,
     /// Of the last try that failed.
-    last_error: Option<(Uid, String)>,
+    last_error: Option<LastError>,
 }
 
 impl Desk {
@@ -108,7 +109,13 @@ impl Desk {
 
     /// Learns of its subscription, which is cheap.
     pub(super) fn open(&mut self) -> Result<(), BrokerError> {
-        self.standing().map(drop)
+        if let Some(Standing { subscription, .. }) = self.standing()?
+            && let Some((backoff, last_error)) = self.broker.kept_wait(&subscription)?
+        {
+            (self.backoff, self.last_error) = (Some(backoff), Some(last_error));
+            self.broker.set_retrying(self.journal, self.backoff);
+        }
+        Ok(())
     }
 
     /// One is to be held during a step.
@@ -162,6 +169,7 @@ impl Desk {
     /// The owner has changed something, which may be what was wrong.
     pub(super) fn end_backoff(&mut self) {
         if self.backoff.take().is_some() {
+            self.broker.forget_wait(self.journal);
             self.broker.set_retrying(self.journal, None);
         }
     }
@@ -338,6 +346,9 @@ impl Desk {
         delivery.meters.retries.inc();
         let backoff = delivery.backoff.after_failure(self.backoff, wait);
         (self.backoff, self.reader) = (Some(backoff), None);
+        if let Some(Standing { subscription, .. }) = &self.standing {
+            self.broker.keep_wait(subscription, self.settled, backoff, (uid, &cause));
+        }
         self.broker.set_retrying(self.journal, self.backoff);
         // The same fault again is not worth a write.
         if self.last_error.replace((uid, cause.clone())) != self.last_error {
@@ -442,6 +453,8 @@ impl Desk {
 
 impl Drop for Desk {
     fn drop(&mut self) {
-        self.end_backoff();
+        if self.backoff.is_some() {
+            self.broker.set_retrying(self.journal, None);
+        }
     }
 }

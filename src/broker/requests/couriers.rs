@@ -7,7 +7,7 @@ use parking_lot::RwLockReadGuard;
 use serde_json::json;
 
 use crate::broker::access::REPLY_COURIER;
-use crate::broker::cluster::{Duty, Rider};
+use crate::broker::cluster::Rider;
 use crate::broker::knowledge::Index;
 use crate::broker::writer::{Derived, Write};
 use crate::broker::{Broker, BrokerError, IfExists, Publication, clock};
@@ -116,9 +116,9 @@ impl Broker {
         Ok(Derived { pack: reply.alone(&envelope), follows: None })
     }
 
-    /// Deletes those that have nothing to send, or whose URL wants no more.
+    /// Deletes those that have nothing to send, or whose URL wants no more. Any broker of a cluster may.
     pub(super) fn sweep_couriers(&self) -> Result<(), BrokerError> {
-        if !self.is_mine(Duty::Chore("reply addresses")) || self.idle_couriers()?.is_empty() {
+        if self.idle_couriers()?.is_empty() {
             return Ok(());
         }
         let (turn, _alone) = (self.take_turn()?, self.requests.couriers.write());

@@ -13,6 +13,7 @@ use super::couriers::Courier;
 use super::request::{Address, Fault, Outcome, Reply, encode_outcome};
 use super::table::Claim;
 use crate::broker::access::ANONYMOUS;
+use crate::broker::cluster::Duty;
 use crate::broker::drafts::{Drafter, Scratch};
 use crate::broker::knowledge::Index;
 use crate::broker::publish::MAX_EVENTS;
@@ -238,6 +239,8 @@ fn is_for_good(error: &BrokerError) -> bool {
 pub(crate) async fn run(broker: &Arc<Broker>, stopping: &CancellationToken) {
     let (threads, mut tasks) = (Arc::new(Semaphore::new(THREADS)), JoinSet::new());
     let (mut sweeps, mut seats) = (tokio::time::interval(SWEEP), pin!(broker.keep_seats_known()));
+    // A broker that has just started does not know its duties yet.
+    let mut is_first = true;
     loop {
         tokio::select! {
             () = stopping.cancelled() => break,
@@ -245,10 +248,12 @@ pub(crate) async fn run(broker: &Arc<Broker>, stopping: &CancellationToken) {
             Some(_) = tasks.join_next() => {}
             _ = sweeps.tick() => {
                 broker.forget_past_pulls();
-                let broker = broker.clone();
-                tasks.spawn_blocking(move || {
-                    let _ = broker.sweep_couriers().inspect_err(|error| tracing::error!("cannot tidy reply addresses: {error}"));
-                });
+                if std::mem::take(&mut is_first) || broker.is_mine(Duty::Chore("reply addresses")) {
+                    let broker = broker.clone();
+                    tasks.spawn_blocking(move || {
+                        let _ = broker.sweep_couriers().inspect_err(|error| tracing::error!("cannot tidy reply addresses: {error}"));
+                    });
+                }
             }
             (claim, fault) = broker.requests.table.next_fault() => if claim.request.is_durable() || broker.is_clustered() {
                 tasks.spawn(write_fault(broker.clone(), threads.clone(), Arc::new(claim), fault));

@@ -320,3 +320,111 @@ fn a_loop_that_branches_between_brokers_ends() {
     let made: u64 = before.iter().map(|state| state["counts"]["delivered"].as_u64().unwrap()).sum();
     assert!(made < 5000, "{made}");
 }
+
+#[test]
+fn a_wait_between_tries_outlasts_its_courier_until_the_owner_ends_it() {
+    let (nats, endpoint) = (Nats::start(), Endpoint::start());
+    let mut a = nats.broker_with(FLAGS, &[]);
+    let hook = json!({"id": "hook", "topic": "/t", "to": endpoint.url});
+    a.subscribe(hook.clone());
+    let refuse = |n| assert_eq!(endpoint.next().answer_with(503, ("Retry-After", "3600")).number(), n);
+    let await_wait = |broker: &Client| {
+        let state = || broker.get("/v1/subscriptions/hook")["delivery"]["state"].take();
+        eventually("it waits", || state() == "retrying");
+        assert!(endpoint.waiting().is_none());
+    };
+    a.publish("/t", 1);
+    let second = a.publish("/t", 2);
+    refuse(1);
+    await_wait(&a);
+
+    let b = nats.broker_with(FLAGS, &[]);
+    await_wait(&b);
+    assert!(a.process.terminate().success());
+    await_wait(&b);
+    assert_eq!(b.send("POST /v1/subscriptions/hook/resume", &[], "").status, 204);
+    assert_eq!(endpoint.take().number(), 1);
+    assert_eq!(endpoint.next().answer_with(503, ("Retry-After", "3600")).header("webhook-id"), second["uid"]);
+    await_wait(&b);
+
+    // The change comes while the couriers start anew.
+    let c = nats.broker_with(FLAGS, &[]);
+    let mut changed = hook;
+    changed["format"] = "raw".into();
+    c.send("PUT /v1/subscriptions/hook", &[JSON], changed.to_string()).json(200);
+    assert_eq!(endpoint.take().header("webhook-id"), second["uid"]);
+}
+
+#[test]
+fn a_url_is_forgotten_by_one_broker_once_it_has_its_replies_from_others() {
+    let (nats, served, away) = (Nats::start(), Endpoint::start(), Endpoint::start());
+    let [a, b] = [(); 2].map(|()| nats.broker_with(FLAGS, &[]));
+    configure(&a, "/q", json!({"kind": "request"}));
+    a.subscribe(json!({"topic": "/q", "to": "reply"}));
+    let urls = || {
+        let routes = b.get("/v1/topics/replies")["routes"].take();
+        Vec::from_iter(routes.as_array().unwrap().iter().map(|route| text(&route["to"]).to_owned()))
+    };
+    send(&a, &served.url, 600.0, 1);
+    served.take();
+    send(&b, &away.url, 600.0, 2);
+    away.next().answer_with(503, ("Retry-After", "3600"));
+
+    // A start is followed by a sweep, which may come before the progress is written.
+    eventually("the idle one is gone", || {
+        let mut later = nats.broker_with(FLAGS, &[]);
+        assert!(is_ready(&later) && later.process.terminate().success());
+        urls() == [away.url.clone()]
+    });
+    send(&b, &served.url, 600.0, 3);
+    assert_eq!(served.take().body, br#"{"n":3}"#);
+}
+
+#[test]
+fn a_named_event_goes_to_the_topic_that_another_broker_has_just_configured() {
+    let nats = Nats::start();
+    let [a, b, c] = &start(&nats, &[]);
+    let post = |attributes: &str| {
+        let event = format!("<event xmlns='urn:triplewire:events' name='q.eu.new' {attributes}/>");
+        b.begin("POST /v1/events", &[("Content-Type", "text/xml")], event.as_bytes()).unwrap()
+    };
+    let mut stream = listen(c, "/v1/topics/q");
+    let (asking, request) = (post("response='result'"), next(&mut stream));
+    assert_eq!((&request["topic"], &request["headers"]["event_name"]), (&json!("/q"), &json!("q.eu.new")));
+    answer(a, &request, "1");
+    assert_reply(asking, "1");
+
+    c.subscribe(json!({"id": "eu", "topic": "/q/eu"}));
+    configure(a, "/q/eu", json!({"kind": "broadcast"}));
+    heard(post("")).json(200);
+    assert_eq!(events(c, "eu", 1)[0]["topic"], "/q/eu");
+}
+
+/// There are four of each kind, so that their couriers are all at one broker only by a rare chance.
+#[test]
+fn once_and_otherwise_decide_alike_wherever_their_couriers_are() {
+    let nats = Nats::start();
+    let [a, b, mut c] = nats.brokers();
+    let every_third = "ASK { { SELECT (COUNT(*) AS ?c) { GRAPH tw:slice { ?e f:n ?n } } } FILTER(?c = 3) }";
+    for at in 0..4 {
+        let id = |kind: &str| format!("{kind}{at}");
+        a.subscribe(json!({"id": id("rest"), "topic": "/t", "otherwise": true}));
+        b.subscribe(json!({"topic": "/t", "sparql": every_third, "slice": {"close": true}, "to": "/out"}));
+        c.subscribe(
+            json!({"id": id("once"), "topic": "/t", "once": {"key": "SELECT ?k { tw:this f:k ?k }"}}),
+        );
+    }
+    let publish = |at: &Client, n: u64| {
+        at.send("POST /v1/topics/t", &[JSON], json!({"n": n, "k": n % 5}).to_string()).json(200);
+    };
+    (1..=15).for_each(|n| publish([&a, &b, &c][n as usize % 3], n));
+    assert!(c.process.terminate().success());
+    (16..=31).for_each(|n| publish([&a, &b][n as usize % 2], n));
+    for at in 0..4 {
+        let rest = Vec::from_iter(events(&a, &format!("rest{at}"), 21).iter().map(number));
+        assert_eq!(rest, Vec::from_iter((1..=31).filter(|n| n % 3 != 0)));
+        let suppressed = || b.get(&format!("/v1/subscriptions/once{at}"))["counts"]["suppressed"].take();
+        eventually("all are decided", || suppressed() == 26);
+        assert_eq!(numbers(&b.pull(&format!("once{at}"))), [1, 2, 3, 4, 5]);
+    }
+}
