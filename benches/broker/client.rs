@@ -1,6 +1,7 @@
 //! As little of an HTTP client as will do, since it takes its time from the servers' cores.
 
 use std::net::SocketAddr;
+use std::ops::Range;
 
 use memchr::memmem::find;
 use serde_json::{Value, json};
@@ -55,8 +56,12 @@ pub async fn subscribe(address: SocketAddr, subscriptions: impl Iterator<Item = 
 }
 
 pub async fn subscribe_workload(address: SocketAddr, workload: &Workload, count: u64) {
-    for start in (0..count).step_by(SUBSCRIPTIONS_IN_A_REQUEST as usize) {
-        let numbers = start..count.min(start + SUBSCRIPTIONS_IN_A_REQUEST);
+    subscribe_numbers(address, workload, 0..count).await;
+}
+
+pub async fn subscribe_numbers(address: SocketAddr, workload: &Workload, all: Range<u64>) {
+    for start in all.clone().step_by(SUBSCRIPTIONS_IN_A_REQUEST as usize) {
+        let numbers = start..all.end.min(start + SUBSCRIPTIONS_IN_A_REQUEST);
         subscribe(address, numbers.map(|n| json!({"id": format!("s{n}"), "sparql": workload.query(n)})))
             .await;
     }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tokio::task::JoinSet;
 use triplewire::workload::Workload;
 
-use crate::client::{Connection, JSON, LINES, post, subscribe, subscribe_workload};
+use crate::client::{Connection, JSON, LINES, post, subscribe, subscribe_numbers, subscribe_workload};
 use crate::nats::Nats;
 use crate::process::Process;
 use crate::publish::{CONNECTIONS, Load, ROUNDS};
@@ -120,25 +120,30 @@ pub async fn work(workload: &Workload, events: &[String]) {
 
 pub async fn partitions(workload: &Workload, events: &[String]) {
     heading(
-        "Brokers and partitions | Patterns in the index | MB that subscriptions add | A JSON event, µs | One of a batch of 256, µs",
+        "Brokers and partitions | Patterns in its index | MB in all | Bytes for each further subscription \
+         | A UBL invoice, µs | A JSON event, µs | One of a batch of 256, µs",
     );
     let (nats, loads, mut alone) = (Nats::start(1), loads(events), Vec::new());
     for count in SIZES {
-        let brokers = start(&nats, &format!("parts{count}"), count, count);
-        let empty = brokers[0].resident_megabytes();
-        // The one that takes the requests keeps some of the memory in which it read them.
-        let front = Process::member(&nats, &format!("parts{count}"), count);
-        subscribe_workload(front.address, workload, PARTITIONED).await;
-        catch_up(&brokers).await;
+        let name = format!("parts{count}");
+        // The broker that takes the requests keeps some of the memory in which it read them, so it is an extra one.
+        let (brokers, front) = (start(&nats, &name, count, count), Process::member(&nats, &name, count));
+        let grow = async |numbers| {
+            subscribe_numbers(front.address, workload, numbers).await;
+            catch_up(&brokers).await;
+            brokers.iter().map(Process::resident_megabytes).fold(0.0, f64::max)
+        };
+        let (early, late) = (grow(0..SUBSCRIPTIONS).await, grow(SUBSCRIPTIONS..PARTITIONED).await);
         front.stop();
-        let mut most_patterns = 0;
+        let mut most_patterns: u64 = 0;
         for broker in &brokers {
             let metrics = get(broker, "/metrics").await;
             let patterns = metrics.lines().find_map(|line| line.strip_prefix("triplewire_indexed_patterns "));
             most_patterns = most_patterns.max(patterns.unwrap().parse().unwrap());
         }
-        let mut figures = vec![brokers.iter().map(Process::resident_megabytes).fold(0.0, f64::max) - empty];
-        for (requests, events) in &loads[1..] {
+        let mut figures = vec![late, (late - early) * 1e6 / (PARTITIONED - SUBSCRIPTIONS) as f64];
+        for (requests, events) in &loads {
+            busiest(&brokers, &requests[..4 * CONNECTIONS], 1).await;
             figures.push(busiest(&brokers, &requests[..requests.len() / 2], events / 2).await);
         }
         println!("| {count} | {most_patterns} | {} |", cells(&figures, &mut alone));
