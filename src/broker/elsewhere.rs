@@ -3,6 +3,7 @@
 //! Those brokers get the graph that is lifted already. Most of their matches change nothing but the match set, so a
 //! whole document is sent at once when it is drafted.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use foldhash::HashSet;
@@ -19,6 +20,12 @@ use crate::store::{CANDIDATE, Envelope, Matched, OntologyRevision, Pack, Revisio
 
 /// A question takes no further pack once it has this many bytes.
 const QUESTION_BYTES: usize = 4 << 20;
+/// After a longer question, a thread keeps no memory.
+const SHORT_BYTES: usize = 256 << 10;
+
+thread_local! {
+    static SCRATCH: Cell<Option<Box<Matches>>> = const { Cell::new(None) };
+}
 
 #[derive(Serialize, Deserialize)]
 struct Question<Packs> {
@@ -164,7 +171,7 @@ impl Broker {
         {
             return Err(BrokerError::Unavailable("the question names events that it does not hold".into()));
         }
-        let (mut members, mut matches) = (Members::default(), Matches::default());
+        let (mut members, mut matches) = (Members::default(), SCRATCH.take().unwrap_or_default());
         let (mut event, mut all) = (self.knowledge.mappings().new_event(), Vec::with_capacity(tries.len()));
         for tries in tries.chunk_by(|a, b| a.0 == b.0) {
             let (pack, member) = members.find(&packs, tries[0].0);
@@ -185,6 +192,9 @@ impl Broker {
                 }
                 all.push(self.found_in(partition, &matches));
             }
+        }
+        if question.len() <= SHORT_BYTES {
+            SCRATCH.set(Some(matches));
         }
         Ok(all)
     }

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::{Deserialize, Serialize};
 
@@ -54,6 +55,8 @@ pub(crate) struct Publication {
     pub(crate) via: Option<Box<Via>>,
     /// Whether the body is one event and is taken as it is, whatever it looks like.
     pub(crate) is_verbatim: bool,
+    /// Set once its events are taken from the publisher's rate. A cluster may have to make it again.
+    pub(crate) is_counted: AtomicBool,
 }
 
 impl Publication {
@@ -267,7 +270,10 @@ impl Broker {
                 "a request that asks for a `result` is one event, and this document holds {count}"
             )));
         }
-        self.access.admit_events(publication.user(), count)?;
+        if !publication.is_counted.load(Ordering::Relaxed) {
+            self.access.admit_events(publication.user(), count)?;
+            publication.is_counted.store(self.is_clustered(), Ordering::Relaxed);
+        }
         if let Some(due) = publication.due {
             let (published, write) = self.postpone(publication, due, (body, &batch))?;
             return Ok(Pending::of(self.queue(claim, published, write)));

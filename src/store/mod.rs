@@ -195,6 +195,8 @@ pub(crate) enum StoreError {
     Full(PathBuf),
     #[error("NATS: {0}")]
     Nats(String),
+    #[error("this broker cannot follow its cluster's log: {0}")]
+    Unfollowed(String),
     #[error("SQLite: {0}")]
     Sqlite(#[from] rusqlite::Error),
 }

@@ -57,7 +57,7 @@ impl Follower {
                 let (bookmark, message) = next?;
                 self.follow(bookmark, &message).map_err(|error| match error {
                     BrokerError::Store(error) => error,
-                    error => StoreError::Damaged(error.to_string()),
+                    error => StoreError::Unfollowed(error.to_string()),
                 })
             };
             if broker.writer.health.attempt(false, follow).is_err() {

@@ -60,8 +60,9 @@ impl Broker {
         topic: &str,
         events: &[Transit],
     ) -> Result<Arrived, BrokerError> {
+        let mut is_counted = false;
         self.insist(|| {
-            let arrived = self.try_arrive(publisher, topic, events)?;
+            let arrived = self.try_arrive(publisher, topic, events, &mut is_counted)?;
             Ok(if self.is_clustered() {
                 Arrived { commit: arrived.commit.confirmed()?, ..arrived }
             } else {
@@ -75,6 +76,7 @@ impl Broker {
         publisher: Option<&str>,
         topic: &str,
         events: &[Transit],
+        is_counted: &mut bool,
     ) -> Result<Arrived, BrokerError> {
         let _assumed = self.assume_settings();
         self.check_arrival(publisher, topic)?;
@@ -110,7 +112,9 @@ impl Broker {
             }
         }
         let count: usize = drafts.packs.iter().map(|pack| pack.members().len()).sum();
-        self.access.admit_events(user, count + refused.len())?;
+        if !std::mem::replace(is_counted, true) {
+            self.access.admit_events(user, count + refused.len())?;
+        }
         let mut derived = Vec::new();
         for report in self.draft_match_reports(&index, &drafts) {
             let report = report?;

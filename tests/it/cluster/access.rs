@@ -147,3 +147,27 @@ fn probes_metrics_and_the_console_answer_while_nats_is_away() {
     site.root.try_publish("/t", 1).problem(503, "NATS");
     Caller::bearer(&site.broker, "tw_new").try_publish("/t", 1).problem(503, "NATS");
 }
+
+#[test]
+fn a_publish_that_is_overtaken_counts_against_a_quota_once() {
+    let nats = Nats::start();
+    let [a, b] = nats.brokers();
+    let site = Guarded::of(a);
+    let at_b = Caller::bearer(&b, &site.root.token("root", "metrics"));
+    let overtaken = || !at_b.ask("GET /metrics").text().contains("cluster_overtaken_total 0");
+    let mut names = (0..).map(|n| format!("user{n}"));
+    eventually("a publish was overtaken", || {
+        let name = names.next().unwrap();
+        site.user(&name, json!({"publish": ["/t"], "create": ["/t"]}));
+        site.change(&name, json!({"quotas": {"event_rate": 1}}));
+        let publisher = Caller::bearer(&b, &site.root.token(&name, "own"));
+        std::thread::scope(|scope| {
+            let publish =
+                scope.spawn(|| publisher.send("POST /v1/topics/t", &[LINES], &"{}\n".repeat(2000)).json(200));
+            while !publish.is_finished() {
+                site.root.subscribe(json!({"topic": "/other"}));
+            }
+        });
+        overtaken()
+    });
+}
