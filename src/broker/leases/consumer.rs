@@ -36,7 +36,7 @@ type LeasedPage = Page<(Notification, Leased)>;
 enum Lessor {
     Own(Arc<Pool>, Arc<Holder>),
     /// With the allotment for the next page.
-    Keeper(Client, Option<Allotment>),
+    Keeper(Box<Client>, Option<Allotment>),
 }
 
 pub(crate) struct Consumer {
@@ -74,7 +74,7 @@ impl Consumer {
             return Err(BrokerError::no_subscription(&name.id));
         }
         let lessor = match Client::new(&broker, (name.clone(), subscription.journal), terms) {
-            Some(client) => Lessor::Keeper(client, None),
+            Some(client) => Lessor::Keeper(Box::new(client), None),
             None => Lessor::Own(broker.pool(&subscription)?, Arc::default()),
         };
         let (acknowledged, outlook) = (reader.cursor(), Outlook::default());
