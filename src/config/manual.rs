@@ -47,6 +47,7 @@ fn keys() -> BTreeSet<String> {
             "access" => fields::<access::Settings>(),
             "delivery" => fields::<delivery::Settings>(),
             "knownow" => fields::<knownow::Settings>(),
+            "cluster" => fields::<jetstream::Settings>(),
             "topic" | "subscription" | "source" => Vec::new(),
             _ => return vec![name],
         };
@@ -74,8 +75,8 @@ fn the_table_has_every_setting_and_no_other() {
 #[test]
 fn setting_a_listed_default_changes_nothing() {
     let values = |config: Config| {
-        let Config { ontologies, mappings, builtin, limits, log, workers, .. } = &config;
-        format!("{:?}", (config.settings(), ontologies, mappings, builtin, limits, log, workers))
+        let Config { ontologies, mappings, builtin, limits, log, workers, cluster, .. } = &config;
+        format!("{:?}", (config.settings(), ontologies, mappings, builtin, limits, log, workers, cluster))
     };
     let defaults = values(Config::default());
     for [key, default, _] in rows() {

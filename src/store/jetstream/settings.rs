@@ -9,8 +9,9 @@ const MOST_PARTITIONS: u16 = 256;
 const SEED_LETTERS: usize = 58;
 const LONGEST_NAME: usize = 32;
 
-/// It has no `Debug`, since a URL may hold a password.
+/// Outside tests it has no `Debug`, since a URL may hold a password.
 #[derive(Clone, serde::Deserialize)]
+#[cfg_attr(test, derive(Debug))]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Settings {
     /// The URLs of NATS servers, with commas between them. With none, the broker is on its own.
