@@ -67,8 +67,9 @@ impl Site {
     fn refuses(&self, url: &str, variables: Variables, cause: &str) {
         let status = Process(self.command(url, variables).spawn().unwrap()).wait();
         let log = self.log();
-        let error = log.lines().last().unwrap_or_default();
-        assert!(!status.success() && error.starts_with("error: ") && error.contains(cause), "{log}");
+        // The connection's task may log its end after the error.
+        let error = log.lines().rfind(|line| line.starts_with("error: "));
+        assert!(!status.success() && error.is_some_and(|error| error.contains(cause)), "{log}");
         assert!(!log.contains(" yet: "), "it has waited: {log}");
     }
 }
