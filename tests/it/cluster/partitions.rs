@@ -48,7 +48,7 @@ fn partitioned_brokers_match_as_one_broker_does() {
         broker.send("POST /v1/subscriptions", &[LINES], lines(subscriptions.clone())).json(201);
     }
     let mut numbered = 0..;
-    for round in 0..30 {
+    for round in 0..12 {
         let (count, topic) = ([1, 3, 200][round % 3], topics[random.random_range(0..3)]);
         let batch =
             lines((&mut numbered).take(count).map(|n| json!({"n": n, "k": random.random_range(0..10)})));

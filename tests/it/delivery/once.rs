@@ -132,7 +132,7 @@ fn keys_come_from_a_replay_survive_a_replacement_and_go_with_the_subscription() 
 
 #[test]
 fn a_key_that_cannot_be_worked_out_lets_its_event_through_with_a_report() {
-    let broker = start(&[]);
+    let broker = start(&[FEW_STEPS]);
     let costly = "SELECT ?a { tw:this f:v ?a, ?b, ?c, ?d FILTER(?a + ?b + ?c + ?d < 0) }";
     broker.subscribe(json!({"id": "s", "topic": "/t", "once": {"key": costly}}));
     broker.subscribe(json!({"id": "errors", "topic": "/errors"}));

@@ -25,7 +25,7 @@ fn topics(broker: &Client, id: &str) -> Vec<String> {
 
 /// The first `count` events of a subscription, once it has them.
 fn awaited(broker: &Client, id: &str, count: usize) -> Value {
-    eventually(&format!("{id} has {count} events"), || topics(broker, id).len() >= count);
+    drains(&format!("{id} has {count} events"), || count.saturating_sub(topics(broker, id).len()) as u64);
     broker.pull(id)
 }
 
@@ -158,27 +158,24 @@ fn what_once_has_yet_to_decide_goes_before_the_events_of_the_route_that_replaces
 
 #[test]
 fn copies_that_are_too_many_for_a_publish_go_by_the_journal_and_in_order() {
-    let data = tempfile::tempdir().unwrap();
-    let mut command = quiet(serve(data.path(), &[]));
-    command.env("TRIPLEWIRE_LIMITS_REQUEST_BYTES", "16777216");
-    let broker = Broker::launch(command, data);
+    let broker = Broker::start_with(&[("LIMITS_REQUEST_BYTES", "16777216")]);
     (0..10).for_each(|at| route(&broker, "/in", &format!("/out/{at}")));
     listen(&broker, "last", "/out/9");
-    // Each copy counts with its headers, so that these are 75 MB, and a publish may take 64 MiB.
+    // Each copy counts with its headers, so that these are 18 MB, and those of a publish may take 16 MiB.
     let (padding, lines) =
-        ("x".repeat(30_000), String::from_iter((0..250).map(|n| format!("{{\"n\": {n}}}\n"))));
+        ("x".repeat(30_000), String::from_iter((0..60).map(|n| format!("{{\"n\": {n}}}\n"))));
     broker.send("POST /v1/topics/in", &[LINES, ("Event-Header-Padding", &padding)], lines).json(200);
 
     let broker = broker.restart(&[]);
-    broker.publish("/in", 250);
+    broker.publish("/in", 60);
     let mut arrived = Vec::new();
-    eventually("all have arrived", || {
+    drains("all have arrived", || {
         let page = broker.pull("last");
         arrived.extend(numbers(&page));
         assert_eq!(broker.acknowledge("last", &page["cursor"]).status, 204);
-        arrived.len() > 250
+        61_u64.saturating_sub(arrived.len() as u64)
     });
-    assert_eq!(arrived, Vec::from_iter(0..=250));
+    assert_eq!(arrived, Vec::from_iter(0..=60));
     assert_ne!(broker.get("/v1/subscriptions/inout9")["counts"]["acknowledged"], 0);
 }
 
@@ -226,10 +223,7 @@ fn a_cloudevent_s_attributes_do_not_describe_what_is_made_from_it() {
 
 #[test]
 fn a_transform_makes_new_events_and_a_loop_of_them_ends_with_a_report() {
-    let data = tempfile::tempdir().unwrap();
-    let mut command = quiet(serve(data.path(), &[]));
-    command.env("TRIPLEWIRE_LIMITS_HOPS", "4");
-    let broker = Broker::launch(command, data);
+    let broker = Broker::start_with(&[("LIMITS_HOPS", "4")]);
     for (id, from, to) in [("ping", "/a", "/b"), ("pong", "/b", "/a")] {
         broker.subscribe(json!({
             "id": id, "topic": from, "to": to,

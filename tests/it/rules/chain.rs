@@ -5,7 +5,7 @@
 use serde_json::{Value, json};
 
 use crate::patterns::has_caught_up;
-use crate::service::harness::{Client, Connection, JSON, eventually, text};
+use crate::service::harness::{Client, Connection, JSON, drains, eventually, text};
 
 const PRICES: [u64; 3] = [3, 50, 700];
 pub const TOPICS: [&str; 6] = ["orders", "lines", "priced", "totals", "reminders", "errors"];
@@ -89,7 +89,10 @@ pub fn read(broker: &Client, topic: &str) -> Vec<(String, Value)> {
 /// the order of the log.
 pub fn check(broker: &Client, acknowledged: Vec<u64>) -> Vec<u64> {
     for rule in ["split", "enrich", "aggregate", "remind"] {
-        eventually("the rule was done", || has_caught_up(&broker.get(&format!("/v1/subscriptions/{rule}"))));
+        drains("the rule was done", || {
+            let shown = broker.get(&format!("/v1/subscriptions/{rule}"));
+            shown["backlog"].as_u64().unwrap() + u64::from(!has_caught_up(&shown))
+        });
     }
     eventually("the timers fired", || broker.get("/v1/timers")["timers"] == json!([]));
 

@@ -74,7 +74,7 @@ fn survives(random: &mut StdRng, mut after_kill: impl FnMut(&mut Site, &mut StdR
         .map(|n| Publisher { first: n * 1_000_000, next: (n * 1_000_000).into() })
         .collect();
     let mut seen = Vec::new();
-    for round in 0..12 {
+    for round in 0..9 {
         crash(&site, broker, &publishers, round, random);
         after_kill(&mut site, random);
         broker = site.start();

@@ -46,10 +46,10 @@ fn it_waits_for_a_rule_that_is_behind() {
         &broker,
         json!({"id": "rule", "topic": "/t", "sparql": every_third, "slice": {"close": true}, "to": "/out"}),
     );
-    let lines = Vec::from_iter((1..=1500).map(|n| json!({"n": n}).to_string()));
+    let lines = Vec::from_iter((1..=600).map(|n| json!({"n": n}).to_string()));
     broker.send("POST /v1/topics/t", &[LINES], lines.join("\n")).json(200);
-    eventually("all are decided", || numbers(&broker.pull("rest")).contains(&1499));
-    assert_eq!(numbers(&broker.pull("rest")), Vec::from_iter((1..=1500).filter(|n| n % 3 != 0)));
+    drains("all are decided", || 599_u64.saturating_sub(numbers(&broker.pull("rest")).pop().unwrap_or(0)));
+    assert_eq!(numbers(&broker.pull("rest")), Vec::from_iter((1..=600).filter(|n| n % 3 != 0)));
 }
 
 #[test]

@@ -384,7 +384,7 @@ fn replace_rewrites_each_match_of_the_regex() {
 #[test]
 fn a_replace_that_searches_the_whole_text_for_each_match_is_cut_off() {
     let keys = json!({"regex": ".*z|a", "transform": {"replace": "b"}});
-    let cut = shaped(&start(&[]), keys, &[("Content-Type", "text/plain")], "a".repeat(20_000));
+    let cut = shaped(&start(&[FEW_STEPS]), keys, &[("Content-Type", "text/plain")], "a".repeat(20_000));
     assert!(text(&cut["error"]).contains("budget"), "{}", cut["error"]);
 }
 

@@ -13,6 +13,8 @@ use tempfile::TempDir;
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_triplewire");
 pub const JSON: (&str, &str) = ("Content-Type", "application/json");
 pub const LINES: (&str, &str) = ("Content-Type", "application/x-ndjson");
+/// A budget that a costly pattern uses up at once. `budgets` tries the default.
+pub const FEW_STEPS: (&str, &str) = ("LIMITS_STEPS", "100000");
 /// Only a failing test waits this long.
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -27,6 +29,18 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     while !holds() {
         assert!(start.elapsed() < PATIENCE, "it never came about that {what}");
         std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// For a backlog, which takes as long as the machine needs: the patience starts anew whenever less is left than ever.
+pub fn drains(what: &str, mut left: impl FnMut() -> u64) {
+    let mut least = u64::MAX;
+    while least > 0 {
+        let before = least;
+        eventually(what, || {
+            least = left().min(before);
+            least < before
+        });
     }
 }
 
@@ -86,6 +100,14 @@ impl Broker {
     pub fn start(flags: &[&str]) -> Self {
         let data = tempfile::tempdir().unwrap();
         Self::launch(quiet(serve(data.path(), flags)), data)
+    }
+
+    /// With settings as variables, less `TRIPLEWIRE_`.
+    pub fn start_with(settings: Headers) -> Self {
+        let data = tempfile::tempdir().unwrap();
+        let mut command = quiet(serve(data.path(), &[]));
+        command.envs(settings.iter().map(|(name, value)| (format!("TRIPLEWIRE_{name}"), value)));
+        Self::launch(command, data)
     }
 
     pub fn launch(mut command: Command, data: TempDir) -> Self {

@@ -10,7 +10,7 @@ fn body(notification: &Value) -> Value {
 
 #[test]
 fn a_pattern_over_its_budget_is_reported_to_those_who_name_its_error_topic() {
-    let broker = Broker::start(&[]);
+    let broker = Broker::start_with(&[FEW_STEPS]);
     broker.subscribe(json!({"id": "costly", "sparql": COSTLY, "errors": "/t/failed"}));
     broker.subscribe(json!({"id": "named", "topic": "/t/failed"}));
     broker.subscribe(json!({"id": "below", "topic": "/t/#"}));

@@ -103,7 +103,7 @@ fn a_bad_subscription_is_refused_with_its_cause() {
 
 #[test]
 fn a_pattern_over_its_budget_tells_its_owner_and_costs_no_other() {
-    let broker = Broker::start(&[]);
+    let broker = Broker::start_with(&[FEW_STEPS]);
     let costly = "ASK { tw:this f:v ?a, ?b, ?c, ?d FILTER(?a + ?b + ?c + ?d < 0) }";
     broker.subscribe(json!({"id": "costly", "sparql": costly}));
     broker.subscribe(json!({"id": "plain", "topic": "/t"}));

@@ -6,12 +6,33 @@ use super::*;
 
 const KILLS: usize = 6;
 const PUBLISHES_BETWEEN_KILLS: usize = 12;
+/// How many more there may be while a broker is down. With no bound, a slow restart would leave a backlog that makes the
+/// next one slower.
+const PUBLISHES_DURING_A_KILL: usize = 8;
+
+#[derive(Default)]
+struct Load {
+    count: AtomicUsize,
+    allowed: AtomicUsize,
+    is_over: AtomicBool,
+}
+
+impl Load {
+    /// Waits until another publish is wanted, or none is any more.
+    fn goes_on(&self) -> bool {
+        let is_over = || self.is_over.load(Ordering::Relaxed);
+        eventually("the broker is back", || {
+            is_over() || self.count.load(Ordering::Relaxed) < self.allowed.load(Ordering::Relaxed)
+        });
+        !is_over()
+    }
+}
 
 /// Publishes until told to stop, and gives the uids in order. Most ids are shared with the other publishers
 /// and have a new version each time; one goes back and forth between two bodies.
-fn publish(door: &Door, own: usize, count: &AtomicUsize, is_over: &AtomicBool) -> Vec<String> {
+fn publish(door: &Door, own: usize, load: &Load) -> Vec<String> {
     let (client, mut uids) = (Client { address: door.address.clone() }, Vec::new());
-    for n in (0..).take_while(|_| !is_over.load(Ordering::Relaxed)) {
+    for n in (0..).take_while(|_| load.goes_on()) {
         let (id, body) = match n % 3 {
             0 => (format!("switch-{own}"), json!({"on": n % 2 == 0}).to_string()),
             1 => ("shared".into(), (0..5).map(|line| format!("[{own}, {n}, {line}]\n")).collect()),
@@ -29,7 +50,7 @@ fn publish(door: &Door, own: usize, count: &AtomicUsize, is_over: &AtomicBool) -
             }
             answer.is_some()
         });
-        count.fetch_add(1, Ordering::Relaxed);
+        load.count.fetch_add(1, Ordering::Relaxed);
     }
     uids
 }
@@ -45,15 +66,16 @@ impl Drop for Over<'_> {
 
 fn survives(brokers: usize, edges: &[(usize, usize, Way)], publishers: &[usize]) {
     let (mut nodes, configs) = network(&vec![""; brokers], edges);
-    let (count, is_over) = (&AtomicUsize::new(0), &AtomicBool::new(false));
+    let load @ Load { count, allowed, is_over } = &Load::default();
     let published: Vec<Vec<String>> = std::thread::scope(|scope| {
         let start = |&own: &usize| {
             let door = nodes[own].door.clone();
-            scope.spawn(move || publish(&door, own, count, is_over))
+            scope.spawn(move || publish(&door, own, load))
         };
         let (threads, over): (Vec<_>, _) = (publishers.iter().map(start).collect(), Over(is_over));
         for round in 0..KILLS {
             let goal = count.load(Ordering::Relaxed) + PUBLISHES_BETWEEN_KILLS;
+            allowed.store(goal + PUBLISHES_DURING_A_KILL, Ordering::Relaxed);
             eventually("the load goes on", || count.load(Ordering::Relaxed) >= goal);
             nodes[round % brokers].restart(&configs[round % brokers]);
         }

@@ -116,7 +116,7 @@ impl Node {
 
     /// What a subscription holds once it has at least so many events, in the form that brokers exchange.
     fn shipped(&self, id: &str, count: usize) -> Vec<Value> {
-        eventually(&format!("{id} has {count} events"), || self.backlog(id) >= count as u64);
+        drains(&format!("{id} has {count} events"), || (count as u64).saturating_sub(self.backlog(id)));
         let (mut events, mut after) = (Vec::new(), String::new());
         loop {
             let request = format!("GET /v1/subscriptions/{id}/events?limit=10000{after}");
@@ -200,9 +200,10 @@ fn circle(way: Way, settings: [&str; 2]) -> Vec<Node> {
 /// Returns once no event is on its way, so that what is not there by then never comes.
 fn settle(nodes: &[Node]) {
     let heads = || nodes.iter().map(|node| node.metric("store_head")).collect::<Vec<_>>();
-    eventually("the links are idle", || {
+    let owed = |node: &Node| node.links().iter().map(|id| node.backlog(id)).sum::<u64>();
+    drains("the links are idle", || {
         let before = heads();
-        nodes.iter().all(|node| node.links().iter().all(|id| node.backlog(id) == 0)) && heads() == before
+        nodes.iter().map(owed).sum::<u64>() + u64::from(heads() != before)
     });
 }
 
