@@ -70,6 +70,8 @@ mod config;
 mod gateway;
 #[cfg(feature = "server")]
 mod http;
+#[cfg(feature = "mesh")]
+mod mesh;
 #[cfg(feature = "server")]
 pub use http::{Server, ServerBuilder, ServerError};
 

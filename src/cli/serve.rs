@@ -11,6 +11,7 @@ use ipnet::IpNet;
 use super::knowledge::KnowledgeArgs;
 use super::runtime::{block_on, interruption, raise_descriptor_limit};
 use super::{Failure, logging};
+use crate::config::mesh::MeshSettings;
 use crate::config::{Config, parse_address};
 use crate::http::Server;
 
@@ -56,6 +57,55 @@ pub(super) struct ServeArgs {
     request_bytes: Option<usize>,
     #[command(flatten)]
     knowledge: KnowledgeArgs,
+    #[command(flatten)]
+    mesh: MeshArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Mesh")]
+struct MeshArgs {
+    /// Where other brokers of a mesh call this one, such as /ip4/0.0.0.0/tcp/7421 [default: a free loopback port]
+    #[arg(long, value_name = "MULTIADDR")]
+    mesh_listen: Option<String>,
+    /// Any broker of the mesh, such as /dns/broker.example.org/tcp/7421; may be repeated
+    #[arg(long, value_name = "MULTIADDR")]
+    mesh_join: Vec<String>,
+    /// An address to give other brokers in place of the listener's, as behind NAT; may be repeated
+    #[arg(long, value_name = "MULTIADDR")]
+    mesh_advertise: Vec<String>,
+    /// Admit the brokers that have the same text in this file
+    #[arg(long, value_name = "FILE")]
+    mesh_key: Option<PathBuf>,
+    /// This broker's chain of certificates for the mesh, in PEM; its O= is the organisation
+    #[arg(long, value_name = "FILE")]
+    mesh_certificate: Option<PathBuf>,
+    /// That certificate's private key, in PEM
+    #[arg(long, value_name = "FILE")]
+    mesh_private_key: Option<PathBuf>,
+    /// Admit the brokers that have certificates from these authorities, in PEM; may be repeated
+    #[arg(long, value_name = "FILE")]
+    mesh_authority: Vec<PathBuf>,
+    /// Topics whose events leave for the mesh and enter from it, such as /hazards/#; may be repeated [default: none]
+    #[arg(long, value_name = "FILTER")]
+    mesh_share: Vec<String>,
+}
+
+impl MeshArgs {
+    fn over(self, settings: MeshSettings) -> MeshSettings {
+        fn or<T>(flags: Vec<T>, settings: Vec<T>) -> Vec<T> {
+            if flags.is_empty() { settings } else { flags }
+        }
+        MeshSettings {
+            listen: self.mesh_listen.or(settings.listen),
+            join: or(self.mesh_join, settings.join),
+            advertise: or(self.mesh_advertise, settings.advertise),
+            key: self.mesh_key.or(settings.key),
+            certificate: self.mesh_certificate.or(settings.certificate),
+            private_key: self.mesh_private_key.or(settings.private_key),
+            authorities: or(self.mesh_authority, settings.authorities),
+            share: or(self.mesh_share, settings.share),
+        }
+    }
 }
 
 fn parse_network(text: &str) -> Result<IpNet, &'static str> {
@@ -82,6 +132,7 @@ impl ServeArgs {
         if !self.allow_outbound.is_empty() {
             config.delivery.allow_outbound = self.allow_outbound;
         }
+        config.mesh = self.mesh.over(config.mesh);
         self.knowledge.apply(&mut config);
         Ok(config)
     }

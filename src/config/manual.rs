@@ -48,6 +48,7 @@ fn keys() -> BTreeSet<String> {
             "delivery" => fields::<delivery::Settings>(),
             "knownow" => fields::<knownow::Settings>(),
             "cluster" => fields::<jetstream::Settings>(),
+            "mesh" => fields::<MeshSettings>(),
             "topic" | "subscription" | "source" => Vec::new(),
             _ => return vec![name],
         };
@@ -75,8 +76,11 @@ fn the_table_has_every_setting_and_no_other() {
 #[test]
 fn setting_a_listed_default_changes_nothing() {
     let values = |config: Config| {
-        let Config { ontologies, mappings, builtin, limits, log, workers, cluster, .. } = &config;
-        format!("{:?}", (config.settings(), ontologies, mappings, builtin, limits, log, workers, cluster))
+        let Config { ontologies, mappings, builtin, limits, log, workers, cluster, mesh, .. } = &config;
+        format!(
+            "{:?}",
+            (config.settings(), ontologies, mappings, builtin, limits, log, workers, cluster, mesh)
+        )
     };
     let defaults = values(Config::default());
     for [key, default, _] in rows() {

@@ -11,6 +11,7 @@ mod layers;
 mod limits;
 #[cfg(test)]
 mod manual;
+pub(crate) mod mesh;
 mod tables;
 #[cfg(test)]
 mod tests;
@@ -32,6 +33,7 @@ use self::environment::Variable;
 use self::given::Given;
 use self::layers::Layers;
 use self::limits::Limits;
+use self::mesh::MeshSettings;
 use self::tables::Table;
 use self::values::{address, positive_seconds, seconds, topic};
 use crate::broker::declared::Declarations;
@@ -71,6 +73,7 @@ pub(crate) struct Config {
     pub(crate) delivery: delivery::Settings,
     knownow: knownow::Settings,
     pub(crate) cluster: jetstream::Settings,
+    pub(crate) mesh: MeshSettings,
     topic: Vec<Table>,
     subscription: Vec<Table>,
     source: Vec<Table>,
@@ -107,6 +110,7 @@ impl Default for Config {
             delivery: broker.delivery,
             knownow: broker.knownow,
             cluster: jetstream::Settings::default(),
+            mesh: MeshSettings::default(),
             topic: Vec::new(),
             subscription: Vec::new(),
             source: Vec::new(),

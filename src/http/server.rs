@@ -225,6 +225,7 @@ impl ServerBuilder {
     pub async fn bind(self) -> Result<Server, ServerError> {
         let Self { data, address, ontology, mappings, mut config, modules } = self;
         let settings = Settings { modules, ..config.settings() };
+        config.check_mesh().map_err(ServerError::in_settings)?;
         let front = Front::new(&settings.access).map_err(ServerError::in_settings)?;
         let sources = Sources::new(&config.sources).map_err(ServerError::in_settings)?;
         // A folder that is not there has no users, and a refusal should not make one.
