@@ -76,7 +76,7 @@ mod mesh;
 pub use http::{Server, ServerBuilder, ServerError};
 
 // For `cargo fuzz`, and in no other build of the library.
-#[cfg(all(any(test, fuzzing), feature = "server", feature = "client"))]
+#[cfg(all(any(test, fuzzing), feature = "mesh", feature = "client"))]
 #[doc(hidden)]
 pub mod fuzz;
 

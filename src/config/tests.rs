@@ -137,3 +137,19 @@ fn the_example_is_good() {
         declared.subscription.pattern().unwrap();
     }
 }
+
+#[test]
+fn a_mesh_is_set_like_any_section_and_half_of_one_is_refused() {
+    let text = "[mesh]\nkey = 'mesh.key'\nshare = ['b/#', '/a/', '/b/#']";
+    let mesh = config(text, &[("MESH_JOIN", "/ip4/127.0.0.1/tcp/1, /dns/localhost/tcp/2")]).unwrap().mesh;
+    assert_eq!((mesh.join.len(), mesh.shares().unwrap()), (2, vec!["/a".into(), "/b/#".into()]));
+    assert!(mesh.is_on() && mesh.key.unwrap().is_absolute() && !config("", &[]).unwrap().mesh.is_on());
+    for (text, refusal) in [
+        ("[mesh]\nshare = '/a'", "give --mesh-key, or --mesh-certificate"),
+        ("[mesh]\nkey = 'k'\ncertificate = 'c'", "also needs --mesh-private-key and --mesh-authority"),
+        ("[mesh]\nkey = 'k'\n[cluster]\nnats = 'nats://localhost'", "(--nats) cannot be in a mesh"),
+    ] {
+        let given = config(text, &[]).unwrap().check_mesh().unwrap_err();
+        assert!(given.contains(if cfg!(feature = "mesh") { refusal } else { "built without" }), "{given}");
+    }
+}

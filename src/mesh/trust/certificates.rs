@@ -30,7 +30,7 @@ const SCHEMES: [(SignatureScheme, &dyn SignatureVerificationAlgorithm); 4] = [
 /// A chain, and the signature of a broker's keys by the key of its first certificate.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Certified {
-    chain: Vec<Bytes>,
+    pub(super) chain: Vec<Bytes>,
     signature: Bytes,
 }
 
@@ -40,7 +40,7 @@ pub(super) struct Subject {
     pub(super) expires: u64,
 }
 
-pub(super) struct Authorities(Vec<TrustAnchor<'static>>);
+pub(super) struct Authorities(pub(super) Vec<TrustAnchor<'static>>);
 
 impl Certified {
     pub(super) fn make(chain: &Path, private_key: &Path, keys: &Keys) -> Result<Self, String> {

@@ -4,6 +4,8 @@ mod card;
 mod certificates;
 #[cfg(test)]
 pub(super) mod fixtures;
+#[cfg(any(test, fuzzing))]
+pub(super) mod fuzz;
 mod shared_key;
 #[cfg(test)]
 mod tests;

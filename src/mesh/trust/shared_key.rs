@@ -52,7 +52,8 @@ impl SharedKey {
 
 /// The same bytes whichever editor saved the text. Bytes that are no Unicode are kept, not replaced.
 pub(super) fn plain_text(bytes: &[u8]) -> Vec<u8> {
-    let has_zeros_from = |start| bytes.iter().skip(start).step_by(2).all(|byte| *byte == 0);
+    let has_zeros_from =
+        |start| bytes.len() > 1 && bytes.iter().skip(start).step_by(2).all(|byte| *byte == 0);
     let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or_else(|| match () {
         () if has_zeros_from(1) => (UTF_16LE, 0),
         () if has_zeros_from(0) => (UTF_16BE, 0),
