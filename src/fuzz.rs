@@ -24,7 +24,7 @@ macro_rules! targets {
 targets! {
     lift: any_document cloudevents csv form json mapping mapping_function named_event nquads rdf_xml_result rule_stylesheet soap stored_graph worker_frame xml xml_schema;
     pattern: event_pattern geometry regex selector subscription template topic_filter;
-    matcher: sparql xpath;
+    matcher: sparql summary xpath;
     store: match_set pack_members;
     client: client_frame;
     config: config;

@@ -1,5 +1,7 @@
 //! An entry point for fuzzing. It says whether the input was accepted.
 
+#[cfg(feature = "server")]
+pub(crate) use super::summary::fuzz::summary;
 use super::{Engine, Matcher, Matches};
 use crate::lift::{Document, Event, Mappings};
 use crate::ontology::Ontology;

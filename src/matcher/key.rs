@@ -13,7 +13,7 @@ use crate::graph::{GraphName, OwnedTerm};
 pub(super) const MAX_TOPIC_SEGMENTS: usize = 16;
 
 /// Where a path starts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Anchor {
     /// At `tw:this`.
     Home,

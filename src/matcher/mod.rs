@@ -18,6 +18,8 @@ mod lock;
 mod reference;
 mod remainder;
 mod scale;
+#[cfg(feature = "server")]
+mod summary;
 mod term_set;
 mod tree;
 #[cfg(feature = "server")]
@@ -36,6 +38,8 @@ pub use evaluate::EvaluationError;
 pub(crate) use explain::{Explainer, Explanation, Outline, is_unprintable};
 use indexed::Indexed;
 use reference::Reference;
+#[cfg(feature = "server")]
+pub(crate) use summary::{Summarizer, Summary, SummaryDigest, SummaryIndex, Wanted};
 #[cfg(feature = "server")]
 pub(crate) use walk::rows_by_walking;
 

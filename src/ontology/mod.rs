@@ -6,6 +6,8 @@ mod entail;
 mod glossary;
 mod rules;
 #[cfg(feature = "server")]
+mod sources;
+#[cfg(feature = "server")]
 mod trace;
 
 use std::fmt::{self, Write};
@@ -17,6 +19,8 @@ pub use builder::{OntologyBuilder, OntologyError};
 pub(crate) use builder::{decode, format_of};
 pub(crate) use entail::EntailmentError;
 use rules::{Breadth, Rules};
+#[cfg(feature = "server")]
+pub(crate) use sources::Sources;
 #[cfg(feature = "server")]
 pub(crate) use trace::Inference;
 
@@ -49,6 +53,8 @@ pub struct Ontology {
     rules: Rules,
     /// The graph `tw:ontology`, which can be far larger than the files and which few patterns read.
     closed: OnceLock<Result<Graph, EntailmentError>>,
+    #[cfg(feature = "server")]
+    reversed: OnceLock<sources::Reversed>,
 }
 
 impl Ontology {
@@ -61,7 +67,15 @@ impl Ontology {
         static NEXT_IDENTITY: AtomicU64 = AtomicU64::new(1);
         let rules = Rules::new(&mut terms, &triples);
         let identity = NEXT_IDENTITY.fetch_add(1, Ordering::Relaxed);
-        Self { identity, terms, triples, rules, closed: OnceLock::new() }
+        Self {
+            identity,
+            terms,
+            triples,
+            rules,
+            closed: OnceLock::new(),
+            #[cfg(feature = "server")]
+            reversed: OnceLock::new(),
+        }
     }
 
     /// Tells this ontology from every other in the process. Never 0.

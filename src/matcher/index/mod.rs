@@ -47,6 +47,7 @@ use trie::{Link, Tries};
 
 use super::EvaluationError;
 use super::compile::Plan;
+use super::key::Keys;
 use super::remainder::Remainder;
 use crate::graph::{Graph, Needs};
 use crate::ontology::Ontology;
@@ -113,17 +114,41 @@ impl Index {
             }
             return;
         }
-        let Self { catalog, symbols, .. } = self;
-        let entries = Filing { catalog, symbols, ontology, is_rooted_anywhere }.entries(&plan.keys);
         let head = Head { tree, is_rooted_anywhere, first: number, ..Head::default() };
-        let first =
-            self.queries.add(head, needs, remainder.clone(), |query| self.entries.store(query, &entries));
-        self.entries.set_number(first, remainder.is_none().then_some(number));
+        let query = self.file(head, &plan.keys, needs, remainder.clone(), ontology);
+        self.queries.share(query);
+    }
+
+    /// Files keys that have the last word themselves, under a number that is not in use.
+    #[cfg(feature = "server")]
+    pub(super) fn insert_keys(&mut self, number: u64, keys: &Keys, needs: Needs, ontology: &Ontology) {
+        use super::key::{Anchor, Path};
+        let tree = self.forest.hold(&super::tree::Tree::TRUE, &mut self.symbols);
+        let is_rooted_anywhere = keys.paths.iter().any(|path| matches!(path, Path::Start(Anchor::Root)));
+        let head = Head { tree, is_rooted_anywhere, first: number, ..Head::default() };
+        self.file(head, keys, needs, None, ontology);
+    }
+
+    fn file(
+        &mut self,
+        head: Head,
+        keys: &Keys,
+        needs: Needs,
+        remainder: Option<Arc<Remainder>>,
+        ontology: &Ontology,
+    ) -> QueryId {
+        let (Self { catalog, symbols, .. }, Head { is_rooted_anywhere, .. }) = (&mut *self, head);
+        let entries = Filing { catalog, symbols, ontology, is_rooted_anywhere }.entries(keys);
+        let number = remainder.is_none().then_some(head.first);
+        let (query, first) =
+            self.queries.add(head, needs, remainder, |query| self.entries.store(query, &entries));
+        self.entries.set_number(first, number);
         let root = if is_rooted_anywhere { &mut self.anywhere } else { &mut self.at_home };
         for entry in self.entries.block(first) {
             *root = self.tries.insert(*root, 0, entry, &self.entries);
         }
         self.count_reader(needs, 1);
+        query
     }
 
     /// Removes a pattern, and says whether it was there.

@@ -105,6 +105,12 @@ impl Queries {
             .copied()
     }
 
+    /// Lets later patterns [find](Queries::find) the query.
+    pub(super) fn share(&mut self, id: QueryId) {
+        let hash = |&id: &QueryId| self.hasher.hash_one(identity(&self.heads, &self.bodies, id));
+        self.ids.insert_unique(hash(&id), id, hash);
+    }
+
     /// Adds a query with its first number. `entries` makes its entries, given its id.
     pub(super) fn add(
         &mut self,
@@ -112,17 +118,15 @@ impl Queries {
         needs: Needs,
         remainder: Option<Arc<Remainder>>,
         entries: impl FnOnce(QueryId) -> Option<EntryId>,
-    ) -> Option<EntryId> {
+    ) -> (QueryId, Option<EntryId>) {
         let rare = remainder.map(|query| Box::new(Rare { others: Vec::new(), remainder: Some(query) }));
         let head = Head { is_plain: rare.is_none(), ..head };
         let id = self.bodies.insert(Body { entries: None, needs, rare });
         self.bodies[id].entries = entries(id);
         self.heads.resize(self.bodies.bound(), Head::default());
         self.heads[id as usize] = head;
-        let hash = |&id: &QueryId| self.hasher.hash_one(identity(&self.heads, &self.bodies, id));
-        self.ids.insert_unique(hash(&id), id, hash);
         self.numbers.insert(head.first, (id, 0));
-        self.bodies[id].entries
+        (id, self.bodies[id].entries)
     }
 
     pub(super) fn add_number(&mut self, id: QueryId, number: u64) {
