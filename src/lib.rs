@@ -18,8 +18,9 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `server` | `Server`, which is the whole broker, and the traits that extend it |
+//! | `mesh` | `server`, and its part in a mesh |
 //! | `client` | `client`, for programs that talk to a broker |
-//! | `cli`, the default | Both, and the `triplewire` program |
+//! | `cli`, the default | All of these, and the `triplewire` program |
 
 #![cfg_attr(
     not(feature = "cli"),

@@ -68,12 +68,13 @@ pub(super) struct Drafts {
 }
 
 impl Drafts {
-    /// How many subscriptions each is known to match.
-    pub(super) fn matched(&self) -> impl Iterator<Item = u64> {
+    /// How many subscriptions each is known to match, beside the journal of what leaves for the mesh.
+    pub(super) fn matched(&self, out: Option<RevisionId>) -> impl Iterator<Item = u64> {
         let mut fans = self.fans.iter().peekable();
         self.packs.iter().flat_map(Pack::members).enumerate().map(move |(draft, member)| {
+            let leaves = || out.is_some_and(|out| member.matches.contains(out));
             fans.next_if(|fan| fan.draft == draft)
-                .map_or_else(|| member.matches.rank(CANDIDATE), Fan::matched)
+                .map_or_else(|| member.matches.rank(CANDIDATE) - u64::from(leaves()), Fan::matched)
         })
     }
 
@@ -115,6 +116,8 @@ pub(super) struct Drafter<'a> {
     time: Timestamp,
     pub(super) is_transient: bool,
     pub(super) is_arrival: bool,
+    /// Then it does not leave for the mesh again, though a route's copy of it may.
+    pub(super) is_from_mesh: bool,
     is_filtered: bool,
     /// The revision that caused the events, which must not get them.
     pub(super) spared: Option<RevisionId>,
@@ -151,6 +154,7 @@ impl<'a> Drafter<'a> {
             time,
             is_transient: false,
             is_arrival: uid.is_some(),
+            is_from_mesh: false,
             is_filtered: broker.topics.filters.bind(&publication.topic),
             spared: None,
             uid,
@@ -220,13 +224,15 @@ impl<'a> Drafter<'a> {
             self.envelope.take().filter(is_same).unwrap_or_else(|| self.envelope_of(index, event, rerouted));
 
         self.failed.clear();
-        let Self { broker, spared, undecided, failed, count: draft, chosen, deferred, .. } = self;
+        let Self { broker, spared, undecided, failed, count: draft, chosen, deferred, is_from_mesh, .. } =
+            self;
         let mut probe = Probe {
             broker,
             index,
             uid,
             draft: *draft,
             spared: *spared,
+            is_from_mesh: *is_from_mesh,
             scratch,
             undecided,
             failed,
@@ -304,6 +310,7 @@ pub(super) struct Probe<'a> {
     uid: Uid,
     draft: usize,
     spared: Option<RevisionId>,
+    is_from_mesh: bool,
     scratch: &'a mut Scratch,
     undecided: &'a mut Vec<Undecided>,
     failed: &'a mut MatchSet,
@@ -346,6 +353,12 @@ impl Probe<'_> {
         }
         if broker.topics.has_requests() {
             broker.assign(numbers, (self.uid, envelope), self.chosen);
+        }
+        if let Some(out) = broker.mesh.out()
+            && (!self.is_from_mesh || envelope.via.is_some())
+            && broker.leaves_for_mesh(envelope)
+        {
+            numbers.push(out);
         }
         Ok(Matched::of(numbers))
     }

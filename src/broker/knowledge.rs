@@ -6,6 +6,7 @@ use parking_lot::RwLock;
 
 use super::cluster::Partition;
 use super::library::Library;
+use super::mesh::Interests;
 use super::ontologies::Ontologies;
 use super::{Broker, BrokerError, Settings, load};
 use crate::lift::Mappings;
@@ -123,6 +124,7 @@ impl Broker {
         let old = std::mem::replace(&mut *self.knowledge.index.write(), Arc::new(index));
         let commit = self.writer.submit(Record { entries, ..snapshot });
         drop((listeners, gate));
+        self.mesh.interests().into_iter().for_each(Interests::outgrow);
         let written = commit.wait();
         // Freeing a large index takes long.
         drop((turn, old));

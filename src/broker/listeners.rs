@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use super::cluster::{member_key, split_member_key};
+use super::mesh::Interests;
 use super::roster::Role;
 use super::subscriptions::stored_pattern;
 use super::{Broker, BrokerError};
@@ -42,6 +43,7 @@ impl Listener {
             }
             None => broker.listen(number, owner, pattern),
         }
+        broker.mesh.interests().into_iter().for_each(|interests| interests.add([definition.to_owned()]));
         Ok(Self { broker: broker.clone(), number })
     }
 
@@ -117,6 +119,7 @@ impl Broker {
         if was_one {
             self.knowledge.index().matcher.remove(number);
             self.roster.strike(number);
+            self.mesh.interests().into_iter().for_each(Interests::shrink);
         }
         was_one
     }

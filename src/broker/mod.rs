@@ -1,7 +1,7 @@
 //! The broker: publishing, subscriptions, journals and retention, whatever the protocol.
 //!
 //! Its methods block, on the CPU or on the store; only waiting for a sync or for events is async.
-//! Lock order: a cluster's turn, the couriers of replies, `keeping`, `changing`, the gate, the listeners, then the writer's queue.
+//! Lock order: a cluster's turn, the couriers of replies or the mesh's `holding`, `keeping`, `changing`, the gate, the listeners, then the writer's queue.
 //! Within the gate: the roster's members, the flows, then the handlers. The table of requests and the seats come last.
 
 pub(crate) mod access;
@@ -39,6 +39,7 @@ pub(crate) mod library;
 mod limits;
 mod listeners;
 mod load;
+pub(crate) mod mesh;
 mod metrics;
 pub(crate) mod modules;
 mod notification;
@@ -202,6 +203,7 @@ pub(crate) struct Broker {
     gate: Gate,
     room: room::Room,
     arriving: peers::Arriving,
+    mesh: mesh::Mesh,
     wakeups: Arc<Wakeups>,
     writer: Writer,
     cluster: Option<Arc<Cluster>>,
@@ -252,6 +254,7 @@ impl Broker {
             gate: Gate::new(cluster.clone()),
             room: room::Room::default(),
             arriving: peers::Arriving::default(),
+            mesh: mesh::Mesh::default(),
             writer: Writer::start(store.clone(), cluster.clone(), wakeups.clone(), metrics.clone()),
             metrics,
             wakeups,

@@ -9,6 +9,7 @@ use base64::prelude::BASE64_STANDARD;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use super::mesh::Signer;
 use super::{Broker, BrokerError, Cursor, clock};
 use crate::lift::Event;
 use crate::matcher::{self, Answer, Bindings};
@@ -55,6 +56,8 @@ struct Fields<'a> {
     hops: Option<u8>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reply_by: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    signer: Option<Signer<'a>>,
     headers: Map<String, Value>,
     content_type: &'a str,
     #[serde(flatten)]
@@ -186,6 +189,7 @@ impl Serialize for Notification {
             cause: self.event.cause_uid(),
             hops: Some(envelope.hops).filter(|hops| *hops > 0),
             reply_by: envelope.deadline.map(clock::format),
+            signer: Signer::of(envelope),
             headers: header_object(headers),
             content_type,
             content: Content::of(body),

@@ -65,10 +65,20 @@ impl Broker {
     /// The costly half of subscribing, which takes no lock. A missing id is generated.
     pub(crate) fn prepare(&self, owner: &str, subscription: Subscription) -> Result<Prepared, BrokerError> {
         let id = subscription.id().map_or_else(|| Uid::generate(clock::now()).to_string(), str::to_owned);
-        let subscription = subscription.with_id(&id);
+        let subscription = subscription.with_id(id);
         let pattern = self.check_pattern(&subscription)?;
+        self.prepare_checked(owner, subscription, &pattern)
+    }
+
+    /// For one that has an id, with its pattern.
+    pub(super) fn prepare_checked(
+        &self,
+        owner: &str,
+        subscription: Subscription,
+        pattern: &Pattern,
+    ) -> Result<Prepared, BrokerError> {
         self.access.check_filter(owner, pattern.topic())?;
-        self.check_journal(owner, &pattern)?;
+        self.check_journal(owner, pattern)?;
         let slices = Vec::from_iter(pattern.slices().iter().map(Slicing::members));
         for members in &slices {
             self.access.check_filter(owner, members.topic())?;
@@ -93,11 +103,11 @@ impl Broker {
         Ok(Prepared {
             is_sent: pattern.is_sent(),
             has_url: subscription.url().is_some(),
-            id,
+            id: subscription.id().unwrap_or_default().to_owned(),
             definition: subscription.to_json(),
             compiled: index.matcher.compile(&pattern.trigger()),
             compiled_for: index.ontology,
-            role: Role::of(&pattern),
+            role: Role::of(pattern),
             has_candidates: pattern.has_candidates(),
             slices,
             replay: subscription.replay(),

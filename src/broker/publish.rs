@@ -333,7 +333,7 @@ impl Broker {
         let mut write = Write { bytes: drafter.size(), drafts: drafter.finish()?, ..Write::default() };
         events
             .iter_mut()
-            .zip(write.drafts.matched())
+            .zip(write.drafts.matched(self.mesh.out()))
             .for_each(|(receipt, count)| receipt.matched = Some(count));
         let published = Published { events, warnings, is_replayed: false };
         let ticket = self.open_request(publication, chosen, &mut write)?;

@@ -12,6 +12,7 @@ use super::due::Due;
 use super::fills::Fills;
 use super::knowledge::Index;
 use super::knownow::{Audience, Journals, Part, Terms};
+use super::mesh::is_held;
 use super::reports::{is_under_errors, names_error_topics};
 use super::requests::{self, Handlers};
 use super::routes::{Routes, Sources};
@@ -56,7 +57,8 @@ impl Role {
 
     /// Whether it may be given an event that its pattern matches.
     pub(super) fn admits(&self, event: &Envelope) -> bool {
-        if is_private(event) { self.names_one_topic } else { self.sees_errors || !is_error(event) }
+        !is_held(event)
+            && if is_private(event) { self.names_one_topic } else { self.sees_errors || !is_error(event) }
     }
 }
 

@@ -13,7 +13,7 @@ use super::listeners::Listener;
 use super::roster::Role;
 use super::routes::queued_entry;
 use super::writer::Write;
-use super::{Broker, BrokerError, Prepared, clock};
+use super::{Broker, BrokerError, Prepared, clock, mesh};
 use crate::matcher::Compiled;
 use crate::pattern::{Pattern, Subscription};
 use crate::store::{
@@ -296,12 +296,20 @@ impl Broker {
         added.fills.into_iter().for_each(|fill| fills.start(fill));
         deleted.iter().for_each(|journal| fills.end(*journal, RevisionId::MAX));
         retired.iter().for_each(|number| self.take_out(&index, number));
+        let interests =
+            self.mesh.interests().filter(|_| owner != mesh::OWNER).map(|it| (it, definitions(&record)));
         // If this write fails, so do all after it, and the matcher's state no longer matters.
         let written = self.changes.during(|| {
             let commit = self.writer.submit(record);
             drop(gate);
             commit.wait()
         });
+        if let Some((interests, definitions)) = interests {
+            interests.add(definitions);
+            if !retired.is_empty() {
+                interests.shrink();
+            }
+        }
         self.wakeups.wake([&retired.iter().map(revision_of).collect()]);
         deleted.into_iter().for_each(|journal| self.release_branches(journal));
         written.inspect(|()| self.roster.due.mark_changed(concerned))
@@ -329,6 +337,16 @@ impl Broker {
     ) -> Result<Vec<StoredSubscription>, BrokerError> {
         Ok(self.store.list_subscriptions(owner, after, limit)?)
     }
+}
+
+fn definitions(record: &Record) -> Vec<String> {
+    let definition = |change: &Change| match change {
+        Change::Create { revision, .. } | Change::Replace { revision, .. } => {
+            Some(revision.definition.clone())
+        }
+        _ => None,
+    };
+    record.changes.iter().filter_map(definition).collect()
 }
 
 fn names<'a>(owner: &str, ids: impl Iterator<Item = &'a str>) -> Result<Vec<Name>, BrokerError> {

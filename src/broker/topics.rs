@@ -13,6 +13,7 @@ use utoipa::ToSchema;
 use super::access::{ANONYMOUS, Action};
 use super::filters::{Sieve, TopicFilters};
 use super::invalid::InvalidTo;
+use super::mesh::Interests;
 use super::reports::is_under_errors;
 use super::routes::Listed;
 use super::{Broker, BrokerError, Settings, clock};
@@ -161,6 +162,12 @@ impl Topics {
         self.has_requests.load(Ordering::SeqCst)
     }
 
+    /// Those whose own settings make them request topics.
+    pub(super) fn set_for_requests(&self) -> Vec<String> {
+        let own = self.own.read();
+        own.iter().filter(|(_, it)| it.kind == Some(Kind::Request)).map(|(topic, _)| topic.clone()).collect()
+    }
+
     pub(super) fn is_for_requests(&self, topic: &str) -> bool {
         let own = self.own.read();
         lineage(topic).find_map(|path| own.get(path)?.kind) == Some(Kind::Request)
@@ -237,6 +244,7 @@ impl Broker {
         self.topics.has_requests.fetch_or(settings.kind == Some(Kind::Request), Ordering::SeqCst);
         self.topics.own.write().insert(topic.clone(), settings);
         self.roster.handlers.forget_flows();
+        self.mesh.interests().into_iter().for_each(Interests::note_topics);
         if let after = retention()
             && after != before
             && let after = after.unwrap_or(self.default_retention(false))

@@ -23,6 +23,8 @@ const THREADS: [usize; 4] = [32, 8, 32, 4];
 
 pub(super) struct App {
     pub(super) broker: Arc<Broker>,
+    #[cfg(feature = "mesh")]
+    pub(super) mesh: Option<Arc<crate::mesh::Node>>,
     pub(super) stopping: CancellationToken,
     /// One permit for each byte of the request bodies in memory.
     pub(super) memory: Arc<Semaphore>,
@@ -36,7 +38,19 @@ impl App {
         if broker.is_partitioned() {
             lanes[Lane::Publish as usize] = Threads::for_waiting(THREADS[Lane::Publish as usize]);
         }
-        Self { broker, stopping, memory: Arc::new(Semaphore::new(memory)), lanes }
+        Self {
+            broker,
+            #[cfg(feature = "mesh")]
+            mesh: None,
+            stopping,
+            memory: Arc::new(Semaphore::new(memory)),
+            lanes,
+        }
+    }
+
+    #[cfg(feature = "mesh")]
+    pub(super) fn in_mesh(self, mesh: Option<Arc<crate::mesh::Node>>) -> Self {
+        Self { mesh, ..self }
     }
 
     /// Runs `work` to its end, even if the client leaves.

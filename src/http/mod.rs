@@ -18,6 +18,8 @@ mod kn;
 mod lane;
 mod library;
 mod lift;
+#[cfg(feature = "mesh")]
+mod mesh;
 mod metrics;
 mod named;
 mod openapi;
@@ -41,7 +43,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::http::{Method, StatusCode, Uri};
-use axum::routing::{any, get, post};
+use axum::routing::{get, post};
 pub use server::{Server, ServerBuilder, ServerError};
 
 use self::app::{App, Lane};
@@ -50,9 +52,6 @@ use self::caller::Caller;
 use self::parameters::Parameters;
 use self::problem::Problem;
 
-/// Routes that the interface reserves and this version lacks, with what each is for.
-const RESERVED: &[(&[&str], &str)] = &[(&["/v1/mesh", "/v1/discovery"], "a mesh of brokers")];
-
 fn routes() -> Router<Arc<App>> {
     let topic = get(topics::get).post(publish::publish).put(topics::put);
     let all = get(subscriptions::list)
@@ -60,7 +59,10 @@ fn routes() -> Router<Arc<App>> {
         .put(subscriptions::save)
         .delete(subscriptions::delete_many);
     let one = get(subscriptions::get).put(subscriptions::put).delete(subscriptions::delete);
-    let mut router = Router::new()
+    let router = Router::new();
+    #[cfg(feature = "mesh")]
+    let router = router.merge(mesh::routes());
+    let router = router
         .route("/v1/topics", topic.clone())
         .route("/v1/topics/", topic.clone())
         .route("/v1/topics/{*path}", topic)
@@ -99,11 +101,5 @@ fn routes() -> Router<Arc<App>> {
         .fallback(async |uri: Uri| {
             Problem::new(StatusCode::NOT_FOUND, format_args!("there is no route {}", uri.path()))
         });
-    router = router.merge(kn::routes());
-    for &(paths, what) in RESERVED {
-        for path in paths {
-            router = router.route(path, any(move || async move { Problem::unsupported(what) }));
-        }
-    }
-    router
+    router.merge(kn::routes())
 }

@@ -103,7 +103,10 @@ pub(super) async fn describe() -> Json<Value> {
 }
 
 fn document() -> Value {
-    let mut document = json!(Routes::openapi());
+    let routes = Routes::openapi();
+    #[cfg(feature = "mesh")]
+    let routes = routes.merge_from(super::mesh::Routes::openapi());
+    let mut document = json!(routes);
     // OpenAPI has no empty parameter in a path, so the root topic needs a path of its own.
     for path in ["/v1/topics", "/kn"] {
         let mut root = document["paths"][format!("{path}/{{path}}")].clone();

@@ -79,11 +79,6 @@ impl Problem {
         Self::new(StatusCode::BAD_REQUEST, detail)
     }
 
-    /// For what the interface reserves and this version lacks. To ignore it would break a promise.
-    pub(super) fn unsupported(what: impl Display) -> Self {
-        Self::new(StatusCode::NOT_IMPLEMENTED, format_args!("this version does not support {what}"))
-    }
-
     pub(super) fn internal(detail: impl Display) -> Self {
         tracing::error!("{detail}");
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, detail)

@@ -21,6 +21,8 @@ use crate::broker::{Broker, BrokerError, Settings, WorkerPool, delivery, request
 use crate::config::Config;
 use crate::gateway::Sources;
 use crate::lift::Mappings;
+#[cfg(feature = "mesh")]
+use crate::mesh::Mesh;
 use crate::ontology::Ontology;
 use crate::store::jetstream::{Shared, views_in};
 use crate::store::{SqliteStore, Store, has_store};
@@ -67,6 +69,8 @@ pub struct Server {
     front: Front,
     sources: Sources,
     membership: Option<Membership>,
+    #[cfg(feature = "mesh")]
+    mesh: Option<Mesh>,
     address: SocketAddr,
 }
 
@@ -107,7 +111,9 @@ impl Server {
         let stopping = CancellationToken::new();
         // If this future is dropped, a sweep that is under way ends too.
         let guard = stopping.clone().drop_guard();
-        let app = Arc::new(App::new(broker.clone(), stopping.clone()));
+        let app = App::new(broker.clone(), stopping.clone());
+        #[cfg(feature = "mesh")]
+        let app = app.in_mesh(self.mesh.as_ref().map(Mesh::node));
         let signal = async {
             tokio::select! {
                 () = shutdown => {}
@@ -129,12 +135,17 @@ impl Server {
                 OptionFuture::from(member.map(|member| member.compact(on, &term)))
             );
         };
-        tokio::join!(
-            signal,
-            front.serve(listener, routes().with_state(app), &broker, &stopping),
-            requests::run(&broker, &stopping),
-            on_duty(&broker, &stopping, duties)
-        );
+        let work = async {
+            tokio::join!(
+                signal,
+                front.serve(listener, routes().with_state(Arc::new(app)), &broker, &stopping),
+                requests::run(&broker, &stopping),
+                on_duty(&broker, &stopping, duties)
+            );
+        };
+        #[cfg(feature = "mesh")]
+        let work = Mesh::run_during(self.mesh, work);
+        work.await;
         requests::write_last_faults(&broker).await;
         OptionFuture::from(membership.map(Membership::leave)).await;
         spawn_blocking(move || broker.check_alive().map_err(ServerError::new))
@@ -226,6 +237,8 @@ impl ServerBuilder {
         let Self { data, address, ontology, mappings, mut config, modules } = self;
         let settings = Settings { modules, ..config.settings() };
         config.check_mesh().map_err(ServerError::in_settings)?;
+        #[cfg(feature = "mesh")]
+        let mesh_settings = Mesh::check(&config.mesh).map_err(ServerError::in_settings)?;
         let front = Front::new(&settings.access).map_err(ServerError::in_settings)?;
         let sources = Sources::new(&config.sources).map_err(ServerError::in_settings)?;
         // A folder that is not there has no users, and a refusal should not make one.
@@ -285,8 +298,21 @@ impl ServerBuilder {
         if let Some(membership) = &mut membership {
             membership.join(&broker, sources.ids()).await.map_err(ServerError::new)?;
         }
+        #[cfg(feature = "mesh")]
+        let mesh = OptionFuture::from(mesh_settings.map(|settings| Mesh::bind(settings, &broker))).await;
+        #[cfg(feature = "mesh")]
+        let mesh = mesh.transpose().map_err(ServerError::new)?;
         match open_doors(&broker, address, declarations).await {
-            Ok((listener, address)) => Ok(Server { broker, listener, front, sources, membership, address }),
+            Ok((listener, address)) => Ok(Server {
+                broker,
+                listener,
+                front,
+                sources,
+                membership,
+                #[cfg(feature = "mesh")]
+                mesh,
+                address,
+            }),
             Err(error) => {
                 OptionFuture::from(membership.map(Membership::leave)).await;
                 Err(error)

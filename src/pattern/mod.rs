@@ -40,7 +40,7 @@ pub(crate) use once::Once;
 pub(crate) use paths::can_be_empty;
 pub(crate) use replay::Replay;
 #[cfg(feature = "server")]
-pub(crate) use sending::Format;
+pub(crate) use sending::{Format, MESH_SCHEME};
 pub(crate) use sending::{Onward, Route};
 #[cfg(feature = "server")]
 pub(crate) use slice::Signature;

@@ -95,6 +95,9 @@ pub(crate) enum Onward {
 /// In `to`: the caller of the request that the event comes from.
 pub(super) const REPLY: &str = "reply";
 
+/// What the `to` of the mesh's own journals starts with. No subscriber can give it.
+pub(crate) const MESH_SCHEME: &str = "mesh:";
+
 pub(super) fn is_topic(to: &str) -> bool {
     to.starts_with('/')
 }

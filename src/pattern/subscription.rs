@@ -194,6 +194,7 @@ impl Subscription {
     fn onward(&self, names_topics: bool) -> Onward {
         match (self.to_topic(), self.to()) {
             _ if self.knownow().is_some() || self.is_for_a_peer() => Onward::Away,
+            (_, Some(to)) if to.starts_with(sending::MESH_SCHEME) => Onward::Away,
             _ if self.replies() => Onward::Reply,
             (Some(to), _) => Onward::Topic { to: to.into(), may_be_any: names_topics },
             (None, Some(_)) => Onward::Webhook { reply_to: self.reply_to().map(Arc::from) },

@@ -26,6 +26,8 @@ mod files;
 mod formats;
 #[cfg(feature = "cli")]
 mod knownow;
+#[cfg(all(feature = "cli", unix))]
+mod mesh;
 #[cfg(feature = "cli")]
 mod operation;
 #[cfg(all(feature = "cli", unix))]

@@ -45,6 +45,7 @@ use self::secrets::Hashing;
 use self::tickets::Tickets;
 use self::user::User;
 use super::cluster::Duty;
+use super::mesh::{self, Signer};
 use super::modules::{Authorizer, guarded};
 use super::reports::is_under_errors;
 use super::{Broker, BrokerError, clock};
@@ -140,7 +141,8 @@ impl Access {
     }
 
     fn holds(&self, user: &str, test: impl FnOnce(&User) -> bool) -> bool {
-        matches!(user, ANONYMOUS | REPLY_COURIER)
+        user == ANONYMOUS
+            || is_the_brokers(user)
             || self.accounts.read().get(user).is_some_and(|account| test(&account.user))
     }
 
@@ -160,7 +162,9 @@ impl Access {
 
     /// Asks the embedding program alone, whatever the user's permissions.
     pub(super) fn authorize(&self, user: &str, action: Action, topic: &str) -> Result<(), BrokerError> {
-        let Some(authorizer) = self.authorizer.as_ref().filter(|_| user != REPLY_COURIER) else {
+        let Some(authorizer) =
+            self.authorizer.as_ref().filter(|_| !matches!(user, REPLY_COURIER | mesh::OWNER))
+        else {
             return Ok(());
         };
         let user = Some(user).filter(|user| *user != ANONYMOUS);
@@ -226,7 +230,7 @@ impl Access {
 
     /// Takes events from the user's rate.
     pub(super) fn admit_events(&self, user: &str, count: usize) -> Result<(), BrokerError> {
-        if user == ANONYMOUS {
+        if user == ANONYMOUS || is_the_brokers(user) {
             return Ok(());
         }
         let accounts = self.accounts.read();
@@ -243,7 +247,7 @@ impl Access {
 
     /// Refuses to let the user have this many subscriptions and live streams.
     pub(super) fn admit_subscriptions(&self, user: &str, total: usize) -> Result<(), BrokerError> {
-        if matches!(user, ANONYMOUS | REPLY_COURIER) {
+        if user == ANONYMOUS || is_the_brokers(user) {
             return Ok(());
         }
         let own = self.accounts.read().get(user).ok_or_else(|| gone(user))?.user.quotas.subscriptions;
@@ -275,6 +279,11 @@ impl Access {
     fn outsiders(&self) -> Vec<String> {
         self.accounts.read().users().filter(|user| user.is_outside).map(|user| user.name.clone()).collect()
     }
+}
+
+/// Whether the broker acts under this name: for itself, or for a member of the mesh that its operator has joined.
+fn is_the_brokers(user: &str) -> bool {
+    matches!(user, REPLY_COURIER | mesh::OWNER) || Signer::named(user).is_some()
 }
 
 /// There is none unless the settings permit it something.

@@ -21,6 +21,10 @@ pub(super) struct Backoff {
 }
 
 impl Policy {
+    /// A try costs the mesh little, and a broker that is back should not wait for what was held.
+    pub(super) const OF_THE_MESH: Self =
+        Self { min: Duration::from_millis(250), max: Duration::from_secs(2) };
+
     pub(super) fn after_failure(self, earlier: Option<Backoff>, asked: Option<Duration>) -> Backoff {
         let tries = earlier.map_or(1, |earlier| earlier.tries.saturating_add(1));
         Backoff { tries, next_try: Instant::now() + self.wait(tries, asked, chance()) }

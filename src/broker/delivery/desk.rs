@@ -12,7 +12,7 @@ use std::time::Duration;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
-use super::backoff::Backoff;
+use super::backoff::{Backoff, Policy};
 use super::destination::{Destination, Outcome, Parcel};
 use super::ledger::Ledger;
 use super::retrying::LastError;
@@ -344,7 +344,11 @@ impl Desk {
             tracing::warn!("delivery for the subscription {:?} is retrying: {cause}", subscription.name.id);
         }
         delivery.meters.retries.inc();
-        let backoff = delivery.backoff.after_failure(self.backoff, wait);
+        let policy = match self.standing.as_ref().and_then(|standing| standing.destination.as_deref()) {
+            Some(Destination::Mesh(_)) => Policy::OF_THE_MESH,
+            _ => delivery.backoff,
+        };
+        let backoff = policy.after_failure(self.backoff, wait);
         (self.backoff, self.reader) = (Some(backoff), None);
         if let Some(Standing { subscription, .. }) = &self.standing {
             self.broker.keep_wait(subscription, self.settled, backoff, (uid, &cause));

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::mesh::{self, Consignment};
 use super::outbound::Outbound;
 use super::peer;
 use super::request::Request;
@@ -12,7 +13,7 @@ use crate::broker::peers::Refusal;
 use crate::broker::requests::Reply;
 use crate::broker::{Broker, BrokerError};
 use crate::graph::fields::TRANSFORM;
-use crate::pattern::Subscription;
+use crate::pattern::{MESH_SCHEME, Subscription};
 use crate::store::Timestamp;
 
 pub(super) enum Destination {
@@ -23,6 +24,8 @@ pub(super) enum Destination {
     Rewriter(Rewriter),
     /// The caller of a request, which takes no try. Each rule goes by a name of its own, as a server does.
     Reply(String),
+    /// Its whole `to`, which ends in the range of brokers that its events are held for, if they are.
+    Mesh(String),
 }
 
 /// A notification in the form that its destination takes.
@@ -30,6 +33,7 @@ pub(super) enum Parcel {
     Http(Request),
     /// One whose response is wanted.
     Question(Request, Listening),
+    Mesh(Consignment),
 }
 
 impl Parcel {
@@ -83,6 +87,9 @@ impl Destination {
             return Ok(Some(Self::Reply(format!("reply {}", subscription.id().unwrap_or_default()))));
         }
         let Some(url) = subscription.url() else { return Ok(None) };
+        if url.starts_with(MESH_SCHEME) {
+            return Ok(Some(Self::Mesh(url.to_owned())));
+        }
         let webhook = Webhook::new(url, subscription)?;
         let is_peer = webhook.is_of_a_broker() && !subscription.names_format();
         Ok(Some(if is_peer { Self::Peer(webhook) } else { Self::Webhook(webhook) }))
@@ -93,7 +100,7 @@ impl Destination {
     }
 
     pub(super) fn takes_batches(&self) -> bool {
-        matches!(self, Self::Peer(_))
+        matches!(self, Self::Peer(_) | Self::Mesh(_))
     }
 
     /// What can be told when subscribing: a refusal, or perhaps a warning. It may block.
@@ -101,7 +108,7 @@ impl Destination {
         let (key, webhook) = match self {
             Self::Webhook(webhook) | Self::Peer(webhook) => ("to", webhook),
             Self::Rewriter(rewriter) => (TRANSFORM, &rewriter.service),
-            Self::Reply(_) => return Ok(None),
+            Self::Reply(_) | Self::Mesh(_) => return Ok(None),
         };
         let warning =
             outbound.check_host(webhook.host()).map_err(|refusal| format!("in `{key}`: {refusal}"))?;
@@ -113,7 +120,7 @@ impl Destination {
         match self {
             Self::Webhook(webhook) | Self::Peer(webhook) => webhook.origin(),
             Self::Rewriter(rewriter) => rewriter.service.origin(),
-            Self::Reply(name) => name,
+            Self::Reply(name) | Self::Mesh(name) => name,
         }
     }
 
@@ -124,13 +131,17 @@ impl Destination {
         followers: &[Notification],
         broker: &Broker,
     ) -> Result<Parcel, BrokerError> {
+        let all = std::iter::once(first).chain(followers);
+        if let Self::Mesh(to) = self {
+            return mesh::pack(&to[MESH_SCHEME.len()..], all, broker).map(Parcel::Mesh);
+        }
         // The first call reads files, which `send` must not.
         let _ = broker.delivery.outbound.client();
         Ok(Parcel::Http(match self {
             Self::Webhook(webhook) => webhook.pack(first, broker),
             Self::Rewriter(rewriter) => rewriter.pack(first),
-            Self::Peer(_) => peer::pack(std::iter::once(first).chain(followers), broker)?,
-            Self::Reply(_) => unreachable!("the desk replies"),
+            Self::Peer(_) => peer::pack(all, broker)?,
+            Self::Reply(_) | Self::Mesh(_) => unreachable!("neither takes a request"),
         }))
     }
 
@@ -145,7 +156,10 @@ impl Destination {
             (Self::Webhook(webhook), Parcel::Question(request, listening)) => {
                 webhook.ask(request, listening, outbound).await.into()
             }
-            (Self::Reply(_), _) | (_, Parcel::Question(..)) => unreachable!("no such parcel is packed"),
+            (_, Parcel::Mesh(consignment)) => mesh::send(consignment).await,
+            (Self::Reply(_) | Self::Mesh(_), _) | (_, Parcel::Question(..)) => {
+                unreachable!("no such parcel is packed")
+            }
         }
     }
 }

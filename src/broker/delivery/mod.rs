@@ -17,6 +17,7 @@ mod guard;
 mod knownow;
 mod ledger;
 mod loops;
+mod mesh;
 mod outbound;
 mod outputs;
 mod peer;

@@ -89,6 +89,13 @@ impl Lists {
         (!sieve.filters.all().is_empty()).then_some(&**sieve)
     }
 
+    /// The topics whose own filters transform or reroute.
+    pub(in crate::broker) fn changing(&self) -> impl Iterator<Item = &str> {
+        let changes =
+            |Sieve { filters, .. }: &Sieve| filters.has_transform() || filters.targets().next().is_some();
+        self.sieves.iter().filter(move |(_, sieve)| changes(sieve)).map(|(topic, _)| topic.as_str())
+    }
+
     pub(super) fn has_transforms(&self) -> bool {
         !self.transforming.is_empty()
     }

@@ -10,6 +10,7 @@ use super::lists::Lists;
 use crate::broker::access::{ANONYMOUS, Action};
 use crate::broker::cursor::LIVE;
 use crate::broker::knowledge::Index;
+use crate::broker::mesh::Signer;
 use crate::broker::{Broker, BrokerError, clock};
 use crate::lift::{Document, Event, LiftError, LiftErrorKind, cloudevents};
 use crate::matcher::Matches;
@@ -160,6 +161,8 @@ impl<'a> Passage<'a> {
         let headers = output.headers_over(&cloudevents::headers_for_new_body(&old.headers));
         // Else a user could put words of their own under the name of any publisher whom they can read.
         let publisher = if self.sender == ANONYMOUS { old.publisher.as_deref() } else { Some(self.sender) };
+        // What it makes, nobody has signed.
+        let publisher = publisher.filter(|name| Signer::named(name).is_none());
         // With no id, which a CloudEvent would refuse.
         let document = Document::new(body)
             .content_type(content_type)

@@ -5,6 +5,7 @@ use super::{Refusal, Transit};
 use crate::broker::access::{ANONYMOUS, Action};
 use crate::broker::drafts::{Drafter, Drafts, Scratch};
 use crate::broker::knowledge::Index;
+use crate::broker::mesh::Signer;
 use crate::broker::publish::MAX_EVENTS;
 use crate::broker::room::Share;
 use crate::broker::writer::{Commit, Write};
@@ -38,6 +39,8 @@ struct Dock<'a> {
     publisher: Option<&'a str>,
     /// A graph that is not the body's would get an event past the topic's filters.
     takes_graphs: bool,
+    /// Such an event was routed by the graph that its origin made, so no mapping here may give it another.
+    is_from_mesh: bool,
     time: Timestamp,
     scratch: Scratch,
     holds: Holds,
@@ -51,6 +54,19 @@ impl Broker {
     pub(crate) fn check_arrival(&self, publisher: Option<&str>, topic: &str) -> Result<(), BrokerError> {
         self.writer.check_room()?;
         self.check_publish(publisher.unwrap_or(ANONYMOUS), topic)
+    }
+
+    /// The event as a broker of the mesh would have it, for matching alone.
+    pub(crate) fn preview(
+        &self,
+        topic: &str,
+        transit: &Transit,
+        event: &mut Event,
+    ) -> Result<(), BrokerError> {
+        let (publication, body) =
+            (transit.publication(topic), transit.checked_body().map_err(BrokerError::Invalid)?);
+        let document = publication.document(&body, clock::now());
+        event.adopt(&self.knowledge.mappings(), &document, transit.mapping.as_ref()).map_err(unreadable)
     }
 
     /// The publisher is whoever brings the events, and never who they say. An error leaves all unpublished.
@@ -92,6 +108,7 @@ impl Broker {
             publisher,
             takes_graphs: !self.topics.filters.bind(topic)
                 || self.access.may(user, Action::Administer, topic),
+            is_from_mesh: Signer::named(user).is_some(),
             time: clock::now(),
             scratch: Scratch::default(),
             holds: Holds::new(&self.arriving),
@@ -130,7 +147,7 @@ impl Broker {
 }
 
 /// Whether a fault is one event's own, so that the others can go ahead and a retry would not help.
-fn is_the_events(error: &BrokerError) -> bool {
+pub(crate) fn is_the_events(error: &BrokerError) -> bool {
     match error {
         BrokerError::Lift { error, .. } => error.kind() != LiftErrorKind::Unavailable,
         BrokerError::Denied { .. }
@@ -149,19 +166,12 @@ impl Dock<'_> {
     fn draft(&mut self, transit: &Transit) -> Result<Drafts, BrokerError> {
         let (broker, body) = (self.broker, transit.checked_body().map_err(BrokerError::Invalid)?);
         let publication = Publication {
-            topic: self.topic.to_owned(),
-            content_type: Some(transit.content_type.clone()),
-            id: transit.id.clone(),
-            expires: transit.expires,
             mapping: self.settings.mapping.clone(),
-            headers: transit.headers.0.clone(),
             publisher: self.publisher.map(str::to_owned),
-            uid: Some(transit.uid),
-            origin: Some(transit.origin.clone()),
-            hops: transit.hops,
-            ..Publication::default()
+            ..transit.publication(self.topic)
         };
         let mut drafter = Drafter::new(broker, &publication, self.time, 1);
+        drafter.is_from_mesh = self.is_from_mesh;
         drafter.is_transient = self.settings.is_transient();
         // The envelope of an event has been opened already, and its media type is no guess.
         let document = Document { is_data: transit.id.is_some(), ..publication.document(&body, self.time) };
@@ -191,7 +201,7 @@ impl Dock<'_> {
     ) -> Result<(), BrokerError> {
         let mappings = self.broker.knowledge.mappings();
         let mapped = transit.mapping.as_ref().filter(|_| self.takes_graphs);
-        if transit.id.is_some() && (mapped.is_some() || document.is_unread()) {
+        if self.is_from_mesh || (transit.id.is_some() && (mapped.is_some() || document.is_unread())) {
             self.scratch.event.adopt(&mappings, document, mapped).map_err(unreadable)?;
             return self.add(transit, None, drafter);
         }

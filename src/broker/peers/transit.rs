@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
 
-use crate::broker::{Broker, BrokerError, Cursor, Notification};
+use crate::broker::{Broker, BrokerError, Cursor, Notification, Publication};
 use crate::lift::{Mapped, cloudevents};
 use crate::rules;
 use crate::store::{Envelope, Timestamp, Uid};
@@ -134,6 +134,24 @@ impl Transit {
                 .map_err(|error| format!("in `body_base64`: {error}")),
             _ => Err("it must have either `body` or `body_base64`".into()),
         }
+    }
+
+    pub(super) fn publication(&self, topic: &str) -> Publication {
+        Publication {
+            topic: topic.to_owned(),
+            content_type: Some(self.content_type.clone()),
+            id: self.id.clone(),
+            expires: self.expires,
+            headers: self.headers.0.clone(),
+            uid: Some(self.uid),
+            origin: Some(self.origin.clone()),
+            hops: self.hops,
+            ..Publication::default()
+        }
+    }
+
+    pub(crate) fn headers(&self) -> &[(String, String)] {
+        &self.headers.0
     }
 
     /// For an error report, which leaves out a large body.

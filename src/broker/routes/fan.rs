@@ -46,6 +46,8 @@ pub(in crate::broker) struct Fan {
     /// The first is where the event is published. A mailbox has one for each route into it.
     pub(super) stops: Vec<Stop>,
     pub(super) legs: HashMap<RevisionId, Leg>,
+    /// The journal of what leaves for the mesh. It gets each copy, since other brokers may want it in any one topic.
+    pub(super) out: Option<RevisionId>,
 }
 
 impl Fan {
@@ -61,7 +63,8 @@ impl Fan {
 
     /// How many subscriptions are known to match somewhere.
     pub(in crate::broker) fn matched(&self) -> u64 {
-        Matched::union(self.stops.iter().map(|stop| &stop.matches)).rank(CANDIDATE)
+        let all = Matched::union(self.stops.iter().map(|stop| &stop.matches));
+        all.rank(CANDIDATE) - u64::from(self.out.is_some_and(|out| all.contains(out)))
     }
 }
 
@@ -74,7 +77,7 @@ pub(in crate::broker) struct SentFan {
 }
 
 impl From<Fan> for SentFan {
-    fn from(Fan { draft, stops, legs }: Fan) -> Self {
+    fn from(Fan { draft, stops, legs, .. }: Fan) -> Self {
         Self {
             draft,
             stops,
@@ -104,7 +107,12 @@ impl SentFan {
                 }
             }
             let leg = |(number, from, stop)| Some((number, Leg { route: routes.get(number)?, from, stop }));
-            fans.push(Fan { draft, stops, legs: legs.into_iter().map(leg).collect::<Option<_>>()? });
+            fans.push(Fan {
+                draft,
+                stops,
+                legs: legs.into_iter().map(leg).collect::<Option<_>>()?,
+                out: None,
+            });
         }
         Some(fans)
     }
@@ -155,7 +163,7 @@ impl Spreader {
         let first = Stop { envelope: envelope.clone(), matches: matches.clone() };
         let (event_bytes, most_bytes, mut waiting) = (probe.bytes(), broker.most_routed_bytes(), Vec::new());
         self.bytes += first.size(event_bytes);
-        let mut fan = Fan { draft, stops: vec![first], legs: HashMap::default() };
+        let mut fan = Fan { draft, stops: vec![first], legs: HashMap::default(), out: broker.mesh.out() };
         let mut by_topic = HashMap::<Box<str>, usize>::default();
         for at in 0.. {
             let from = fan.stops[at].envelope.clone();

@@ -10,7 +10,9 @@ use super::fan::{Fan, Leg, onward};
 use crate::broker::drafts::{Drafts, Members};
 use crate::broker::duplicates::{Judged, Sightings};
 use crate::graph::topic::is_mailbox;
-use crate::store::{Envelope, MatchSet, Matched, Pack, Packer, Store, StoreError, TopicMark, Uid, Version};
+use crate::store::{
+    Envelope, MatchSet, Matched, Pack, Packer, RevisionId, Store, StoreError, TopicMark, Uid, Version,
+};
 
 /// Where an event has been.
 #[derive(Default)]
@@ -104,8 +106,9 @@ fn follow<'d>(fan: &'d Fan, given: &mut MatchSet, mut enters: impl FnMut(&'d str
     let (mut reached, mut copies) = (VecDeque::from([(0, fan.stops[0].envelope.clone())]), Vec::new());
     while let Some((stop, envelope)) = reached.pop_front() {
         let (gets_each_copy, mut kept) = (is_mailbox(&envelope.topic), Vec::new());
-        for number in fan.stops[stop].matches.iter().filter(|&number| gets_each_copy || given.insert(number))
-        {
+        let gets_it =
+            |&number: &RevisionId| gets_each_copy || given.insert(number) || fan.out == Some(number);
+        for number in fan.stops[stop].matches.iter().filter(gets_it) {
             // If a duplicate has made the event come by another topic, the route's filters have yet to see it there.
             let holds_here = |leg: &&Leg| leg.from == stop || leg.route.sieve.is_none();
             let Some(Leg { route, stop, .. }) = fan.legs.get(&number).filter(holds_here) else {

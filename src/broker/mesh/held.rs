@@ -1,0 +1,91 @@
+//! The journals of parcels that wait for a range of absent brokers. A parcel is kept as it was signed, and is not read.
+
+use std::sync::Arc;
+
+use super::OWNER;
+use crate::broker::writer::{Derived, Write};
+use crate::broker::{Broker, BrokerError, Publication, clock};
+use crate::lift::Event;
+use crate::store::{Envelope, Matched, NewEvent, Packer, RevisionId, StoredSubscription, Uid};
+
+/// Where they are kept. No subscription but their own is given them.
+const TOPIC: &str = "/mesh";
+const MEDIA_TYPE: &str = "application/vnd.triplewire.parcel";
+/// What a journal's id has before its range.
+const HELD: &str = "mesh-held-";
+
+/// A range, and the places of the parcels that it is owed.
+pub(crate) struct Holding {
+    pub(crate) range: String,
+    pub(crate) parcels: Vec<usize>,
+}
+
+impl Broker {
+    /// It waits for the sync. A parcel is stored once, however many ranges are owed it.
+    pub(crate) fn hold_for_ranges(
+        self: &Arc<Self>,
+        holdings: &[Holding],
+        parcel: impl Fn(usize) -> Vec<u8>,
+    ) -> Result<(), BrokerError> {
+        self.writer.check_room()?;
+        let _holding = self.mesh.holding.read();
+        let mut owed = std::collections::BTreeMap::<usize, Vec<RevisionId>>::new();
+        for Holding { range, parcels } in holdings {
+            let journal = self.mesh_journal(&format!("{HELD}{range}"), range)?;
+            parcels.iter().for_each(|at| owed.entry(*at).or_default().push(journal));
+        }
+        let (time, graph) = (clock::now(), self.graph_of_nothing()?);
+        let envelope = Arc::new(Envelope {
+            topic: TOPIC.into(),
+            time,
+            publisher: Some(OWNER.into()),
+            content_type: MEDIA_TYPE.into(),
+            ontology: self.knowledge.index().ontology,
+            ..Envelope::default()
+        });
+        let mut packer = Packer::new(owed.len());
+        for (count, (at, mut journals)) in owed.into_iter().enumerate() {
+            journals.sort_unstable();
+            journals.dedup();
+            let (uid, matches, body) =
+                (Uid::generate_for(time, count), Matched::of(&mut journals), &parcel(at));
+            packer.push(
+                &envelope,
+                NewEvent { uid, id: None, graph: &graph, body, fingerprint: [0; 32], matches },
+            );
+        }
+        let bytes = packer.size();
+        let derived = packer.finish().into_iter().map(|pack| Derived { pack, follows: None }).collect();
+        self.writer.write(Write { derived, bytes, ..Write::default() }).wait()
+    }
+
+    fn graph_of_nothing(&self) -> Result<Vec<u8>, BrokerError> {
+        let verbatim = Publication { topic: TOPIC.into(), is_verbatim: true, ..Publication::default() };
+        let (mappings, mut event, mut graph) = (self.knowledge.mappings(), Event::default(), Vec::new());
+        let read = mappings.read(&verbatim.document(b"", 0)).and_then(|batch| batch.lift(0, &mut event));
+        read.map_err(|error| BrokerError::Lift { place: String::new(), error })?;
+        event.freeze(&mut graph);
+        Ok(graph)
+    }
+
+    /// Each range that has a journal, with the number of parcels in it.
+    pub(crate) fn held_for_ranges(&self) -> Result<Vec<(String, u64)>, BrokerError> {
+        let count = |journal: StoredSubscription| {
+            Ok((journal.name.id[HELD.len()..].to_owned(), self.backlog(&journal)?))
+        };
+        let journals = self.subscriptions(OWNER, "", self.roster.count(OWNER))?;
+        journals.into_iter().filter(|journal| journal.name.id.starts_with(HELD)).map(count).collect()
+    }
+
+    /// Deletes the journals that are empty, and gives the number of parcels in the others.
+    pub(crate) fn sweep_held(&self) -> Result<u64, BrokerError> {
+        let mut held = self.held_for_ranges()?;
+        if held.iter().any(|(_, count)| *count == 0) {
+            let _alone = self.mesh.holding.write();
+            held = self.held_for_ranges()?;
+            let empty = held.iter().filter(|(_, count)| *count == 0);
+            self.unsubscribe(OWNER, &Vec::from_iter(empty.map(|(range, _)| format!("{HELD}{range}"))))?;
+        }
+        Ok(held.iter().map(|(_, count)| count).sum())
+    }
+}

@@ -1,0 +1,147 @@
+//! Sending off a journal's events: this broker's own, which it signs, and the parcels that it holds.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use tokio::time::Instant;
+
+use super::Node;
+use super::calls::MOST_BYTES;
+use super::finding::Addressees;
+use super::letter::{Label, addressees};
+use super::parcel::Parcel;
+use super::relay::{Receipt, Sorted};
+use super::routing::{Plan, Range};
+use super::sorting::Sorter;
+use crate::broker::mesh::{Carrier, Load, Outgoing};
+use crate::broker::peers::{Refusal, Transit};
+
+/// It leaves room for the rest of a call.
+const MOST_PARCEL_BYTES: usize = MOST_BYTES - (1 << 20);
+const NOT_CURRENT: &str = "this broker has no fresh word from the mesh";
+
+/// By topic and organisations.
+type Directory = HashMap<(String, Vec<String>), Addressees>;
+
+impl Carrier for Node {
+    fn carry(self: Arc<Self>, load: Load) -> BoxFuture<'static, Result<Vec<Refusal>, String>> {
+        match load {
+            Load::Published(events) => async move { self.send_published(events).await }.boxed(),
+            Load::Held { range, parcels } => async move { self.send_held(&range, parcels).await }.boxed(),
+        }
+    }
+}
+
+impl Node {
+    fn deadline(&self) -> Instant {
+        Instant::now() + self.broker.delivery_timeout()
+    }
+
+    async fn send_published(self: &Arc<Self>, events: Vec<Outgoing>) -> Result<Vec<Refusal>, String> {
+        let mut letters = Vec::new();
+        let mut directory = Directory::new();
+        for (index, Outgoing { topic, until, event }) in events.into_iter().enumerate() {
+            // It may have been published under other settings.
+            if !self.broker.shares(&topic) {
+                continue;
+            }
+            let label = Label { to: addressees(event.headers()), topic, until };
+            if !label.to.is_empty()
+                && let key = (label.topic.clone(), label.to.clone())
+                && !directory.contains_key(&key)
+            {
+                directory.insert(key, self.addressees(&label.topic, &label.to).await?);
+            }
+            letters.push((index, label, event));
+        }
+        let plan = self.plan(Range::ALL).await.ok_or(NOT_CURRENT)?;
+        let signed = self.blocking(move |node| Ok(node.sign_all(plan, letters, &directory))).await;
+        let (sorted, indexes, mut refusals) = signed.map_err(|error| error.to_string())?;
+        let (Receipt { owed, refused }, _) = self.send_on(&sorted, false, self.deadline()).await;
+        self.hold(sorted.parcels, owed).await.map_err(|error| error.to_string())?;
+        self.meters.sent.inc_by(indexes.len() as u64);
+        refusals.extend(refused.into_iter().map(|(at, detail)| Refusal { index: indexes[at], detail }));
+        Ok(refusals)
+    }
+
+    /// Those that anybody wants, with the place of each in the load.
+    fn sign_all(
+        &self,
+        plan: Plan,
+        letters: Vec<(usize, Label, Transit)>,
+        directory: &Directory,
+    ) -> (Sorted, Vec<usize>, Vec<Refusal>) {
+        let (mut sorter, mut places) = (self.sorter(&plan), vec![Vec::new(); plan.legs.len()]);
+        let (mut parcels, mut indexes, mut refusals) = (Vec::new(), Vec::new(), Vec::new());
+        let is_anything_wanted = plan.legs.iter().any(|leg| !leg.summary.is_empty());
+        for (index, label, event) in letters {
+            let addressees = directory.get(&(label.topic.clone(), label.to.clone()));
+            refusals.extend(
+                addressees.and_then(|it| it.shortfall.clone()).map(|detail| Refusal { index, detail }),
+            );
+            match is_anything_wanted.then(|| self.sign(&mut sorter, &label, &event, addressees)) {
+                Some(Ok(Some((parcel, legs)))) => {
+                    legs.into_iter().for_each(|leg| places[leg].push(parcels.len()));
+                    parcels.push(parcel);
+                    indexes.push(index);
+                }
+                Some(Err(detail)) => refusals.push(Refusal { index, detail }),
+                Some(Ok(None)) | None => {}
+            }
+        }
+        drop(sorter);
+        (Sorted { parcels, legs: plan.legs.into_iter().zip(places).collect() }, indexes, refusals)
+    }
+
+    /// With the legs that want it, unless none does.
+    fn sign(
+        &self,
+        sorter: &mut Sorter<'_>,
+        label: &Label,
+        event: &Transit,
+        addressees: Option<&Addressees>,
+    ) -> Result<Option<(Parcel, Vec<usize>)>, String> {
+        let sealed_for = addressees.map(|addressees| addressees.members.as_slice());
+        let legs = match sealed_for {
+            Some([]) => return Ok(None),
+            Some(_) => sorter.by_label(label).legs,
+            None => sorter.by_content(&label.topic, event).legs,
+        };
+        if legs.is_empty() {
+            return Ok(None);
+        }
+        let [label, content] = [serde_json::to_vec(label), serde_json::to_vec(event)]
+            .map(|json| json.expect("all keys are strings"));
+        let parcel = self.trust.sign(&label, &content, sealed_for)?;
+        if parcel.size() > MOST_PARCEL_BYTES {
+            return Err(format!("with its graph it is over the mesh's limit of {MOST_PARCEL_BYTES} bytes"));
+        }
+        Ok(Some((parcel, legs)))
+    }
+
+    /// If only a part of the range is still away, that part gets a journal of its own.
+    async fn send_held(self: &Arc<Self>, range: &str, stored: Vec<Bytes>) -> Result<Vec<Refusal>, String> {
+        let range = Range::parse(range).ok_or("the journal names no range")?;
+        let (mut parcels, mut indexes, mut refusals) = (Vec::new(), Vec::new(), Vec::new());
+        for (index, bytes) in stored.iter().enumerate() {
+            match Parcel::from_bytes(bytes) {
+                Ok(parcel) => {
+                    parcels.push(parcel);
+                    indexes.push(index);
+                }
+                Err(detail) => refusals.push(Refusal { index, detail }),
+            }
+        }
+        let Receipt { owed, refused } =
+            self.relay(range, parcels.clone(), true, self.deadline()).await.ok_or(NOT_CURRENT)?;
+        if owed.iter().any(|(owed, _)| *owed == range) {
+            return Err(format!("no broker in the range {range} takes events"));
+        }
+        self.hold(parcels, owed).await.map_err(|error| error.to_string())?;
+        refusals.extend(refused.into_iter().map(|(at, detail)| Refusal { index: indexes[at], detail }));
+        Ok(refusals)
+    }
+}
