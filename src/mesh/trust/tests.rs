@@ -4,6 +4,14 @@ use super::fixtures::*;
 use super::*;
 
 const DAY: u64 = 86_400;
+/// As OpenSSL 3.0 issues one that is given no extension.
+const VERSION_1: &str = "-----BEGIN CERTIFICATE-----
+MIHSMIGFAhR8nur9P6jQsBut4PeF092JGf1HTDAFBgMrZXAwDDEKMAgGA1UEAwwB
+UjAeFw0yNjEyMzEwNjM2MDNaFw0yNzAxMzAwNjM2MDNaMAwxCjAIBgNVBAoMAUEw
+KjAFBgMrZXADIQBU8QAj94wAtql4Lc+2Sc3V48hDzuByZeI2Rhbk8VofUDAFBgMr
+ZXADQQBxMfKs8DzAWSn3pSG/cbrNhWH5hnaO2VyL6qxwd/D9Wb0SL8q9AoK01MRe
+Q8v9W7lfO/Jpv0hZ44IHAsb+uTYD
+-----END CERTIFICATE-----";
 
 fn refusal(settings: &MeshSettings) -> String {
     Trust::new(settings, [1; 32]).err().unwrap_or_default()
@@ -171,6 +179,7 @@ fn a_broker_does_not_start_with_a_certificate_that_others_would_refuse() {
             "several organisations",
         ),
         (files.certified(&root, issuing("Acme")), "CA:TRUE"),
+        (MeshSettings { certificate: Some(files.write(VERSION_1)), ..good() }, "of X.509 version 1"),
         (MeshSettings { private_key: good().private_key, ..good() }, "not that of the first certificate"),
         (MeshSettings { private_key: good().certificate, ..good() }, "holds no unencrypted private key"),
         (MeshSettings { private_key: Some(files.write(secret)), ..good() }, "is not valid PEM"),
