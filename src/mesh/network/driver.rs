@@ -35,6 +35,7 @@ const SILENCE: Duration = Duration::from_secs(8);
 /// Kademlia is asked for one peer once in this time, and for so many peers at most.
 const SEARCH_PERIOD: Duration = Duration::from_secs(5);
 const MOST_SEARCHES: usize = 8;
+const BOOTSTRAP_PERIOD: Duration = Duration::from_secs(300);
 const MOST_HANDSHAKES: u32 = 256;
 const MOST_CONNECTIONS_OF_A_PEER: u32 = 8;
 
@@ -59,6 +60,8 @@ impl Behaviour {
             .with_cache_size(0);
         let (me, mut config) = (trust.me().peer, kad::Config::new(KADEMLIA));
         config.set_record_filtering(kad::StoreInserts::FilterBoth).set_query_timeout(Duration::from_secs(20));
+        // Its own timer would log a warning each time that it finds the broker alone.
+        config.set_periodic_bootstrap_interval(None);
         let mut kademlia = kad::Behaviour::with_config(me, MemoryStore::new(me), config);
         kademlia.set_mode(Some(kad::Mode::Server));
         let calls = request_response::Config::default()
@@ -158,17 +161,24 @@ impl Driver {
     }
 
     pub(super) async fn drive(&mut self) {
-        let mut ticks = interval(TICK);
+        let (mut ticks, mut bootstraps) = (interval(TICK), interval(BOOTSTRAP_PERIOD));
+        bootstraps.set_missed_tick_behavior(MissedTickBehavior::Delay);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             tokio::select! {
                 event = self.swarm.select_next_some() => self.on_swarm(event),
                 Some(call) = self.to_make.recv() => self.place(call),
                 _ = ticks.tick() => self.tick(),
+                _ = bootstraps.tick() => self.bootstrap(),
             }
             // The swarm's channels are not tokio's, so a busy swarm would never yield.
             tokio::task::consume_budget().await;
         }
+    }
+
+    /// With no peer to ask it does nothing.
+    fn bootstrap(&mut self) {
+        _ = self.swarm.behaviour_mut().kademlia.bootstrap();
     }
 
     async fn step_swarm(&mut self) {

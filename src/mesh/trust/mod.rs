@@ -74,20 +74,38 @@ struct Rules {
 }
 
 impl Trust {
-    /// Finds what it can without reading the files, since a pipe can be read only once.
+    /// Blocks. It finds what [`Self::new`] would, before there is a seed.
     pub(crate) fn check_settings(settings: &MeshSettings) -> Result<(), String> {
         settings.check_sets()?;
         settings.shares()?;
         Places::new(settings)?;
         let MeshSettings { key, certificate, private_key, authorities, .. } = settings;
-        for path in key.iter().chain(certificate).chain(private_key).chain(authorities) {
-            path.metadata().map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+        let mut paths = key.iter().chain(certificate).chain(private_key).chain(authorities);
+        // A pipe can be read only once.
+        if paths.any(|path| path.metadata().is_ok_and(|it| !it.is_file() && !it.is_dir())) {
+            return Ok(());
         }
-        Ok(())
+        Self::read(settings, [0; 32]).map(drop)
     }
 
     /// Blocks, to read the files and stretch the shared key. All of the broker's own keys come from `seed`.
     pub(crate) fn new(settings: &MeshSettings, seed: [u8; 32]) -> Result<Self, String> {
+        let trust = Self::read(settings, seed)?;
+        if trust.rules.key.as_ref().is_some_and(|key| key.is_short) {
+            tracing::warn!(
+                "the mesh's key is short, and may be guessed; `openssl rand -hex 32` makes a good one"
+            );
+        }
+        if let Some(end) = trust.me.expires.filter(|end| *end < now() + GRACE_SECONDS) {
+            tracing::warn!(
+                "the mesh's certificate expires at {}; renew it and restart the broker",
+                date(end)
+            );
+        }
+        Ok(trust)
+    }
+
+    fn read(settings: &MeshSettings, seed: [u8; 32]) -> Result<Self, String> {
         settings.check_sets()?;
         let secret = blake3::derive_key("triplewire mesh 1 peer key", &seed);
         let secret = ed25519::SecretKey::try_from_bytes(secret).map_err(|error| error.to_string())?;
@@ -110,12 +128,6 @@ impl Trust {
             Some((chain, _)) => format!("cannot use {} in the mesh: {cause}", chain.display()),
             None => cause,
         })?;
-        if let Some(end) = me.expires.filter(|end| *end < now() + GRACE_SECONDS) {
-            tracing::warn!(
-                "the mesh's certificate expires at {}; renew it and restart the broker",
-                date(end)
-            );
-        }
         let passed = Mutex::new(LruCache::new(CACHED_CARDS));
         Ok(Self { identity, opening_key, rules, card, me: Arc::new(me), passed })
     }

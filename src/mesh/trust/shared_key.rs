@@ -18,7 +18,10 @@ const DOMAIN: &[u8] = b"triplewire mesh 1 member\0";
 const MEMORY_KIB: u32 = 19 << 10;
 const PASSES: u32 = 2;
 
-pub(super) struct SharedKey([u8; 32]);
+pub(super) struct SharedKey {
+    key: [u8; 32],
+    pub(super) is_short: bool,
+}
 
 impl SharedKey {
     pub(super) fn read(path: &Path) -> Result<Self, String> {
@@ -32,21 +35,17 @@ impl SharedKey {
         let text = plain_text(&bytes);
         if text.is_empty() {
             return Err(format!("the mesh's key {name} is empty; `openssl rand -hex 32` makes a good one"));
-        } else if text.len() < SHORT_BYTES {
-            tracing::warn!(
-                "the mesh's key {name} is short, and may be guessed; `openssl rand -hex 32` makes a good one"
-            );
         }
         let mut key = [0; 32];
         Params::new(MEMORY_KIB, PASSES, 1, None)
             .map(|params| Argon2::new(Algorithm::Argon2id, Version::V0x13, params))
             .and_then(|argon2| argon2.hash_password_into(&text, SALT, &mut key))
             .map_err(|error| format!("cannot use the mesh's key {name}: {error}"))?;
-        Ok(Self(key))
+        Ok(Self { key, is_short: text.len() < SHORT_BYTES })
     }
 
     pub(super) fn mac(&self, keys: &Keys) -> blake3::Hash {
-        blake3::keyed_hash(&self.0, &keys.message(DOMAIN))
+        blake3::keyed_hash(&self.key, &keys.message(DOMAIN))
     }
 }
 
