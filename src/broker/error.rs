@@ -69,7 +69,7 @@ impl BrokerError {
         }
     }
 
-    pub(super) fn damaged(what: impl std::fmt::Display, cause: impl std::fmt::Display) -> Self {
+    pub(crate) fn damaged(what: impl std::fmt::Display, cause: impl std::fmt::Display) -> Self {
         Self::Store(StoreError::Damaged(format!("{what}: {cause}")))
     }
 }

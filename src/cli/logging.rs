@@ -23,6 +23,8 @@ pub(super) fn start(settings: &Log) -> Result<(), Failure> {
     }
     // Below warnings, other crates log URLs, headers and frames.
     let discreet = Targets::new().with_default(Level::WARN).with_target("triplewire", Level::TRACE);
+    // It warns of being alone, and of what the mesh tells of better.
+    let discreet = discreet.with_target("libp2p", Level::ERROR);
     let (log, lines) = (registry().with(filter).with(discreet), fmt::layer().log_internal_errors(false));
     let lines = lines.with_writer(io::stderr);
     match settings.format {

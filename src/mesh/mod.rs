@@ -11,6 +11,7 @@ mod finding;
 pub(crate) mod fuzz;
 mod interests;
 mod letter;
+mod memory;
 mod meters;
 mod network;
 mod node;

@@ -8,6 +8,7 @@ use tokio::time::{Instant, sleep};
 
 use super::calls::{Answer, Call};
 use super::finding::Recipients;
+use super::memory::Memory;
 use super::meters::Meters;
 use super::network::{Address, CallError, Network};
 use super::routing::{Contact, Id, Leg, Plan, Range, TICK, Table, Time};
@@ -26,6 +27,7 @@ pub(crate) struct Node {
     /// It has the table's summaries, as far as events have needed them.
     pub(super) index: RwLock<SummaryIndex>,
     pub(super) recipients: Recipients,
+    pub(super) memory: Memory,
     pub(super) meters: Meters,
 }
 

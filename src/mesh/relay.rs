@@ -150,7 +150,12 @@ impl Node {
         }
         let holdings = owed.into_iter().map(|(range, parcels)| Holding { range: range.to_string(), parcels });
         let holdings = Vec::from_iter(holdings);
-        self.blocking(move |node| node.broker.hold_for_ranges(&holdings, |at| parcels[at].to_bytes())).await
+        // After a restart, the table must know that somebody is in those ranges.
+        let hold = move |node: &Arc<Self>| {
+            node.save(false)?;
+            node.broker.hold_for_ranges(&holdings, |at| parcels[at].to_bytes())
+        };
+        self.blocking(hold).await
     }
 }
 

@@ -9,17 +9,14 @@ use tokio::task::{JoinSet, spawn_blocking};
 use super::Node;
 use super::calls::MOST_BYTES;
 use super::interests::Keeper;
+use super::memory::Recalled;
 use super::meters::Meters;
 use super::network::{Driver, Heard, Network};
 use super::node::contact_of;
 use super::routing::Table;
 use super::trust::Trust;
-use super::upkeep::saved_table;
 use crate::broker::{Broker, clock};
 use crate::config::mesh::MeshSettings;
-
-/// All the broker's keys in the mesh are made from it.
-const SECRET: &str = "secret";
 
 /// It has its address, and takes in what is published from now on.
 pub(crate) struct Mesh {
@@ -35,11 +32,14 @@ impl Mesh {
     }
 
     pub(crate) async fn bind(settings: MeshSettings, broker: &Arc<Broker>) -> Result<Self, String> {
-        let (given, stored) = (settings.clone(), broker.clone());
+        let stored = broker.clone();
         let read = spawn_blocking(move || {
-            Ok::<_, String>((Trust::new(&given, secret(&stored)?)?, saved_table(&stored)?))
+            let Recalled { secret, table, join } =
+                Recalled::from(&stored, settings.join.clone()).map_err(|error| error.to_string())?;
+            let settings = MeshSettings { join, ..settings };
+            Ok::<_, String>((Trust::new(&settings, secret)?, table, settings))
         });
-        let (trust, saved) = read.await.map_err(|error| error.to_string())??;
+        let (trust, saved, settings) = read.await.map_err(|error| error.to_string())??;
         let trust = Arc::new(trust);
         let (network, driver, heard) = Network::bind(&settings, trust.clone(), MOST_BYTES).await?;
         let (me, life, now) =
@@ -55,6 +55,7 @@ impl Mesh {
             table: Mutex::new(table),
             index: RwLock::default(),
             recipients: Default::default(),
+            memory: Default::default(),
         });
         let shares = settings.shares()?;
         let join = |node: &Arc<Node>| node.broker.join_mesh(shares, Arc::downgrade(node) as Weak<_>);
@@ -77,20 +78,11 @@ impl Mesh {
         tasks.spawn(node.clone().listen(heard));
         tasks.spawn(node.clone().run_errands());
         tasks.spawn(node.clone().do_chores());
+        tasks.spawn(node.clone().keep_saving());
         work.await;
         tasks.shutdown().await;
-        if let Err(error) = node.save().await {
+        if let Err(error) = node.blocking(|node| node.save(true)).await {
             tracing::warn!("cannot save the table of the mesh: {error}");
         }
     }
-}
-
-fn secret(broker: &Broker) -> Result<[u8; 32], String> {
-    if let Some(stored) = broker.mesh_note(SECRET).map_err(|error| error.to_string())? {
-        return stored.try_into().map_err(|_| "the stored secret of the mesh is damaged".into());
-    }
-    let mut secret = [0; 32];
-    getrandom::fill(&mut secret).map_err(|error| format!("cannot make a secret for the mesh: {error}"))?;
-    broker.set_mesh_note(SECRET, secret.to_vec()).map_err(|error| error.to_string())?;
-    Ok(secret)
 }

@@ -13,6 +13,12 @@ pub(crate) struct Saved {
     aggregates: Vec<(u8, Aggregate)>,
 }
 
+impl Saved {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.contacts.is_empty()
+    }
+}
+
 impl Table {
     /// It rises when there is something new to save. That records last longer is not counted.
     pub(crate) fn edition(&self) -> u64 {

@@ -130,7 +130,9 @@ fn streams_slices_and_filters_get_their_events_too() {
     for (topic, n) in [("/shared/live", 1), ("/shared/facts", 2), ("/shared/asks", 3), ("/shared/raw", 4)] {
         a.publish(topic, n);
     }
-    let live = std::iter::repeat_with(|| stream.frame()).find(|frame| !frame.contains_key("event")).unwrap();
+    let live = std::iter::repeat_with(|| stream.frame())
+        .find(|frame| frame.contains_key("data") && !frame.contains_key("event"))
+        .unwrap();
     assert!(live["data"].contains(r#"{\"n\":1}"#), "{live:?}");
     assert_eq!(awaited(&b, "rule", 1)["events"][0]["bindings"][0]["earlier"]["value"], "2");
     // Nobody has signed what the filter made, and it does not go back.
