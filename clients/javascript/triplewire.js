@@ -71,6 +71,7 @@
  * @property {Record<string, any>[]} [bindings] The rows of a `SELECT`, as in SPARQL JSON results.
  * @property {string} [cause] The uid of the event that this one was made of.
  * @property {number} [hops]
+ * @property {{broker: string, organisation?: string | null}} [signer] The broker that signed it, if it came through a mesh.
  * @property {string} [replyBy] For a request, the time at which it times out.
  * @property {string} [error] Why the rows or graph of this match could not be worked out.
  */
@@ -836,11 +837,11 @@ class Reader {
 
   /** @param {any} frame */
   #call(frame) {
-    const { uid, id, topic, time, bindings, cause, hops, reply_by: replyBy, error } = frame;
+    const { uid, id, topic, time, bindings, cause, hops, signer, reply_by: replyBy, error } = frame;
     const handler = this.#handler;
     this.#session.isInHandler = true;
     try {
-      return handler({ uid, id, topic, time, ...content(frame), bindings, cause, hops, replyBy, error });
+      return handler({ uid, id, topic, time, ...content(frame), bindings, cause, hops, signer, replyBy, error });
     } finally {
       this.#session.isInHandler = false;
     }

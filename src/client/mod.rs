@@ -48,7 +48,7 @@ use reqwest::{Method, RequestBuilder};
 pub use builder::ClientBuilder;
 pub use error::{Error, ErrorKind};
 pub use message::{Message, Published, Receipt, Reply};
-pub use notification::{Failure, Gap, Item, Notification};
+pub use notification::{Failure, Gap, Item, Notification, Signer};
 pub use queue::Pending;
 pub use stream::Stream;
 #[cfg(feature = "cli")]

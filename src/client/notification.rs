@@ -48,6 +48,16 @@ pub struct Failure {
     pub detail: String,
 }
 
+/// The broker of a mesh at which an event was published.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[non_exhaustive]
+pub struct Signer {
+    /// Its peer id.
+    pub broker: String,
+    /// That of its certificate, if the mesh has certificates.
+    pub organisation: Option<String>,
+}
+
 /// An event, as a subscription delivers it.
 #[derive(Clone, Debug)]
 pub struct Notification(Box<Parts>);
@@ -70,6 +80,7 @@ struct Keys {
     topic: String,
     time: String,
     reply_by: Option<String>,
+    signer: Option<Signer>,
     headers: BTreeMap<String, String>,
     content_type: String,
     body: Option<String>,
@@ -142,6 +153,11 @@ impl Notification {
     /// If it is a request, the time at which it times out.
     pub fn reply_by(&self) -> Option<SystemTime> {
         self.0.reply_by
+    }
+
+    /// Who signed it, if it came through a mesh.
+    pub fn signer(&self) -> Option<&Signer> {
+        self.0.keys.signer.as_ref()
     }
 
     /// All its keys as one line of JSON, as a pull gives them.

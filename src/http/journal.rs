@@ -102,7 +102,7 @@ fn lease_time(key: &str, seconds: f64, least: f64) -> Result<Duration, Problem> 
     responses(
         (
             status = 200,
-            description = "`events`, `cursor` and any `gap`; or a batch of CloudEvents; or CSV; or a stream",
+            description = "`events`, `cursor` and any `gap`; or a batch of CloudEvents; or CSV; or a stream. An event that came through a mesh has a `signer`, with its `broker` and any `organisation`",
             content(
                 (Object = "application/json"),
                 (Object = "application/cloudevents-batch+json"),

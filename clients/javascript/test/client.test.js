@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { test } from "node:test";
 
@@ -13,6 +14,20 @@ async function collect(client, subscription) {
   await client.subscribe(subscription, (event) => got.push(event.json().n));
   return got;
 }
+
+test("an event from a mesh names its signer", async (t) => {
+  const [near, far] = [await Broker.prepare(t), await Broker.prepare(t)];
+  const key = join(near.folder, "key");
+  await writeFile(key, "a key that only the brokers of this test have\n");
+  near.flags = ["--mesh-listen", "/ip4/127.0.0.1/tcp/0", "--mesh-key", key, "--mesh-share", "/orders"];
+  await near.start();
+  far.flags = [...near.flags, "--mesh-join", (await near.http("GET", "mesh")).addresses[0]];
+  await far.start();
+  const [events, publisher] = [[], far.client()];
+  await near.client().subscribe(orders, (event) => events.push(event));
+  await until(async () => (await order(publisher, 1)) && events.length > 0);
+  assert.deepEqual(events[0].signer, { broker: (await far.http("GET", "mesh")).id });
+});
 
 test("bodies, headers and bindings arrive as they were sent", async (t) => {
   const client = (await Broker.start(t)).client();

@@ -44,6 +44,7 @@ export class Broker {
   #clients = [];
   port = 0;
   env = {};
+  flags = [];
 
   /** It is not started yet, and is cleared away after the test. */
   static async prepare(t) {
@@ -66,7 +67,7 @@ export class Broker {
 
   async start() {
     const args = ["serve", "--no-builtin", "--listen", `127.0.0.1:${this.port}`, "--data", this.data];
-    this.#process = spawn(binary, args, { env: { ...process.env, ...this.env } });
+    this.#process = spawn(binary, [...args, ...this.flags], { env: { ...process.env, ...this.env } });
     let log = "";
     this.#process.stderr.on("data", (text) => (log += text));
     await once(this.#process, "spawn");

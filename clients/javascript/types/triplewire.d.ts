@@ -186,6 +186,13 @@ export type Event = {
     cause?: string | undefined;
     hops?: number | undefined;
     /**
+     * The broker that signed it, if it came through a mesh.
+     */
+    signer?: {
+        broker: string;
+        organisation?: string | null;
+    } | undefined;
+    /**
      * For a request, the time at which it times out.
      */
     replyBy?: string | undefined;

@@ -12,7 +12,7 @@ from typing import Any
 import pytest
 from harness import ORDERS, Broker, Relay, run, until
 
-from triplewire import Client, Event, Published, TriplewireError
+from triplewire import Client, Event, Published, Signer, TriplewireError
 
 
 @contextmanager
@@ -40,6 +40,22 @@ def collect(client: Client, subscription: Any, release: threading.Event | None =
 
     client.subscribe(subscription, handle)
     return got
+
+
+def test_an_event_from_a_mesh_names_its_signer(unstarted: Broker, tmp_path: Path) -> None:
+    near, far, key = unstarted, Broker(tmp_path / "far"), tmp_path / "key"
+    key.write_text("a key that only the brokers of this test have\n")
+    near.flags = ["--mesh-listen", "/ip4/127.0.0.1/tcp/0", "--mesh-key", key, "--mesh-share", "/orders"]
+    near.start()
+    far.flags = [*near.flags, "--mesh-join", near.http("GET", "mesh")["addresses"][0]]
+    try:
+        far.start()
+        events: list[Event] = []
+        near.client().subscribe(ORDERS, events.append)
+        until(lambda: far.http("POST", "topics/orders", {"n": 1}) and events)
+        assert events[0].signer == Signer(broker=far.http("GET", "mesh")["id"])
+    finally:
+        far.clear_away()
 
 
 def test_bodies_headers_and_bindings_arrive_as_they_were_sent(broker: Broker) -> None:

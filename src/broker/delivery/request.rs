@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::broker::clock;
+use crate::broker::mesh::Signer;
 use crate::broker::notification::Notification;
 use crate::lift::cloudevents;
 use crate::pattern::Format;
@@ -61,6 +62,10 @@ impl Request {
         }
         if let Some(cause) = event.cause_uid() {
             self.add("triplewire-cause", &cause.to_string());
+        }
+        if let Some(Signer { broker, organisation }) = Signer::of(event) {
+            self.add("triplewire-signer", broker);
+            organisation.into_iter().for_each(|name| self.add("triplewire-signer-organisation", name));
         }
     }
 

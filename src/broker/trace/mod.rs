@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use self::matches::Match;
 use super::access::{ANONYMOUS, Action};
+use super::mesh::Signer;
 use super::timers::Timer;
 use super::{Broker, BrokerError, clock};
 use crate::store::{Cause, Position, RevisionId, StoredEvent, StoredSubscription, Uid};
@@ -55,6 +56,8 @@ struct Node {
     due: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     hops: Option<u8>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    signer: Option<serde_json::Value>,
     /// The subscription that made it.
     #[serde(flatten)]
     maker: Option<Named>,
@@ -190,6 +193,7 @@ impl Tracer<'_> {
             topic: Some(event.topic.clone()),
             time: Some(clock::format(event.time)),
             hops: Some(event.hops),
+            signer: Signer::of(event).map(|signer| serde_json::json!(signer)),
             maker: self.named(event.cause.as_ref().map(|cause| cause.journal), &event.topic)?,
             cause: event.cause.clone(),
             ..Node::unknown(event.uid)
@@ -299,6 +303,7 @@ impl Node {
             time: None,
             due: None,
             hops: None,
+            signer: None,
             maker: None,
             cause: None,
         }

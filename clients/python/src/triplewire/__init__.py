@@ -3,7 +3,7 @@
 from ._async_client import AsyncClient, AsyncSubscription
 from ._client import Client, Subscription
 from ._errors import TriplewireError
-from ._messages import Event, Published, Receipt, Reply
+from ._messages import Event, Published, Receipt, Reply, Signer
 
 __all__ = [
     "AsyncClient",
@@ -13,6 +13,7 @@ __all__ = [
     "Published",
     "Receipt",
     "Reply",
+    "Signer",
     "Subscription",
     "TriplewireError",
 ]

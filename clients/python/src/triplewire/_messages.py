@@ -72,6 +72,16 @@ class Reply(_Content):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Signer:
+    """The broker of a mesh at which an event was published."""
+
+    broker: str
+    """Its peer id."""
+    organisation: str | None = None
+    """That of its certificate, if the mesh has certificates."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Event(_Content):
     """A match of a subscription."""
 
@@ -83,6 +93,8 @@ class Event(_Content):
     cause: str | None = None
     """The uid of the event that this one was made of."""
     hops: int | None = None
+    signer: Signer | None = None
+    """Set if it came through a mesh."""
     reply_by: str | None = None
     """For a request, the time at which it times out."""
     error: str | None = None
@@ -115,7 +127,8 @@ def reply_of(answer: Json) -> Reply:
 
 
 def event_of(frame: Json) -> Event:
-    return Event(**_known(frame, Event) | _content(frame))
+    signer = Signer(**_known(frame["signer"], Signer)) if frame.get("signer") else None
+    return Event(**_known(frame, Event) | _content(frame) | {"signer": signer})
 
 
 def _publication(topic: str, body: object, fields: Json) -> Json:
@@ -142,7 +155,7 @@ def _body_fields(body: object) -> Json:
     return {"body": encode(body).decode(), "content_type": "application/json"}
 
 
-def _known(frame: Json, kind: type[Receipt | _Content]) -> Json:
+def _known(frame: Json, kind: type[Receipt | Signer | _Content]) -> Json:
     """Leaves out the keys that a later broker may add."""
     return {key: value for key, value in frame.items() if key in kind.__dataclass_fields__}
 
