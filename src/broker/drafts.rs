@@ -351,7 +351,7 @@ impl Probe<'_> {
             let is_new = |number| self.failed.insert(number);
             self.undecided.extend(broker.failures(failures, (self.draft, envelope), is_new));
         }
-        if broker.topics.has_requests() {
+        if broker.topics.has_requests() || envelope.deadline.is_some() {
             broker.assign(numbers, (self.uid, envelope), self.chosen);
         }
         if let Some(out) = broker.mesh.out()

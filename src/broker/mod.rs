@@ -82,7 +82,7 @@ pub(crate) use leases::{Consumer, Terms};
 pub(crate) use notification::Notification;
 use parking_lot::{Mutex, RwLock};
 pub(crate) use prepared::Prepared;
-pub(crate) use publish::{Publication, Published};
+pub(crate) use publish::{Pending, Publication, Published};
 pub(crate) use reader::{Gap, Page, Reader};
 pub(crate) use subscriptions::{IfExists, Saved, stored_subscription};
 pub(crate) use topics::TopicSettings;

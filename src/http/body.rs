@@ -20,6 +20,12 @@ pub(super) struct Body {
     memory: Option<OwnedSemaphorePermit>,
 }
 
+impl AsRef<[u8]> for Body {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
 impl Body {
     pub(super) fn bytes(&self) -> &[u8] {
         &self.bytes

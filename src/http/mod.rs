@@ -6,6 +6,7 @@ mod body;
 mod caller;
 mod console;
 mod delivery;
+mod discovery;
 mod events;
 mod explain;
 mod follow;
@@ -81,6 +82,7 @@ fn routes() -> Router<Arc<App>> {
         .route("/v1/events/{uid}/trace", get(events::trace))
         .route("/v1/timers", get(timers::list))
         .route("/v1/timers/{uid}", get(timers::get).delete(timers::cancel))
+        .route("/v1/discovery", get(discovery::discover))
         .route("/v1/terms", get(terms::list))
         .route("/v1/backup", get(backup::backup))
         .route("/v1/lift", post(lift::lift))

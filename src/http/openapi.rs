@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use utoipa::{OpenApi, ToResponse, ToSchema};
 
 use super::{
-    backup, delivery, events, explain, journal, kn, library, lift, metrics, named, probes, publish, reply,
-    subscriptions, terms, timers, topics, users, websocket,
+    backup, delivery, discovery, events, explain, journal, kn, library, lift, metrics, named, probes,
+    publish, reply, subscriptions, terms, timers, topics, users, websocket,
 };
 
 #[derive(OpenApi)]
@@ -54,6 +54,7 @@ use super::{
         reply::reply,
         events::get,
         events::trace,
+        discovery::discover,
         terms::list,
         timers::list,
         timers::get,

@@ -12,7 +12,7 @@ use percent_encoding::{CONTROLS, utf8_percent_encode};
 
 use super::{App, Body, Caller, Lane, Parameters, Problem, headers};
 use crate::broker::requests::{self, Address, Asked, Asking, Reply};
-use crate::broker::{Broker, Publication, Published, Settings};
+use crate::broker::{Broker, BrokerError, Pending, Publication, Published, Settings};
 use crate::graph::topic::normalize_destination;
 use crate::rules::CORRELATION_ID;
 use crate::store::Uid;
@@ -82,6 +82,7 @@ impl Wishes {
         Ok(requests::Response::Result(Box::new(Asking {
             timeout: timeout.map_or(Ok(settings.request_timeout), seconds)?,
             address: reply_to.map(address).transpose()?,
+            may_leave: false,
         })))
     }
 }
@@ -103,11 +104,64 @@ pub(super) enum Answered {
 pub(super) async fn ask(app: Arc<App>, publication: Publication, body: Body) -> Result<Answered, Problem> {
     let (asker, writing) = (Asker::of(&publication), app.clone());
     let written = tokio::spawn(async move {
-        let queue = move |broker: &Arc<Broker>| Ok((broker.publish(&publication, body.bytes())?, body));
-        let (pending, _body) = writing.run(Lane::Publish, queue).await?;
-        Ok::<_, Problem>(pending.asked().await?)
+        let queue = move |broker: &Arc<Broker>| Ok(Offered::to(broker, publication, body));
+        writing.run(Lane::Publish, queue).await?.asked(&writing).await
     });
     asker.hear(&app, written.await.map_err(Problem::internal)??).await
+}
+
+/// A request that has been offered to this broker's own handlers.
+pub(super) struct Offered<B> {
+    #[cfg_attr(not(feature = "mesh"), allow(dead_code))]
+    publication: Publication,
+    body: B,
+    outcome: Result<Pending, BrokerError>,
+}
+
+impl<B: AsRef<[u8]> + Send + 'static> Offered<B> {
+    pub(super) fn to(broker: &Broker, publication: Publication, body: B) -> Self {
+        Self { outcome: broker.publish(&publication, body.as_ref()), publication, body }
+    }
+
+    /// Waits until it is in the log, for one of them or for another broker's. It must not be dropped half way.
+    #[cfg_attr(not(feature = "mesh"), allow(unused_variables))]
+    pub(super) async fn asked(self, app: &App) -> Result<Asked, Problem> {
+        let body = self.body;
+        match self.outcome {
+            #[cfg(feature = "mesh")]
+            Err(BrokerError::Unanswered(fault)) if fault.for_mesh.is_some() => {
+                Box::pin(ask_abroad(app, (self.publication, body), fault)).await
+            }
+            outcome => Ok(outcome?.asked().await?),
+        }
+    }
+}
+
+/// It is published only once a broker is found, so that with none there is no trace of it, as on a lone broker.
+#[cfg(feature = "mesh")]
+async fn ask_abroad<B: AsRef<[u8]> + Send + 'static>(
+    app: &App,
+    (mut publication, body): (Publication, B),
+    fault: requests::Fault,
+) -> Result<Asked, Problem> {
+    let (Some(node), Some(request), requests::Response::Result(asking)) =
+        (&app.mesh, &fault.for_mesh, &mut publication.response)
+    else {
+        return Err(app.broker.refuse_request(fault).into());
+    };
+    let handlers = tokio::time::timeout(asking.timeout, node.handlers_for(request)).await.unwrap_or_default();
+    if handlers.is_empty() {
+        return Err(app.broker.refuse_request(fault).into());
+    }
+    asking.may_leave = true;
+    publication.is_counted = true.into();
+    let queue = move |broker: &Arc<Broker>| Ok((broker.publish(&publication, body.as_ref())?, body));
+    let (pending, _body) = app.run(Lane::Publish, queue).await?;
+    let mut asked = pending.asked().await?;
+    if let Some(departure) = asked.departure(&app.broker) {
+        tokio::spawn(node.clone().forward(departure, handlers));
+    }
+    Ok(asked)
 }
 
 /// The caller of a request.

@@ -40,6 +40,7 @@ pub(super) enum Call {
         topic: String,
         question: Question,
     },
+    Request(Parcels),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -50,6 +51,7 @@ pub(super) enum Answer {
     Report(Report),
     Covered(Receipt),
     Found(Findings),
+    Replied(Parcels),
 }
 
 impl Call {
@@ -77,11 +79,17 @@ fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
 }
 
 impl Node {
-    pub(super) async fn serve(self: &Arc<Self>, from: &Member, body: Bytes) -> Bytes {
+    /// `left` completes if the caller gives up.
+    pub(super) async fn serve(
+        self: &Arc<Self>,
+        from: &Member,
+        body: Bytes,
+        left: impl Future<Output = ()>,
+    ) -> Bytes {
         let answer = match Call::decode(&body) {
             Ok(call) => {
                 drop(body);
-                self.answer(from, call).await
+                self.answer(from, call, left).await
             }
             Err(cause) => {
                 tracing::debug!(peer = %from.peer, "{cause}");
@@ -91,7 +99,12 @@ impl Node {
         encode(&answer.unwrap_or(Answer::Declined))
     }
 
-    async fn answer(self: &Arc<Self>, from: &Member, call: Call) -> Option<Answer> {
+    async fn answer(
+        self: &Arc<Self>,
+        from: &Member,
+        call: Call,
+        left: impl Future<Output = ()>,
+    ) -> Option<Answer> {
         let id = Id(Address::key(&from.peer));
         let deadline =
             |patience: u32| Instant::now() + Duration::from_millis(patience.into()).min(LONGEST_PATIENCE);
@@ -108,6 +121,10 @@ impl Node {
             Call::Find { range, patience, topic, question } => {
                 self.find_in(range, &topic, &question, deadline(patience)).await.map(Answer::Found)
             }
+            Call::Request(parcels) => tokio::select! {
+                answer = self.take_request(from.peer, parcels) => answer,
+                () = left => None,
+            },
         }
     }
 }

@@ -30,6 +30,8 @@ pub(super) enum Question {
     Organisation(String),
     /// Those that could take a request now.
     Handlers,
+    /// Those that read a broadcast topic now. All brokers are asked.
+    Readers,
 }
 
 impl Question {
@@ -37,7 +39,7 @@ impl Question {
     pub(super) fn marker(&self) -> (String, String) {
         match self {
             Self::Organisation(name) => (TO.into(), name.clone()),
-            Self::Handlers => (FIND.into(), "handlers".into()),
+            Self::Handlers | Self::Readers => (FIND.into(), "handlers".into()),
         }
     }
 }
@@ -87,7 +89,11 @@ impl Node {
         let sort = move |node: &Arc<Self>| {
             let ((topic, question), is_in_range) = (&asked, plan.own.is_some());
             let wanted = node.sorter(&plan).by_headers(topic, &[question.marker()]).legs;
-            let legs = plan.legs.into_iter().enumerate().filter(|(at, _)| wanted.contains(at));
+            let legs = plan
+                .legs
+                .into_iter()
+                .enumerate()
+                .filter(|(at, _)| matches!(question, Question::Readers) || wanted.contains(at));
             Ok((is_in_range && node.is_an_answer(topic, question), Vec::from_iter(legs.map(|(_, leg)| leg))))
         };
         let (is_own, legs) = self.blocking(sort).await.ok()?;
@@ -109,7 +115,8 @@ impl Node {
         self.broker.shares(topic)
             && match question {
                 Question::Organisation(name) => self.trust.me().organisation.as_ref() == Some(name),
-                Question::Handlers => self.broker.is_request_topic(topic),
+                Question::Handlers => self.broker.is_request_topic(topic) && self.handles(topic),
+                Question::Readers => !self.broker.is_request_topic(topic) && self.handles(topic),
             }
     }
 

@@ -17,6 +17,7 @@ mod network;
 mod node;
 mod parcel;
 mod relay;
+mod requests;
 pub(crate) mod routing;
 mod service;
 mod sorting;

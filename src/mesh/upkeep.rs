@@ -25,9 +25,12 @@ impl Node {
             while calls.try_join_next().is_some() {}
             match heard {
                 Heard::Met(address) => self.table.lock().meet(&contact_of(&address), clock::now()),
-                Heard::Call { from, body, reply } => {
+                Heard::Call { from, body, mut reply } => {
                     let node = self.clone();
-                    calls.spawn(async move { drop(reply.send(node.serve(&from, body).await)) });
+                    calls.spawn(async move {
+                        let answer = node.serve(&from, body, reply.closed()).await;
+                        drop(reply.send(answer));
+                    });
                 }
             }
         }

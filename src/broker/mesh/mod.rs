@@ -106,10 +106,11 @@ impl Broker {
             && !(is_under_errors(topic) || is_mailbox(topic) || is_metadata(topic))
     }
 
-    /// An event of a request topic is for one handler, so it is not sent to all who match it.
+    /// A request, or any event of a request topic, is for one handler, so it is not sent to all who match it.
     pub(super) fn leaves_for_mesh(&self, event: &Envelope) -> bool {
         self.shares(&event.topic)
             && event.report().is_none()
+            && event.deadline.is_none()
             && !(self.topics.has_requests() && self.topics.is_for_requests(&event.topic))
     }
 

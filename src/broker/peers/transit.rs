@@ -136,7 +136,7 @@ impl Transit {
         }
     }
 
-    pub(super) fn publication(&self, topic: &str) -> Publication {
+    pub(in crate::broker) fn publication(&self, topic: &str) -> Publication {
         Publication {
             topic: topic.to_owned(),
             content_type: Some(self.content_type.clone()),

@@ -1,10 +1,12 @@
 //! The caller's side: what a publish asks for, and the opening of a request.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::choice::Choice;
-use super::request::{Address, Fault, FaultKind, Request, correlation_of, decode_outcome};
+use super::request::{Address, Fault, FaultKind, Handler, Request, correlation_of, decode_outcome};
 use super::table::Ticket;
+use crate::broker::mesh::Signer;
 use crate::broker::publish::Pending;
 use crate::broker::topics::Kind;
 use crate::broker::writer::Write;
@@ -24,6 +26,8 @@ pub(crate) enum Response {
 pub(crate) struct Asking {
     pub(crate) timeout: Duration,
     pub(crate) address: Option<Address>,
+    /// Whether the mesh is its handler if there is none here. It is set once a broker that handles its topic is found.
+    pub(crate) may_leave: bool,
 }
 
 impl Response {
@@ -50,10 +54,7 @@ impl Pending {
         let published = self.synced().await?;
         let is_repeat = published.is_replayed || published.events.iter().any(|event| event.duplicate);
         if ticket.is_none() && !is_repeat {
-            let detail =
-                "there is no handler for this request, and a newer version overtook the one it repeats"
-                    .into();
-            return Err(BrokerError::Unanswered(Fault { kind: FaultKind::NoHandler, detail }));
+            return Err(BrokerError::Unanswered(Fault::overtaken()));
         }
         let mut ticket = ticket.filter(|_| !is_repeat);
         ticket.iter_mut().for_each(Ticket::confirm);
@@ -70,7 +71,8 @@ impl Broker {
         kind: Option<Kind>,
     ) -> Result<(), BrokerError> {
         let topic = &publication.topic;
-        match (&publication.response, kind == Some(Kind::Request)) {
+        let is_asked_of_mesh = || publication.response.asking().is_some() && self.may_ask_mesh(topic);
+        match (&publication.response, kind == Some(Kind::Request) || is_asked_of_mesh()) {
             (Response::None, _) | (Response::Ack, false) => Ok(()),
             (Response::Result(_), true) if publication.due.is_some() => {
                 Err(BrokerError::Invalid("a request that asks for a `result` cannot be delayed".into()))
@@ -85,6 +87,11 @@ impl Broker {
                  `response=ack` or `response=none`, or set the topic's `kind` to `request`"
             ))),
         }
+    }
+
+    /// A topic that has no kind here may be for requests at another broker.
+    fn may_ask_mesh(&self, topic: &str) -> bool {
+        self.shares(topic) && self.topics.settings(topic).kind != Some(Kind::Broadcast)
     }
 
     fn check_asking(&self, user: &str, asking: &Asking) -> Result<(), BrokerError> {
@@ -112,6 +119,13 @@ impl Broker {
             return Ok(None);
         };
         let (member, event) = (&pack.members()[0], &pack.envelope);
+        // One that came through the mesh goes no further, so that its first broker knows who has it.
+        let is_for_mesh = chosen.is_none()
+            && self.may_ask_mesh(&event.topic)
+            && Signer::named(publication.user()).is_none()
+            && self.has_hops_left(event);
+        let departs = is_for_mesh && asking.may_leave;
+        let chosen = chosen.or(departs.then_some(Choice { handler: Handler::Mesh, post: None }));
         let (Some(Choice { handler, post }), Some(deadline)) = (chosen, event.deadline) else {
             if let Some(id) = pack.own_id(member)
                 && let Some(known) = self.store.sightings(&[(&event.topic, id)])?.pop().flatten()
@@ -126,8 +140,11 @@ impl Broker {
                  it (one on /# only watches), nor does a rule that leads to \"reply\"",
                 event.topic
             );
-            let fault = Fault { kind: FaultKind::NoHandler, detail };
-            self.requests.count(Some(fault.kind));
+            let for_mesh = is_for_mesh.then(|| event.clone());
+            let fault = Fault { for_mesh, ..Fault::new(FaultKind::NoHandler, detail) };
+            if !is_for_mesh {
+                self.requests.count(Some(fault.kind));
+            }
             return Err(BrokerError::Unanswered(fault));
         };
         let home = self.cluster.as_ref().map(|cluster| cluster.me);
@@ -144,10 +161,13 @@ impl Broker {
             address: asking.address.clone(),
             has_key: publication.idempotency_key.is_some() || pack.own_id(member).is_some(),
         };
+        let departing = departs.then(|| Arc::new(pack.event(member)));
         if request.is_durable() || home.is_some() {
             write.unless_repeated = Some(Box::new(request.entry()));
         }
-        Ok(Some(self.requests.table.open(request, post)))
+        let mut ticket = self.requests.table.open(request, post);
+        ticket.departing = departing;
+        Ok(Some(ticket))
     }
 
     /// For a caller who sends a request again: the outcome of the first, when there is one.

@@ -26,7 +26,14 @@ impl Broker {
         (uid, event): (Uid, &Envelope),
         chosen: &mut Option<Choice>,
     ) {
-        if numbers.is_empty() || event.report().is_some() || !self.topics.is_for_requests(&event.topic) {
+        if numbers.is_empty() || event.report().is_some() {
+            return;
+        }
+        if !self.topics.is_for_requests(&event.topic) {
+            // A request for the mesh is for nobody here but those who watch.
+            if event.deadline.is_some() {
+                self.take_candidates(numbers);
+            }
             return;
         }
         let Candidates { mut listeners, flow } = self.take_candidates(numbers);
@@ -53,7 +60,8 @@ impl Broker {
                 numbers.extend(flow);
                 Choice { handler: Handler::Flow, post: None }
             }
-            // If nobody waits for a reply, the event can wait in a journal. A request is refused.
+            None if event.deadline.is_some() => return,
+            // Nobody waits for a reply, so the event can wait in a journal.
             None => {
                 let oldest = listeners.iter().min_by_key(|it| (!it.is_webhook, it.number & !CANDIDATE));
                 return numbers.extend(oldest.map(|it| it.number));

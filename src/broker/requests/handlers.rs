@@ -15,7 +15,7 @@ use crate::store::{MatchSet, RevisionId};
 
 /// Flows depend on permissions too, whose changes nothing tells of.
 const FLOWS_LIFE: Duration = Duration::from_secs(10);
-const EVERYTHING: &str = "/#";
+pub(super) const EVERYTHING: &str = "/#";
 
 /// The order in which handlers are considered.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -151,6 +151,11 @@ impl Handlers {
         *self.flows.lock() = None;
     }
 
+    /// Those that can be listeners.
+    pub(super) fn webhooks(&self) -> Vec<RevisionId> {
+        self.known.read().webhooks.iter().collect()
+    }
+
     pub(super) fn post_of(&self, webhook: RevisionId) -> Arc<Post> {
         self.posts.lock().entry(webhook).or_insert_with(|| Post::of_webhook(webhook)).clone()
     }
@@ -187,6 +192,15 @@ impl Broker {
         let mut flows = self.roster.handlers.flows.lock();
         flows.take_if(|(found, _)| found.elapsed() > FLOWS_LIFE);
         flows.get_or_insert_with(|| (Instant::now(), Arc::new(self.find_flows()))).1.clone()
+    }
+
+    /// The rules of flows that take the topic's events.
+    pub(super) fn flows_out_of(&self, topic: &str) -> Vec<RevisionId> {
+        let flows = self.flows();
+        let steps = &self.roster.handlers.known.read().steps;
+        let takes =
+            |number: &_| steps.get(number).is_some_and(|(step, _)| topic_matches(&step.source, topic));
+        flows.iter().filter(takes).collect()
     }
 
     /// Backwards from the replies, a step at a time.

@@ -4,12 +4,16 @@
 //! as any event does. What is added is the [`Table`] of the requests that wait, and the ways to end one
 //! (`settling`). A request that has a reply address or a key is in the store too, until it is ended.
 //! In a cluster each request is, and the log keeps all brokers' tables alike (`shared`).
+//! In a mesh, one that has no handler here may go to another broker (`abroad`).
 
+#[cfg(feature = "mesh")]
+mod abroad;
 mod asking;
 mod choice;
 mod couriers;
 mod handlers;
 mod handling;
+mod presence;
 mod request;
 mod seats;
 mod settling;
@@ -18,6 +22,8 @@ mod table;
 
 use std::sync::Arc;
 
+#[cfg(feature = "mesh")]
+pub(crate) use abroad::Departure;
 pub(crate) use asking::{Asked, Asking, Response};
 pub(super) use choice::Choice;
 pub(super) use handlers::{Handlers, Part};
@@ -34,7 +40,7 @@ pub(crate) use settling::{run, write_last_faults};
 pub(super) use shared::{News, REQUEST};
 pub(crate) use table::Ticket;
 
-use self::request::Request;
+use self::request::{Handler, Request};
 use self::seats::Seats;
 use self::table::Table;
 use super::cluster::Cluster;
@@ -67,7 +73,14 @@ impl Requests {
         };
         let table = Arc::new(Table::new(waiting, cluster));
         for entry in stored {
-            table.enter(Request::read(&entry.value)?, None);
+            let request = Request::read(&entry.value)?;
+            let departed = (request.handler == Handler::Mesh).then_some(request.uid);
+            table.enter(request, None);
+            // Its reply has no way back, and to send it again might reach a second handler.
+            if let Some(uid) = departed {
+                let detail = "the broker was restarted while the request was out in the mesh, where it may have been handled";
+                table.fail(uid, Fault::failed(detail.into()));
+            }
         }
         let requests = Self { table, seats: Seats::default(), couriers: RwLock::default(), outcomes };
         for outcome in std::iter::once(ANSWERED).chain(FaultKind::ALL.map(FaultKind::name)) {

@@ -9,7 +9,7 @@ use super::shared::REQUEST;
 use crate::broker::BrokerError;
 use crate::broker::cluster::{MemberId, member_key};
 use crate::rules::{CORRELATION_ID, correlation_id};
-use crate::store::{Entry, RevisionId, Space, Timestamp, Uid};
+use crate::store::{Entry, Envelope, RevisionId, Space, Timestamp, Uid};
 
 /// That of an event with these headers and this uid, and of what is made of it.
 pub(in crate::broker) fn correlation_of(headers: &[(String, String)], uid: Uid) -> String {
@@ -70,10 +70,11 @@ impl Request {
             Handler::Stream { .. } => "listener",
             Handler::Webhook { .. } => "webhook",
             Handler::Flow => "flow",
+            Handler::Mesh => "handler in the mesh",
         };
         let detail =
             format!("the request to {} timed out: its {handler} gave no reply in {seconds} s", self.topic);
-        Fault { kind: FaultKind::Timeout, detail }
+        Fault::new(FaultKind::Timeout, detail)
     }
 }
 
@@ -83,6 +84,7 @@ pub(super) enum Handler {
     Stream { revision: RevisionId, owner: String },
     Webhook { revision: RevisionId, journal: RevisionId },
     Flow,
+    Mesh,
 }
 
 /// Where the reply goes if the caller does not wait for it.
@@ -117,11 +119,24 @@ impl Reply {
 pub(crate) struct Fault {
     pub(crate) kind: FaultKind,
     pub(super) detail: String,
+    /// The request as its topic's filters left it, if it has no handler here and another broker of the mesh may take it.
+    #[serde(skip)]
+    #[cfg_attr(not(feature = "mesh"), allow(dead_code))]
+    pub(crate) for_mesh: Option<Arc<Envelope>>,
 }
 
 impl Fault {
+    pub(super) fn new(kind: FaultKind, detail: String) -> Self {
+        Self { kind, detail, for_mesh: None }
+    }
+
     pub(super) fn failed(detail: String) -> Self {
-        Self { kind: FaultKind::HandlerFailed, detail }
+        Self::new(FaultKind::HandlerFailed, detail)
+    }
+
+    pub(super) fn overtaken() -> Self {
+        let detail = "there is no handler for this request, and a newer version overtook the one it repeats";
+        Self::new(FaultKind::NoHandler, detail.into())
     }
 
     pub(super) fn unread() -> Self {

@@ -119,6 +119,20 @@ impl Seats {
         streams.unwrap_or_else(|| Vec::from_iter(pulls()))
     }
 
+    /// The journals and live streams that have a listener, each with its owner.
+    pub(super) fn taken(&self) -> Vec<(RevisionId, String)> {
+        let mut taken = Vec::from_iter(
+            self.streams
+                .lock()
+                .iter()
+                .filter_map(|(journal, posts)| Some((*journal, posts.first()?.owner.clone()))),
+        );
+        let pulls = self.pulls.lock();
+        let expected = pulls.iter().filter(|(_, post)| post.is_expected());
+        taken.extend(expected.map(|(journal, post)| (*journal, post.owner.clone())));
+        taken
+    }
+
     /// Ends a stream's post.
     fn close(&self, journal: RevisionId, is_it: impl Fn(&Arc<Post>) -> bool) {
         let mut streams = self.streams.lock();

@@ -14,7 +14,7 @@ use super::seats::Post;
 use crate::broker::cluster::Cluster;
 use crate::broker::writer::Write;
 use crate::broker::{BrokerError, clock};
-use crate::store::{Record, Timestamp, Uid};
+use crate::store::{Record, StoredEvent, Timestamp, Uid};
 
 /// For so long after a request's deadline, the other brokers of a cluster leave it to its home.
 const DEFERENCE: Timestamp = 1000;
@@ -76,7 +76,7 @@ impl Table {
     pub(super) fn open(self: &Arc<Self>, request: Request, post: Option<Arc<Post>>) -> Ticket {
         let request = Arc::new(request);
         let outcome = self.insert(&mut self.state.lock(), request.clone(), post);
-        Ticket { holder: Some((self.clone(), request)), outcome }
+        Ticket { holder: Some((self.clone(), request)), outcome, departing: None }
     }
 
     /// For one that is in the log, and may be open already.
@@ -106,6 +106,8 @@ impl Table {
             fault: None,
             outcome,
         };
+        // Another broker of a mesh gives the uid, and may give it twice.
+        self.remove(state, waiting.request.uid);
         state.waiting.insert(waiting.request.uid, waiting);
         self.gauge.inc();
         receiver
@@ -115,7 +117,7 @@ impl Table {
     pub(super) fn join(&self, uid: Uid) -> Option<(Arc<Request>, Ticket)> {
         let state = self.state.lock();
         let Waiting { request, outcome, .. } = state.waiting.get(&uid)?;
-        Some((request.clone(), Ticket { holder: None, outcome: outcome.subscribe() }))
+        Some((request.clone(), Ticket { holder: None, outcome: outcome.subscribe(), departing: None }))
     }
 
     /// If it can still be answered.
@@ -298,11 +300,14 @@ pub(crate) struct Ticket {
     /// While it has this, dropping it withdraws the request.
     holder: Option<(Arc<Table>, Arc<Request>)>,
     outcome: watch::Receiver<Option<Outcome>>,
+    /// Its event, if that has yet to be sent to another broker of the mesh.
+    #[cfg_attr(not(feature = "mesh"), allow(dead_code))]
+    pub(super) departing: Option<Arc<StoredEvent>>,
 }
 
 impl Ticket {
     pub(super) fn settled(outcome: Outcome) -> Self {
-        Self { holder: None, outcome: watch::channel(Some(outcome)).1 }
+        Self { holder: None, outcome: watch::channel(Some(outcome)).1, departing: None }
     }
 
     /// Its event is in the log.

@@ -10,6 +10,7 @@ use serde::Serialize;
 use crate::broker::access::{ANONYMOUS, Action};
 use crate::broker::subscriptions::stored_subscription;
 use crate::broker::{Broker, BrokerError};
+use crate::graph::topic::topic_matches;
 use crate::store::{CANDIDATE, RevisionId, StoredSubscription};
 
 #[derive(Default)]
@@ -40,6 +41,12 @@ impl Sources {
     pub(in crate::broker) fn has(&self, source: &str) -> bool {
         let first = (Arc::from(source), 0);
         self.0.read().by_source.range(first..).next().is_some_and(|(found, _)| **found == *source)
+    }
+
+    /// Those whose filter covers the topic.
+    pub(in crate::broker) fn covering(&self, topic: &str) -> Vec<RevisionId> {
+        let all = &self.0.read().by_source;
+        all.iter().filter(|(filter, _)| topic_matches(filter, topic)).map(|(_, number)| *number).collect()
     }
 
     fn numbers(&self, source: &str) -> Vec<RevisionId> {

@@ -17,7 +17,7 @@ use crate::broker::access::Session;
 use crate::broker::requests::Response;
 use crate::broker::{Broker, Feed, IfExists};
 use crate::http::journal::{Acknowledgement, Reading, Renewal};
-use crate::http::reply::Asker;
+use crate::http::reply::{Asker, Offered};
 use crate::http::{App, Caller, Lane, Problem, topics};
 use crate::pattern::Subscription;
 use crate::store::Name;
@@ -165,14 +165,14 @@ impl Requests {
         let queue = move |broker: &Arc<Broker>| {
             let (mut publication, body) = publish.into_parts(&caller, response)?;
             publication.session = session;
-            Ok((Asker::of(&publication), broker.publish(&publication, &body)?))
+            Ok((Asker::of(&publication), Offered::to(broker, publication, body)))
         };
         // A task of its own sees the write through, even if the connection ends.
         let (queued, is_queued) = oneshot::channel::<()>();
         let written = tokio::spawn(async move {
-            let (_memory, (asker, pending)) = (memory, writing.run(Lane::Publish, queue).await?);
+            let (_memory, (asker, offered)) = (memory, writing.run(Lane::Publish, queue).await?);
             drop(queued);
-            Ok::<_, Problem>((asker, pending.asked().await?))
+            Ok::<_, Problem>((asker, offered.asked(&writing).await?))
         });
         let _ = is_queued.await;
         let outcome = async move {

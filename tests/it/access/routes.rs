@@ -39,6 +39,9 @@ fn operations(owner: &Caller, uid: &str) -> Vec<Operation> {
             if name == "DELETE /v1/subscriptions" {
                 request += "?id=spare";
             }
+            if name == "GET /v1/discovery" {
+                request += "?topic=/t";
+            }
             let body = match (&**method, path.rsplit('/').next().unwrap()) {
                 ("get" | "delete", _) => None,
                 (_, "subscriptions" | "{id}") => Some(json!({"topic": "/t"})),

@@ -1,6 +1,7 @@
 //! Real brokers in a mesh, on loopback.
 
 mod failures;
+mod requests;
 mod sharing;
 
 use std::sync::atomic::{AtomicU64, Ordering};
