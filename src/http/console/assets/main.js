@@ -19,6 +19,7 @@ const VIEWS = new Map([
   ["failures", "Failures"],
   ["trace", "Trace"],
   ["ontology", "Ontology"],
+  ["mesh", "Mesh"],
 ]);
 
 const main = /** @type {HTMLElement} */ (document.querySelector("main"));

@@ -5,7 +5,7 @@ import { badge, field, h, href, notice, stylesheet, table } from "../dom.js";
 import { isTopic } from "./parts/activity.js";
 import { Diagram } from "./parts/diagram.js";
 import { eventItem, feed } from "./parts/feed.js";
-import { count, facts, subscriptionHref, time, topicLink } from "./parts/format.js";
+import { count, facts, signerOf, subscriptionHref, time, topicLink } from "./parts/format.js";
 import { Freezer, poll, refresh } from "./parts/live.js";
 
 await stylesheet(new URL("parts/parts.css", import.meta.url));
@@ -60,6 +60,7 @@ function describe(trace) {
         ["Id", trace.id],
         ["Topic", trace.topic && topicLink(trace.topic)],
         ["Published", trace.time && time(trace.time)],
+        ["Signed by", signerOf(trace.signer)],
         ["Due", trace.due && time(trace.due)],
         ["State", trace.state === "unknown" && "It is no longer kept, or is not yours to see."],
         ["Chain", trace.root && trace.root !== trace.uid && h("a", { href: href("trace", { uid: trace.root }) }, "Go to its first event")],

@@ -1,7 +1,7 @@
 // A list of a topic filter's latest events, newest first.
 
 import { fill, h, href } from "../../dom.js";
-import { clip, facts, time, topicLink } from "./format.js";
+import { clip, facts, signerOf, time, topicLink } from "./format.js";
 import { follow } from "./live.js";
 
 const DRAW_MS = 150;
@@ -63,7 +63,7 @@ export function eventItem(event) {
   const details = h("details", { class: "grow" }, summary);
   const describe = () => fill(
     details.appendChild(h("div", { class: "stack" })),
-    facts([["Id", event.id], ["Topic", topicLink(event.topic)], ["Type", event.content_type], ...Object.entries(event.headers)]),
+    facts([["Id", event.id], ["Topic", topicLink(event.topic)], ["Type", event.content_type], ["Signed by", signerOf(event.signer)], ...Object.entries(event.headers)]),
     bodyOf(event),
     event.body && h("p", {}, h("a", { href: href("playground", { uid: event.uid, topic: event.topic }) }, "Build a subscription on it")),
   );

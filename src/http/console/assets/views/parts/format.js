@@ -50,6 +50,11 @@ export function topicLink(topic) {
   return h("a", { href: href("topics", { topic }), class: "mono" }, topic);
 }
 
+/** @param {{broker: string, organisation?: string | null}} [signer] Of an event that came through a mesh */
+export function signerOf(signer) {
+  return signer && [signer.organisation && `${signer.organisation}, `, h("code", {}, signer.broker)];
+}
+
 /**
  * A list of names and values. Those with no value are left out.
  * @param {[string, import("../../dom.js").Child][]} pairs
