@@ -74,6 +74,7 @@ function describe(mesh) {
     ["Id", h("code", {}, mesh.id)],
     ["Organisation", mesh.organisation],
     ["Join it at", addressList(mesh.addresses)],
+    ["Yet to leave", mesh.waiting > 0 && `${count(mesh.waiting)} of its events`],
     ["Shares", mesh.shares.map((/** @type {string} */ filter) => h("div", {}, topicLink(filter)))],
   ]);
   const summary = (/** @type {any} */ it) => `${count(it.summary_entries)} in ${count(it.summary_bytes)} bytes`;
