@@ -1,8 +1,6 @@
 //! Brokers of a mesh that die, hang and come back.
 
 use std::collections::BTreeSet;
-use std::sync::Mutex;
-use std::sync::atomic::AtomicBool;
 
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
@@ -27,47 +25,37 @@ fn twelve_brokers_deliver_each_acknowledged_event_once_while_they_are_killed() {
         let selector = if place.is_multiple_of(3) { "k >= 0".into() } else { format!("k = {place}") };
         broker.subscribe(json!({"id": "s", "topic": "/shared/load", "selector": selector}));
     }
-    let clients = Vec::from_iter(brokers.iter().map(|broker| broker.client.clone()));
-    clients.iter().for_each(|to| await_effect(&Vec::from_iter(&clients), to));
+    let mut clients = Vec::from_iter(brokers.iter().map(|broker| broker.client.clone()));
+    await_effects(&Vec::from_iter(&clients), &Vec::from_iter(&clients));
     kill(first);
 
-    let (clients, acknowledged) = (Mutex::new(clients), Mutex::new(BTreeSet::new()));
-    let (next, is_over) = (AtomicU64::new(0), AtomicBool::new(false));
-    let mut brokers = Vec::from(brokers.map(Some));
-    std::thread::scope(|scope| {
-        let load = |seed| {
-            let mut rng = StdRng::seed_from_u64(seed);
-            while !is_over.load(Ordering::Relaxed) {
-                let (n, origin) = (next.fetch_add(1, Ordering::Relaxed), rng.random_range(0..OTHERS));
-                let (client, body) =
-                    (clients.lock().unwrap()[origin].clone(), json!({"n": n, "k": n as usize % OTHERS}));
-                let sent = client.begin("POST /v1/topics/shared/load", &[JSON], body.to_string().as_bytes());
-                if sent.and_then(Connection::response).is_ok_and(|response| response.status == 200) {
-                    acknowledged.lock().unwrap().insert(n);
-                }
-                std::thread::sleep(Duration::from_millis(5));
-            }
+    let (mut brokers, mut acknowledged) = (Vec::from(brokers.map(Some)), BTreeSet::new());
+    let (mut rng, mut next) = (StdRng::seed_from_u64(1), 0..);
+    // It returns with its last events on their way, so that each kill and each start falls among them.
+    let mut load = |clients: &[Client], rng: &mut StdRng| {
+        let begin = |n: u64| {
+            let body = json!({"n": n, "k": n as usize % OTHERS}).to_string();
+            let origin = &clients[rng.random_range(0..OTHERS)];
+            Some((n, origin.begin("POST /v1/topics/shared/load", &[JSON], body.as_bytes()).ok()?))
         };
-        scope.spawn(move || load(1));
-        let _ending = Ending(&is_over);
-        let more_load = || {
-            let count = acknowledged.lock().unwrap().len() + 30;
-            eventually("events are published", || acknowledged.lock().unwrap().len() >= count);
-        };
-        let mut rng = StdRng::seed_from_u64(2);
-        for round in 0..5 {
-            more_load();
-            let places = rand::seq::index::sample(&mut rng, OTHERS, 1 + round % 3).into_vec();
-            let folders = Vec::from_iter(places.iter().map(|place| kill(brokers[*place].take().unwrap())));
-            more_load();
-            for (place, data) in places.into_iter().zip(folders) {
-                clients.lock().unwrap()[place] = brokers[place].insert(mesh.resume(data)).client.clone();
-            }
+        let mut sent = Vec::from_iter(next.by_ref().take(16).filter_map(begin));
+        let unanswered = sent.split_off(sent.len() / 2);
+        (answered(sent), unanswered)
+    };
+    for round in 0..4 {
+        let (before, unanswered) = load(&clients, &mut rng);
+        let places = rand::seq::index::sample(&mut rng, OTHERS, 1 + round).into_vec();
+        let folders = Vec::from_iter(places.iter().map(|place| kill(brokers[*place].take().unwrap())));
+        acknowledged.extend([before, answered(unanswered)].concat());
+        let live = brokers.iter().flatten().map(|broker| broker.client.clone());
+        let (meanwhile, unanswered) = load(&Vec::from_iter(live.cycle().take(OTHERS)), &mut rng);
+        for (place, data) in places.into_iter().zip(folders) {
+            clients[place] = brokers[place].insert(mesh.resume(data)).client.clone();
         }
-        more_load();
-    });
+        acknowledged.extend([meanwhile, answered(unanswered)].concat());
+    }
 
-    let (clients, acknowledged) = (clients.into_inner().unwrap(), acknowledged.into_inner().unwrap());
+    assert!(acknowledged.len() > 100);
     clients.iter().for_each(|client| eventually("a broker owes nothing", || is_done(client)));
     for (place, client) in clients.iter().enumerate() {
         let got = numbers(&client.pull("s"));
@@ -79,13 +67,11 @@ fn twelve_brokers_deliver_each_acknowledged_event_once_while_they_are_killed() {
     }
 }
 
-/// Ends the load, though an assertion fails.
-struct Ending<'a>(&'a AtomicBool);
-
-impl Drop for Ending<'_> {
-    fn drop(&mut self) {
-        self.0.store(true, Ordering::Relaxed);
-    }
+/// The events whose publishes succeed.
+fn answered(sent: Vec<(u64, Connection)>) -> Vec<u64> {
+    let is_taken =
+        |connection: Connection| connection.response().is_ok_and(|response| response.status == 200);
+    sent.into_iter().filter_map(|(n, connection)| is_taken(connection).then_some(n)).collect()
 }
 
 #[test]

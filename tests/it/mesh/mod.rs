@@ -5,7 +5,6 @@ mod requests;
 mod sharing;
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -69,19 +68,21 @@ pub fn id(broker: &Client) -> Value {
 
 /// Waits until the subscriptions that `to` has now are in effect at each of `from`. All must share `/shared/probe/#`.
 pub fn await_effect(from: &[&Client], to: &Client) {
+    await_effects(from, &[to]);
+}
+
+pub fn await_effects(from: &[&Client], to: &[&Client]) {
     static PROBES: AtomicU64 = AtomicU64::new(0);
     let id = format!("probe{}", PROBES.fetch_add(1, Ordering::Relaxed));
-    let (topic, mut sent) = (format!("/shared/probe/{id}"), None::<Instant>);
-    to.subscribe(json!({"id": id, "topic": topic}));
-    eventually("the subscriptions are in effect", || {
-        let arrived = numbers(&to.pull(&id));
-        let missing = Vec::from_iter((0..from.len()).filter(|at| !arrived.contains(&(*at as u64))));
-        if sent.is_none_or(|sent| sent.elapsed() > Duration::from_millis(300)) {
-            missing.iter().for_each(|at| drop(from[*at].publish(&topic, *at as u64)));
-            sent = Some(Instant::now());
-        }
-        missing.is_empty()
-    });
+    let topic = format!("/shared/probe/{id}");
+    to.iter().for_each(|to| to.subscribe(json!({"id": id, "topic": topic})));
+    for (origin, n) in from.iter().zip(0..) {
+        eventually("the subscriptions are in effect", || {
+            origin.publish(&topic, n);
+            eventually("the probe has left", || origin.get("/v1/mesh")["waiting"] == 0);
+            to.iter().all(|to| numbers(&to.pull(&id)).contains(&n))
+        });
+    }
 }
 
 /// The first page that has so many events.

@@ -100,9 +100,7 @@ fn routes_lead_into_and_out_of_shared_topics_and_circles_end() {
     for broker in [&a, &b, &c] {
         broker.subscribe(json!({"id": "all", "topic": "/shared/+"}));
     }
-    await_effect(&[&b, &c], &a);
-    await_effect(&[&a, &c], &b);
-    await_effect(&[&a, &b], &c);
+    await_effects(&[&a, &b, &c], &[&a, &b, &c]);
 
     a.publish("/in", 1);
     a.publish("/in", 2);
