@@ -10,7 +10,7 @@ use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
 
-use super::Broker;
+use super::{Broker, mesh};
 
 pub(crate) struct Metrics {
     registry: Mutex<Registry>,
@@ -65,7 +65,7 @@ impl Broker {
     /// What is measured at a scrape, and so costs a publish nothing.
     fn readings(&self) -> Registry {
         let streams = self.listeners.lock().len();
-        let subscriptions = self.roster.total().saturating_sub(streams);
+        let subscriptions = self.roster.total().saturating_sub(streams + self.roster.count(mesh::OWNER));
         let started = self.metrics.started.duration_since(UNIX_EPOCH).ok().map(|time| time.as_secs());
         let count = |count: usize| Some(count as u64);
         let mut registry = Registry::default();

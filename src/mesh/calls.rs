@@ -12,7 +12,7 @@ use super::Node;
 use super::finding::{Findings, Question};
 use super::network::Address;
 use super::parcel::Parcels;
-use super::relay::Receipt;
+use super::relay::{Receipt, Terms};
 use super::routing::{Hello, Id, Range, Report};
 use super::trust::Member;
 use crate::broker::clock;
@@ -27,11 +27,12 @@ const LONGEST_PATIENCE: Duration = Duration::from_hours(1);
 pub(super) enum Call {
     Hello(Hello),
     Nudge,
-    /// `is_held` once someone keeps the parcels for this range, so that no relay need.
+    /// See [`Terms`].
     Cover {
         range: Range,
         patience: u32,
         is_held: bool,
+        behind: Vec<Range>,
         parcels: Parcels,
     },
     Find {
@@ -115,9 +116,10 @@ impl Node {
                 self.table.lock().nudged(id);
                 Some(Answer::Noted)
             }
-            Call::Cover { range, patience, is_held, parcels: Parcels(parcels) } => {
-                self.relay(range, parcels, is_held, deadline(patience)).await.map(Answer::Covered)
-            }
+            Call::Cover { range, patience, is_held, behind, parcels: Parcels(parcels) } => self
+                .relay(range, parcels, Terms { is_held, behind, deadline: deadline(patience) })
+                .await
+                .map(Answer::Covered),
             Call::Find { range, patience, topic, question } => {
                 self.find_in(range, &topic, &question, deadline(patience)).await.map(Answer::Found)
             }

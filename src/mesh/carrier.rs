@@ -2,18 +2,19 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 
 use super::Node;
 use super::calls::MOST_BYTES;
 use super::finding::Addressees;
 use super::letter::{Label, addressees};
 use super::parcel::Parcel;
-use super::relay::{Receipt, Sorted};
+use super::relay::{Receipt, Sorted, Terms};
 use super::routing::{Plan, Range};
 use super::sorting::Sorter;
 use crate::broker::mesh::{Carrier, Load, Outgoing};
@@ -21,6 +22,8 @@ use crate::broker::peers::{Refusal, Transit};
 
 /// It leaves room for the rest of a call.
 const MOST_PARCEL_BYTES: usize = MOST_BYTES - (1 << 20);
+/// How long a batch waits for a range's journal that is about to be empty.
+const CATCHING_UP: Duration = Duration::from_millis(400);
 const NOT_CURRENT: &str = "this broker has no fresh word from the mesh";
 
 /// By topic and organisations.
@@ -36,8 +39,23 @@ impl Carrier for Node {
 }
 
 impl Node {
-    fn deadline(&self) -> Instant {
-        Instant::now() + self.broker.delivery_timeout()
+    /// For the journal of a range, which is [`Range::ALL`] for what has not left yet.
+    async fn terms(self: &Arc<Self>, range: Range) -> Result<Terms, String> {
+        let caught_up_by = Instant::now() + CATCHING_UP;
+        loop {
+            let queues =
+                self.blocking(|node| node.broker.range_queues()).await.map_err(|error| error.to_string())?;
+            let queues =
+                queues.into_iter().filter_map(|(bits, is_ending)| Some((Range::parse(&bits)?, is_ending)));
+            let (behind, are_ending): (Vec<_>, Vec<_>) =
+                queues.filter(|(queue, _)| *queue != range && range.covers(*queue)).unzip();
+            // Without a pause, steady events would keep a queue going for ever.
+            if !are_ending.contains(&true) || Instant::now() >= caught_up_by {
+                let deadline = Instant::now() + self.broker.delivery_timeout();
+                return Ok(Terms { is_held: range != Range::ALL, behind, deadline });
+            }
+            sleep(CATCHING_UP / 20).await;
+        }
     }
 
     async fn send_published(self: &Arc<Self>, events: Vec<Outgoing>) -> Result<Vec<Refusal>, String> {
@@ -57,10 +75,11 @@ impl Node {
             }
             letters.push((index, label, event));
         }
+        let terms = self.terms(Range::ALL).await?;
         let plan = self.plan(Range::ALL).await.ok_or(NOT_CURRENT)?;
         let signed = self.blocking(move |node| Ok(node.sign_all(plan, letters, &directory))).await;
         let (sorted, indexes, mut refusals) = signed.map_err(|error| error.to_string())?;
-        let (Receipt { owed, refused }, _) = self.send_on(&sorted, false, self.deadline()).await;
+        let (Receipt { owed, refused }, _) = self.send_on(&sorted, &terms).await;
         self.hold(sorted.parcels, owed).await.map_err(|error| error.to_string())?;
         self.meters.sent.inc_by(indexes.len() as u64);
         refusals.extend(refused.into_iter().map(|(at, detail)| Refusal { index: indexes[at], detail }));
@@ -135,8 +154,8 @@ impl Node {
                 Err(detail) => refusals.push(Refusal { index, detail }),
             }
         }
-        let Receipt { owed, refused } =
-            self.relay(range, parcels.clone(), true, self.deadline()).await.ok_or(NOT_CURRENT)?;
+        let terms = self.terms(range).await?;
+        let Receipt { owed, refused } = self.relay(range, parcels.clone(), terms).await.ok_or(NOT_CURRENT)?;
         if owed.iter().any(|(owed, _)| *owed == range) {
             return Err(format!("no broker in the range {range} takes events"));
         }

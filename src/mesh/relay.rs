@@ -35,28 +35,48 @@ pub(super) struct Sorted {
     pub(super) legs: Vec<(Leg, Vec<usize>)>,
 }
 
+/// What goes with some parcels from the broker that sends them off.
+pub(super) struct Terms {
+    /// Whether that broker is trying them again, so that no relay need keep a copy.
+    pub(super) is_held: bool,
+    /// The ranges that it holds earlier events for. These are owed there too, so as not to overtake those.
+    pub(super) behind: Vec<Range>,
+    pub(super) deadline: Instant,
+}
+
+impl Terms {
+    fn queue_for(&self, range: Range) -> Option<Range> {
+        // Of ranges that hold one another, the widest is the least.
+        self.behind.iter().copied().filter(|behind| behind.covers(range)).min()
+    }
+}
+
 impl Node {
     /// None if this broker cannot answer for the range now.
     pub(super) async fn relay(
         self: &Arc<Self>,
         range: Range,
         parcels: Vec<Parcel>,
-        is_held: bool,
-        deadline: Instant,
+        terms: Terms,
     ) -> Option<Receipt> {
-        let plan = self.plan(range).await?;
+        let (plan, me) = (self.plan(range).await?, Range::only(self.table.lock().id()));
         let (sorted, arrivals, refused) =
             self.blocking(move |node| Ok(node.sort(plan, parcels))).await.ok()?;
-        let ((mut receipt, absent), unentered) =
-            tokio::join!(self.send_on(&sorted, is_held, deadline), self.enter(arrivals));
+        let entering = async {
+            match terms.queue_for(me) {
+                Some(queue) => (queue, arrivals.iter().map(|arrival| arrival.place).collect()),
+                None => (me, self.enter(arrivals).await),
+            }
+        };
+        let ((mut receipt, absent), unentered) = tokio::join!(self.send_on(&sorted, &terms), entering);
         // The origin holds them too. This copy reaches a broker that comes back while the origin is away.
-        if !is_held && let Err(error) = self.hold(sorted.parcels, absent).await {
+        if !terms.is_held
+            && let Err(error) = self.hold(sorted.parcels, absent).await
+        {
             tracing::warn!("cannot hold events for an absent broker of the mesh: {error}");
         }
         receipt.refused.extend(refused);
-        if !unentered.is_empty() {
-            receipt.owed.push((Range::only(self.table.lock().id()), unentered));
-        }
+        receipt.owed.extend(Some(unentered).filter(|(_, places)| !places.is_empty()));
         Some(receipt)
     }
 
@@ -106,38 +126,58 @@ impl Node {
         Ok((legs, event.filter(|_| is_own).map(|event| Arrival { place, signer, topic: label.topic, event })))
     }
 
-    /// Also gives the part of what is owed that is this broker's own legs.
+    /// Also gives what is owed to those of its own legs in which nobody answers.
     pub(super) async fn send_on(
         &self,
         Sorted { parcels, legs }: &Sorted,
-        is_held: bool,
-        deadline: Instant,
+        terms: &Terms,
     ) -> (Receipt, Vec<(Range, Vec<usize>)>) {
-        let legs = Vec::from_iter(legs.iter().filter(|(_, places)| !places.is_empty()));
-        let answers = legs.iter().map(|(leg, places)| {
-            let call = move |patience| {
-                let parcels = Parcels(places.iter().map(|at| parcels[*at].clone()).collect());
-                Call::Cover { range: leg.range, patience, is_held, parcels }
-            };
-            self.call_range(leg, deadline, call, move |answer| match answer {
-                Answer::Covered(receipt) => receipt.of_places(leg.range, places),
-                _ => None,
-            })
-        });
+        let (mut receipt, mut absent, mut sent) = (Receipt::default(), Vec::new(), Vec::new());
+        for (leg, places) in legs.iter().filter(|(_, places)| !places.is_empty()) {
+            match terms.queue_for(leg.range) {
+                Some(queue) => {
+                    receipt.owed.push((queue, places.clone()));
+                    absent.extend(leg.via.is_empty().then(|| (leg.range, places.clone())));
+                }
+                None => sent.push((leg, places)),
+            }
+        }
+        let answers = sent.iter().map(|(leg, places)| self.send_by(leg, (parcels, places), terms));
         let answers = join_all(Vec::from_iter(answers)).await;
-        let (mut receipt, mut absent) = (Receipt::default(), Vec::new());
-        for ((leg, places), answer) in legs.into_iter().zip(answers) {
+        for ((leg, places), answer) in sent.into_iter().zip(answers) {
             match answer {
-                Ok(Receipt { owed, refused }) => {
+                Some(Receipt { owed, refused }) => {
                     self.meters.forwarded.inc_by(places.len() as u64);
                     receipt.owed.extend(owed);
                     receipt.refused.extend(refused);
                 }
-                Err(_) => absent.push((leg.range, places.clone())),
+                None => {
+                    receipt.owed.push((leg.range, places.clone()));
+                    absent.push((leg.range, places.clone()));
+                }
             }
         }
-        receipt.owed.extend(absent.iter().cloned());
         (receipt, absent)
+    }
+
+    async fn send_by(
+        &self,
+        leg: &Leg,
+        (parcels, places): (&[Parcel], &[usize]),
+        terms: &Terms,
+    ) -> Option<Receipt> {
+        let call = |patience| Call::Cover {
+            range: leg.range,
+            patience,
+            is_held: terms.is_held,
+            behind: terms.behind.iter().copied().filter(|behind| leg.range.covers(*behind)).collect(),
+            parcels: Parcels(places.iter().map(|at| parcels[*at].clone()).collect()),
+        };
+        let read = |answer| match answer {
+            Answer::Covered(receipt) => receipt.of_places(leg.range, places),
+            _ => None,
+        };
+        self.call_range(leg, terms.deadline, call, read).await.ok()
     }
 
     pub(super) async fn hold(

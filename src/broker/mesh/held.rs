@@ -13,6 +13,9 @@ const TOPIC: &str = "/mesh";
 const MEDIA_TYPE: &str = "application/vnd.triplewire.parcel";
 /// What a journal's id has before its range.
 const HELD: &str = "mesh-held-";
+const MOST_JOURNALS: usize = 1 << 20;
+/// A batch or two.
+const NEARLY_DONE: u64 = 512;
 
 /// A range, and the places of the parcels that it is owed.
 pub(crate) struct Holding {
@@ -68,13 +71,36 @@ impl Broker {
         Ok(graph)
     }
 
+    fn range_journals(&self) -> Result<Vec<(String, StoredSubscription)>, BrokerError> {
+        let journals = match self.roster.count(OWNER) {
+            // That of what leaves.
+            1 => Vec::new(),
+            _ => self.subscriptions(OWNER, HELD, MOST_JOURNALS)?,
+        };
+        let with_range =
+            |journal: StoredSubscription| Some((journal.name.id.strip_prefix(HELD)?.to_owned(), journal));
+        Ok(journals.into_iter().filter_map(with_range).collect())
+    }
+
     /// Each range that has a journal, with the number of parcels in it.
     pub(crate) fn held_for_ranges(&self) -> Result<Vec<(String, u64)>, BrokerError> {
-        let count = |journal: StoredSubscription| {
-            Ok((journal.name.id[HELD.len()..].to_owned(), self.backlog(&journal)?))
-        };
-        let journals = self.subscriptions(OWNER, "", self.roster.count(OWNER))?;
-        journals.into_iter().filter(|journal| journal.name.id.starts_with(HELD)).map(count).collect()
+        self.range_journals()?
+            .into_iter()
+            .map(|(range, journal)| Ok((range, self.backlog(&journal)?)))
+            .collect()
+    }
+
+    /// Each range that has parcels waiting, and whether the last of them are being taken.
+    pub(crate) fn range_queues(&self) -> Result<Vec<(String, bool)>, BrokerError> {
+        let mut queues = Vec::new();
+        for (range, journal) in self.range_journals()? {
+            if self.delivery.is_retrying(journal.journal) {
+                queues.push((range, false));
+            } else if let backlog @ 1.. = self.backlog(&journal)? {
+                queues.push((range, backlog <= NEARLY_DONE));
+            }
+        }
+        Ok(queues)
     }
 
     /// Deletes the journals that are empty, and gives the number of parcels in the others.

@@ -105,6 +105,25 @@ fn a_subscription_outlives_its_broker_s_absence_even_for_a_newcomer() {
 }
 
 #[test]
+fn later_events_do_not_overtake_those_that_were_held() {
+    let mesh = Mesh::new();
+    let [a, _relay, absent] = mesh.brokers();
+    absent.subscribe(json!({"id": "s", "topic": "/shared/a"}));
+    await_effect(&[&a], &absent);
+    let absent = kill(absent);
+    let mut next = 0..;
+    next.by_ref().take(5).for_each(|n| drop(a.publish("/shared/a", n)));
+    eventually("the origin holds them", || held(&a) == 5);
+    let back = mesh.resume(absent);
+    eventually("new events go straight there again", || {
+        let is_direct = held(&a) == 0;
+        a.publish("/shared/a", next.next().unwrap());
+        is_direct
+    });
+    assert_eq!(numbers(&awaited(&back, "s", next.start as usize)), Vec::from_iter(0..next.start));
+}
+
+#[test]
 fn a_broker_that_was_away_does_not_route_by_what_it_knew() {
     let mesh = Mesh::new();
     let [a, b] = mesh.brokers();
@@ -138,6 +157,6 @@ fn a_broker_that_hangs_holds_up_no_other_for_long() {
     signal(&hung.process, "CONT");
     eventually("the origin owes nothing", || is_done(a));
     for to in [b, c, hung] {
-        assert_eq!(numbers(&to.pull("s")).len(), 2);
+        assert_eq!(numbers(&to.pull("s")), [1, 2]);
     }
 }
