@@ -32,9 +32,11 @@ const SCALES: [Option<Scale>; 10] = {
 };
 
 // A text starts with a byte: whether its value has another, how much of the last text goes, and how much is new.
-const HAS_MORE: u8 = 0x80;
-const MANY_GONE: usize = 7;
+// Or, from `FIRST_RISE` on, the byte says that it is the last text with its final digits counted up.
+const HAS_MORE: u8 = 0x10;
+const MANY_GONE: usize = 4;
 const MANY_NEW: usize = 15;
+const FIRST_RISE: u8 = (MANY_GONE as u8 + 1) << 5;
 
 /// Whole numbers below this are written as differences.
 const WHOLE: f64 = (1_u64 << 52) as f64;
@@ -98,13 +100,18 @@ impl Encoding {
 
     fn text(&mut self, text: &[u8], has_more: bool) {
         let kept = shared(&self.last_text, text);
-        let (gone, new) = (self.last_text.len() - kept, text.len() - kept);
-        self.bytes
-            .push((u8::from(has_more) * HAS_MORE) | (gone.min(MANY_GONE) << 4 | new.min(MANY_NEW)) as u8);
-        for more in [gone.checked_sub(MANY_GONE), new.checked_sub(MANY_NEW)].into_iter().flatten() {
-            self.count(more);
+        let (gone, new) = (&self.last_text[kept..], &text[kept..]);
+        if let Some(head) = rise(gone, new).filter(|_| !has_more).and_then(|by| by.checked_add(FIRST_RISE)) {
+            self.bytes.push(head);
+        } else {
+            let (gone, len) = (gone.len(), new.len());
+            let lengths = (gone.min(MANY_GONE) << 5 | len.min(MANY_NEW)) as u8;
+            self.bytes.push(lengths | (u8::from(has_more) * HAS_MORE));
+            for more in [gone.checked_sub(MANY_GONE), len.checked_sub(MANY_NEW)].into_iter().flatten() {
+                self.count(more);
+            }
+            self.bytes.extend_from_slice(new);
         }
-        self.bytes.extend_from_slice(&text[kept..]);
         self.last_text.truncate(kept);
         self.last_text.extend_from_slice(&text[kept..]);
         self.unfolded += text.len();
@@ -219,6 +226,15 @@ impl Encoding {
     }
 }
 
+/// By how much one run of digits is above another as long, if that is little.
+fn rise(from: &[u8], to: &[u8]) -> Option<u8> {
+    let step = |rise: i16, (a, b): (&u8, &u8)| {
+        let are_digits = a.is_ascii_digit() && b.is_ascii_digit();
+        Some(rise * 10 + i16::from(*b) - i16::from(*a)).filter(|rise| are_digits && (0..256).contains(rise))
+    };
+    (from.len() == to.len()).then(|| from.iter().zip(to).try_fold(0, step))?.map(|rise| rise as u8)
+}
+
 struct BitWriter<'a> {
     bytes: &'a mut Vec<u8>,
     waiting: u64,
@@ -295,16 +311,33 @@ impl<'a> Reader<'a> {
     /// Reads into `last_text`, and says whether its value has another.
     fn text(&mut self) -> Read<bool> {
         let head = self.take(1)?[0];
-        let (mut gone, mut new) = (usize::from(head >> 4) & MANY_GONE, usize::from(head) & MANY_NEW);
+        match head.checked_sub(FIRST_RISE) {
+            Some(rise) => self.count_up(rise)?,
+            None => self.replace_end(usize::from(head >> 5), usize::from(head) & MANY_NEW)?,
+        }
+        self.unfolded += self.last_text.len();
+        require(self.unfolded <= MOST_UNFOLDED, "its texts have more than 1 MiB")?;
+        Ok(head < FIRST_RISE && head & HAS_MORE != 0)
+    }
+
+    fn count_up(&mut self, mut carry: u8) -> Read<()> {
+        let mut digits = self.last_text.iter_mut().rev().take_while(|byte| byte.is_ascii_digit());
+        while carry > 0 {
+            let digit = digits.next().ok_or("a text counts up past the last one's digits")?;
+            let sum = *digit - b'0' + carry;
+            (*digit, carry) = (b'0' + sum % 10, sum / 10);
+        }
+        Ok(())
+    }
+
+    fn replace_end(&mut self, mut gone: usize, mut new: usize) -> Read<()> {
         gone += if gone == MANY_GONE { self.length()? } else { 0 };
         new += if new == MANY_NEW { self.length()? } else { 0 };
         let kept = self.last_text.len().checked_sub(gone).ok_or("a text drops more than the last one has")?;
         let new = self.take(new)?;
         self.last_text.truncate(kept);
         self.last_text.extend_from_slice(new);
-        self.unfolded += self.last_text.len();
-        require(self.unfolded <= MOST_UNFOLDED, "its texts have more than 1 MiB")?;
-        Ok(head & HAS_MORE != 0)
+        Ok(())
     }
 
     /// Also gives the whole number that a later one is measured from.

@@ -13,6 +13,8 @@ mod shrink;
 mod subsume;
 mod summarizer;
 mod table;
+#[cfg(test)]
+mod tests;
 mod topics;
 mod value;
 

@@ -8,7 +8,7 @@ use hashbrown::HashMap;
 
 use super::Summary;
 use super::codec::{self, Encoding};
-use super::odds::{self, Guess};
+use super::odds::{self, Guess, SLIGHT};
 use super::table::{Key, MOST_KEYS, Row, Table};
 use super::value::{Sort, Value};
 
@@ -64,6 +64,13 @@ struct Changes {
     savings: Vec<f64>,
 }
 
+/// The share of events that meet a key's rows: those with no other key but a topic, and the rest.
+#[derive(Clone, Default)]
+struct Met {
+    alone: f64,
+    with_others: f64,
+}
+
 impl Changes {
     fn of(table: &Table, encoding: &Encoding) -> Self {
         let uses = table.uses();
@@ -76,52 +83,53 @@ impl Changes {
             let alike = count_alike(keys, &guesses[own.clone()]);
             let (number, path) = (f64::from(codec::width(keys.len())) / 8.0, path / keys.len() as f64);
             for ((at, key), alike) in own.zip(keys).zip(alike) {
-                let (bytes, guess) = (f64::from(encoding.values[at]), &mut guesses[at]);
+                let (bytes, guess) = (f64::from(encoding.values[at]), &guesses[at]);
                 row_bytes.push(number + in_shapes + (bytes + path) / f64::from(uses[at]));
                 let cut = key.value.bytes().len().saturating_sub(guess.wider.bytes().len()) as f64;
-                saved.push(match key.value.sort() {
+                let bytes = match key.value.sort() {
                     Sort::Exists => bytes + path,
                     _ => (bytes - bytes / alike).max(cut.min(bytes)).max(bytes / 4.0),
-                });
-                // Texts that become one let the same events through.
-                if !matches!(guess.wider.sort(), Sort::Ranges | Sort::Exists) {
-                    guess.growth = 1.0 + (guess.growth - 1.0) / alike;
-                }
+                };
+                saved.push((bytes, alike));
             }
         }
         let savings = vec![0.0; NEVER.into()];
         let mut changes = Self { widenings: Vec::new(), omissions: Vec::new(), row_bytes, savings };
         let met = changes.price_omissions(table, &guesses);
-        for ((Guess { wider, growth, .. }, met), saved) in guesses.into_iter().zip(met).zip(saved) {
-            let price = price(met * (growth - 1.0) / saved);
+        for ((Guess { wider, growth, .. }, met), (saved, alike)) in guesses.into_iter().zip(met).zip(saved) {
+            // Entries that become one let the same events through.
+            let growth_alone =
+                if wider.sort() == Sort::Exists { growth } else { (growth / alike).max(SLIGHT) };
+            let price = price((met.with_others * (growth - 1.0) + met.alone * (growth_alone - 1.0)) / saved);
             changes.savings[usize::from(price)] += saved;
             changes.widenings.push((wider, price, saved));
         }
         changes
     }
 
-    /// Gives, for each key, the share of events that meet its rows.
-    fn price_omissions(&mut self, table: &Table, guesses: &[Guess]) -> Vec<f64> {
+    fn price_omissions(&mut self, table: &Table, guesses: &[Guess]) -> Vec<Met> {
         let losses =
             guesses.iter().zip(&self.row_bytes).map(|(guess, bytes)| (1.0 / guess.odds - 1.0) / bytes);
         let losses = Vec::from_iter(losses);
+        let is_topic = |key: usize| table.keys[key].value.sort() == Sort::Filters;
         // A topic alone says little, so an entry's last key is the rarest of the others, which is only widened.
-        let ranks = Vec::from_iter(
-            table
-                .keys
-                .iter()
-                .zip(guesses)
-                .map(|(key, guess)| guess.odds + f64::from(u8::from(key.value.sort() == Sort::Filters))),
-        );
-        let mut met = vec![0.0; guesses.len()];
+        let rank = |key: usize| guesses[key].odds + f64::from(u8::from(is_topic(key)));
+        let ranks = Vec::from_iter((0..guesses.len()).map(rank));
+        let mut met = vec![Met::default(); guesses.len()];
         for row in &table.rows {
             let (mut odds, mut prices) =
                 (row.keys().map(|key| guesses[key].odds).product::<f64>(), [NEVER; _]);
-            row.keys().for_each(|key| met[key] += odds);
             let last = row.keys().min_by(|&a, &b| ranks[a].total_cmp(&ranks[b]));
             let (mut order, mut len) = ([(0, 0); MOST_KEYS], 0);
             for place in row.keys().enumerate().filter(|&(_, key)| Some(key) != last) {
                 (order[len], len) = (place, len + 1);
+            }
+            let is_alone = order[..len].iter().all(|&(_, key)| is_topic(key));
+            for key in row.keys() {
+                match is_alone && Some(key) == last {
+                    true => met[key].alone += odds,
+                    false => met[key].with_others += odds,
+                }
             }
             order[..len].sort_by(|a, b| losses[a.1].total_cmp(&losses[b.1]));
             for &(at, key) in &order[..len] {

@@ -74,6 +74,12 @@ impl Summarizer {
         Summary::of(self.table, Summary::MOST_BYTES)
     }
 
+    /// The bytes of the values that it holds.
+    #[cfg(test)]
+    pub(super) fn held(&self) -> usize {
+        self.table.keys.iter().map(|key| key.value.bytes().len()).sum()
+    }
+
     fn keep_sets(&mut self, keys: &Keys) {
         for key in &keys.keys {
             if let Fact::IsIn(set) = &key.fact

@@ -67,13 +67,13 @@ impl Row {
         self.0.iter().filter(|&&key| key != Self::NONE).count()
     }
 
-    /// Leaves out the keys that become [`Row::NONE`], and repeats.
+    /// Also sorts it, and leaves out gaps and repeats.
     #[inline]
     fn renumber(&mut self, numbers: &[u32]) {
         let (mut new, mut len) = (Self::EMPTY, 0);
         for &old in self.0.iter().filter(|&&old| old != Self::NONE) {
             let key = numbers[old as usize];
-            if key != Self::NONE && !new.0[..len].contains(&key) {
+            if !new.0[..len].contains(&key) {
                 let mut at = len;
                 while at > 0 && new.0[at - 1] > key {
                     new.0[at] = new.0[at - 1];
@@ -130,34 +130,41 @@ impl Table {
 
     /// Puts it in its one form: all is sorted, used, and there once. Rows may come with gaps.
     pub(super) fn tidy(&mut self) {
-        let numbers = sort_distinct(&mut self.sites, |_| true);
+        let numbers = sort_distinct(&mut self.sites);
         self.keys.iter_mut().for_each(|key| key.site = numbers[key.site as usize]);
-        self.sort_keys();
-        self.rows.sort();
+        let numbers = sort_distinct(&mut self.keys);
+        self.rows.iter_mut().for_each(|row| row.renumber(&numbers));
+        self.rows.sort_unstable();
         self.rows.dedup();
         self.drop_subsumed();
-        if self.uses().contains(&0) {
-            self.sort_keys();
-        }
-        let mut is_used = vec![false; self.sites.len()];
-        self.keys.iter().for_each(|key| is_used[key.site as usize] = true);
-        let numbers = sort_distinct(&mut self.sites, |site| is_used[site]);
-        self.keys.iter_mut().for_each(|key| key.site = numbers[key.site as usize]);
+        retain_used(&mut self.keys, &mut self.rows, |row| &mut row.0);
+        retain_used(&mut self.sites, &mut self.keys, |key| std::slice::from_mut(&mut key.site));
         self.added = 0;
-    }
-
-    fn sort_keys(&mut self) {
-        let uses = self.uses();
-        let numbers = sort_distinct(&mut self.keys, |key| uses[key] > 0);
-        self.rows.iter_mut().for_each(|row| row.renumber(&numbers));
     }
 }
 
-/// Gives the new place of each item, or [`Row::NONE`]. Most come in sorted runs, which a stable sort merges.
-fn sort_distinct<T: Ord>(items: &mut Vec<T>, is_kept: impl Fn(usize) -> bool) -> Vec<u32> {
-    let mut order: Vec<u32> = (0..items.len() as u32).filter(|&at| is_kept(at as usize)).collect();
+/// Drops the items whose `numbers` no user has, and gives the users the new numbers of the rest.
+fn retain_used<T, U>(items: &mut Vec<T>, users: &mut [U], numbers: impl Fn(&mut U) -> &mut [u32]) {
+    let mut each = |visit: &mut dyn FnMut(&mut u32)| {
+        users.iter_mut().flat_map(&numbers).filter(|number| **number != Row::NONE).for_each(visit);
+    };
+    let (mut places, mut count) = (vec![Row::NONE; items.len()], 0);
+    each(&mut |number| places[*number as usize] = 0);
+    for place in places.iter_mut().filter(|place| **place != Row::NONE) {
+        (*place, count) = (count, count + 1);
+    }
+    if count as usize != items.len() {
+        each(&mut |number| *number = places[*number as usize]);
+        let mut places = places.iter();
+        items.retain(|_| places.next() != Some(&Row::NONE));
+    }
+}
+
+/// Gives the new place of each item. Most come in sorted runs, which a stable sort merges.
+fn sort_distinct<T: Ord>(items: &mut Vec<T>) -> Vec<u32> {
+    let mut order: Vec<u32> = (0..items.len() as u32).collect();
     order.sort_by(|&a, &b| items[a as usize].cmp(&items[b as usize]));
-    let mut numbers = vec![Row::NONE; items.len()];
+    let mut numbers = vec![0; items.len()];
     let mut old: Vec<_> = items.drain(..).map(Some).collect();
     for at in order {
         let item = old[at as usize].take();
