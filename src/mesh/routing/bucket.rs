@@ -96,6 +96,11 @@ impl Bucket {
         self.links.iter().filter(|link| !link.has_failed()).map(|link| &link.contact)
     }
 
+    pub(super) fn heard_lately(&self, now: Time) -> impl Iterator<Item = &Contact> {
+        let is_heard = move |link: &&Link| link.heard.is_some_and(|then| is_within(then, now, STALE));
+        self.links.iter().filter(|link| !link.has_failed()).filter(is_heard).map(|link| &link.contact)
+    }
+
     /// Whether it has no contact that is worth a try.
     pub(super) fn is_lacking(&self) -> bool {
         self.links.iter().all(Link::has_failed)
@@ -149,6 +154,9 @@ impl Bucket {
         if self.links.is_empty() || is_within(self.asked, now, gap) {
             return Vec::new();
         }
+        // If so many are dead the range may be away, and nothing is routed until each has had its time to fail.
+        let doubtful = self.links.iter().filter(|link| link.is_asked || link.has_failed()).count();
+        let asks_all = self.via(now).is_none() && !is_lacking && doubtful >= MOST_ASKED;
         let room = MOST_ASKED.saturating_sub(self.links.iter().filter(|link| link.is_asked).count());
         // After a failure several are tried at once, since each may take its whole time to fail too.
         let is_searching = self.via(now).is_none() && self.links.iter().any(Link::has_failed);
@@ -158,7 +166,9 @@ impl Bucket {
             chosen.iter_mut().for_each(|link| link.is_unsure = false);
         }
         chosen.sort_by_key(|link| (link.failed.map(|(_, last)| last), link.is_unsure));
-        chosen.truncate(if is_searching { room } else { room.min(1) });
+        if !asks_all {
+            chosen.truncate(if is_searching { room } else { room.min(1) });
+        }
         if !chosen.is_empty() {
             (self.asked, self.has_news) = (now, false);
         }

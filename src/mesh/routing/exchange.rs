@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, Hash, Hasher};
 
 use super::bucket::{Bucket, Evidence, State};
 use super::messages::{Aggregate, Contact, Hello, Report, Side};
-use super::{Id, REFRESH, STALE, Table, Time, is_within};
+use super::{Id, REFRESH, Table, Time, is_within};
 
 /// How many contacts of each of the two sides a report names.
 const HINTS: usize = 3;
@@ -34,14 +34,16 @@ impl Table {
                 self.note_change();
             }
             for contact in self.buckets[depth].due(now) {
-                errands.push(Errand::Ask(contact, self.hello(depth)));
+                let hello = self.hello(depth, contact.id, now);
+                errands.push(Errand::Ask(contact, hello));
             }
         }
         if std::mem::take(&mut self.has_news) {
             let mut watchers = std::mem::take(&mut self.watchers);
             watchers.retain(|Watcher { contact, asked, mark }| {
                 let is_watching = is_within(*asked, now, 2 * REFRESH);
-                let has_news = is_watching && *mark != self.mark(self.id().depth_of(contact.id), now);
+                let depth = self.id().depth_of(contact.id);
+                let has_news = is_watching && *mark != self.mark(depth, &self.side(depth + 1, now));
                 errands.extend(has_news.then(|| Errand::Nudge(contact.clone())));
                 is_watching && !has_news
             });
@@ -54,23 +56,27 @@ impl Table {
         self.bucket_of(by).into_iter().for_each(Bucket::hurry);
     }
 
-    fn hello(&self, depth: usize) -> Hello {
+    fn hello(&self, depth: usize, to: Id, now: Time) -> Hello {
         let (bucket, all) = (&self.buckets[depth], self.buckets.iter().enumerate());
         let lacking = all.clone().take(depth).filter(|(_, it)| it.is_lacking());
         let until = |bucket: &Bucket| bucket.aggregate.as_ref().map_or(0, |it| it.life.until);
+        let is_served = |bucket: &Bucket| bucket.aggregate.is_some() && bucket.via(now).is_some();
+        let is_small = bucket.aggregate.is_none() && !bucket.records.is_empty();
+        let is_last_resort = bucket.links.len() > 1 && bucket.usable().all(|contact| contact.id == to);
         Hello {
             from: self.own.contact.clone(),
             stamps: self.records().map(|record| record.stamp()).collect(),
             handed: if bucket.aggregate.is_some() { bucket.records.clone() } else { Vec::new() },
             known: bucket.aggregate.as_ref().map(|known| (known.summary.digest(), known.life)),
             lacking: lacking.map(|(at, it)| (at as u8, until(it))).collect(),
-            aggregated: all.filter(|(_, it)| it.aggregate.is_some()).map(|(at, _)| 1 << at).sum(),
+            served: all.filter(|(_, it)| is_served(it)).map(|(at, _)| 1 << at).sum(),
+            takes_any: is_small || is_last_resort,
         }
     }
 
     /// None if the asker has this table's own id.
     pub(crate) fn answer(&mut self, hello: Hello, now: Time) -> Option<Report> {
-        let Hello { from, stamps, handed, known, aggregated, lacking } = hello;
+        let Hello { from, stamps, handed, known, served, lacking, takes_any } = hello;
         let (me, depth) = (self.id(), self.id().depth_of(from.id));
         self.own.until = now.saturating_add(self.life);
         self.learn(&from, Evidence::Direct, now);
@@ -86,10 +92,16 @@ impl Table {
             }
         }
 
-        let side = self.side(depth + 1, known.map(|(digest, _)| digest), now);
+        let mut side = self.side(depth + 1, now);
+        let mark = self.mark(depth, &side);
+        if let Side::Large(summary, _) = &mut side {
+            summary.take_if(|summary| known.is_some_and(|(digest, _)| digest == summary.digest()));
+        }
+        let gives_side = side.has_records() || (takes_any && matches!(side, Side::Unsure));
+        // A newcomer among absent brokers is in no aggregate, so its record goes round beside theirs.
         let is_for_asker = |id: Id| match me.depth_of(id) {
-            at if at > depth => matches!(side, Side::Small),
-            at => at == depth || aggregated & (1 << at) == 0,
+            at if at > depth => gives_side,
+            at => at == depth || served & (1 << at) == 0,
         };
         let (mut records, mut later) = (Vec::new(), Vec::new());
         for record in self.records().filter(|record| is_for_asker(record.contact.id)) {
@@ -102,18 +114,18 @@ impl Table {
         let (mut contacts, mut lent) = (self.hints(from.id, now), Vec::new());
         for (at, until) in lacking.into_iter().filter(|(at, _)| usize::from(*at) < depth).take(depth) {
             let bucket = &self.buckets[usize::from(at)];
-            contacts.extend(bucket.via(now).cloned());
+            contacts.extend(bucket.via(now).or_else(|| bucket.heard_lately(now).next()).cloned());
             lent.extend(bucket.aggregate.clone().filter(|it| it.life.until > until).map(|it| (at, it)));
         }
         let large_until = self.buckets[depth].aggregate.as_ref().map_or(0, |it| it.life.large_until);
         self.watchers.retain(|it| it.contact.id != from.id && is_within(it.asked, now, 2 * REFRESH));
         if self.watchers.len() < MOST_WATCHERS {
-            self.watchers.push(Watcher { contact: from, asked: now, mark: self.mark(depth, now) });
+            self.watchers.push(Watcher { contact: from, asked: now, mark });
         }
         Some(Report { side, records, stamps: later, contacts, lent, large_until })
     }
 
-    fn side(&self, depth: usize, known: Option<crate::matcher::SummaryDigest>, now: Time) -> Side {
+    fn side(&self, depth: usize, now: Time) -> Side {
         if self.is_lost(now) {
             Side::Lost
         } else if !self.is_sure_from(depth, now) {
@@ -121,8 +133,7 @@ impl Table {
         } else if self.is_small_from(depth) {
             Side::Small
         } else {
-            let summary = Some(self.summary_from(depth)).filter(|summary| known != Some(summary.digest()));
-            Side::Large(summary, self.life_from(depth))
+            Side::Large(Some(self.summary_from(depth)), self.life_from(depth))
         }
     }
 
@@ -134,21 +145,18 @@ impl Table {
             Vec::from_iter(contacts.into_iter().filter(|it| it.id != asker).take(HINTS).cloned())
         };
         let depth = self.id().depth_of(asker);
-        let links = self.buckets[depth].links.iter().filter(|link| !link.has_failed());
-        let theirs = links.filter(|link| link.heard.is_some_and(|then| is_within(then, now, STALE)));
         let ours = self.buckets_from(depth + 1).iter().filter_map(|bucket| bucket.via(now));
-        [nearest(theirs.map(|link| &link.contact).collect()), nearest(ours.collect())].concat()
+        [nearest(self.buckets[depth].heard_lately(now).collect()), nearest(ours.collect())].concat()
     }
 
     /// Changes when a broker in this bucket would be told something new.
-    fn mark(&self, depth: usize, now: Time) -> u64 {
+    fn mark(&self, depth: usize, side: &Side) -> u64 {
         let mut hasher = foldhash::fast::FixedState::default().build_hasher();
-        let side = self.side(depth + 1, None, now);
-        std::mem::discriminant(&side).hash(&mut hasher);
-        if let Side::Large(Some(summary), _) = &side {
+        std::mem::discriminant(side).hash(&mut hasher);
+        if let Side::Large(Some(summary), _) = side {
             summary.digest().hash(&mut hasher);
         }
-        let is_told = |id: Id| matches!(side, Side::Small) || self.id().depth_of(id) <= depth;
+        let is_told = |id: Id| side.has_records() || self.id().depth_of(id) <= depth;
         for record in self.records().filter(|record| is_told(record.contact.id)) {
             (record.contact.id, record.version).hash(&mut hasher);
         }

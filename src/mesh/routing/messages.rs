@@ -63,10 +63,13 @@ pub(crate) struct Hello {
     pub(super) handed: Vec<Record>,
     /// The asker's aggregate of that side.
     pub(super) known: Option<(SummaryDigest, Life)>,
-    /// A bit for each bucket that the asker has an aggregate of.
-    pub(super) aggregated: u64,
+    /// A bit for each bucket that the asker has an aggregate of, from a contact that still answers.
+    pub(super) served: u64,
     /// The buckets that both have and in which the asker can reach nobody, each with the end of its aggregate.
     pub(super) lacking: Vec<(u8, Time)>,
+    /// Whether the asker wants the records of that side even from a contact that is unsure of it. Else news would wait
+    /// for as long as any part of the side is in doubt, while those farther off go on trusting their last answers.
+    pub(super) takes_any: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -93,4 +96,11 @@ pub(super) enum Side {
     Small,
     /// With no summary, the asker's is right.
     Large(Option<Summary>, Life),
+}
+
+impl Side {
+    /// Whether the report brings the asker all that the contact has of the side's records.
+    pub(super) fn has_records(&self) -> bool {
+        matches!(self, Self::Small | Self::Lost)
+    }
 }
