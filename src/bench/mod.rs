@@ -9,6 +9,7 @@ mod files;
 mod host;
 mod input;
 mod measure;
+pub(crate) mod mesh;
 mod plan;
 mod plot;
 mod report;

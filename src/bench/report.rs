@@ -38,6 +38,42 @@ pub(super) fn readable(value: f64) -> String {
     digits
 }
 
+/// A table after an empty line. Its first columns are names, and the others are numbers.
+pub(super) fn aligned(lines: &[Vec<String>], names: usize) -> String {
+    let width = |column: usize| lines.iter().map(|line| line[column].chars().count()).max();
+    let widths: Vec<_> = (0..lines[0].len()).filter_map(width).collect();
+    let mut text = String::new();
+    for line in lines {
+        let cells = line.iter().zip(&widths).enumerate().map(|(column, (cell, width))| {
+            if column < names { format!("{cell:<width$}") } else { format!("{cell:>width$}") }
+        });
+        text += &format!("\n{}", cells.collect::<Vec<_>>().join("  "));
+    }
+    text + "\n"
+}
+
+/// The keys of the first row are the headings.
+pub(super) fn csv(rows: impl Iterator<Item = Vec<(String, Value)>>) -> String {
+    let cell = |value: Value| match value {
+        Value::Null => String::new(),
+        Value::String(text) if text.contains([',', '"', '\n', '\r']) => {
+            format!("\"{}\"", text.replace('"', "\"\""))
+        }
+        Value::String(text) => text,
+        number => number.to_string(),
+    };
+    let mut text = String::new();
+    for fields in rows {
+        let (keys, cells): (Vec<_>, Vec<_>) =
+            fields.into_iter().map(|(key, value)| (key, cell(value))).unzip();
+        if text.is_empty() {
+            text = keys.join(",") + "\n";
+        }
+        text += &(cells.join(",") + "\n");
+    }
+    text
+}
+
 impl Report {
     /// The version, the machine and the schedule.
     pub(super) fn provenance(&self) -> String {
@@ -89,16 +125,7 @@ impl Report {
                 shown().map(|measure| (measure.of)(row).map_or("-".into(), |it| readable(it.median)));
             lines.push(names.into_iter().chain(values).chain(figures).collect());
         }
-        let width = |column: usize| lines.iter().map(|line| line[column].chars().count()).max();
-        let widths: Vec<_> = (0..lines[0].len()).filter_map(width).collect();
-        for line in &lines {
-            let cells = line.iter().zip(&widths).enumerate().map(|(column, (cell, width))| match column {
-                0 | 1 => format!("{cell:<width$}"),
-                _ => format!("{cell:>width$}"),
-            });
-            text += &format!("\n{}", cells.collect::<Vec<_>>().join("  "));
-        }
-        text + "\n"
+        text + &aligned(&lines, 2)
     }
 
     fn fields(row: &Row, axes: &BTreeSet<Axis>) -> Vec<(String, Value)> {
@@ -122,25 +149,8 @@ impl Report {
             ("processor", json!(host.processor)),
             ("cores", json!(host.cores)),
         ];
-        let cell = |value: Value| match value {
-            Value::Null => String::new(),
-            Value::String(text) if text.contains([',', '"', '\n', '\r']) => {
-                format!("\"{}\"", text.replace('"', "\"\""))
-            }
-            Value::String(text) => text,
-            number => number.to_string(),
-        };
-        let mut text = String::new();
-        for row in &self.rows {
-            let fields = Self::fields(row, &axes).into_iter();
-            let fields = fields.chain(common.iter().map(|(key, value)| (key.to_string(), value.clone())));
-            let (keys, cells): (Vec<_>, Vec<_>) = fields.map(|(key, value)| (key, cell(value))).unzip();
-            if text.is_empty() {
-                text = keys.join(",") + "\n";
-            }
-            text += &(cells.join(",") + "\n");
-        }
-        text
+        let common = common.map(|(key, value)| (key.to_string(), value));
+        csv(self.rows.iter().map(|row| [&Self::fields(row, &axes)[..], &common[..]].concat()))
     }
 
     pub(crate) fn json(&self) -> String {

@@ -16,7 +16,7 @@ mod draws;
 mod graphs;
 mod orders;
 mod parameters;
-mod random;
+pub(crate) mod random;
 mod taxonomy;
 mod telemetry;
 #[cfg(test)]

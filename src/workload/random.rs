@@ -4,37 +4,41 @@
 //! seed must keep its meaning, so the little that workloads need is here.
 
 /// SplitMix64 (Steele, Lea and Flood, OOPSLA 2014).
-pub(super) struct Random(u64);
+pub(crate) struct Random(u64);
 
 /// What a stream of numbers is for. The values are part of every workload's definition.
 #[derive(Clone, Copy)]
-pub(super) enum Stream {
+pub(crate) enum Stream {
     Event = 1,
     Family = 2,
     Subscription = 3,
     Stem = 4,
+    /// A simulated broker's id.
+    Broker = 5,
+    /// All else in a simulated mesh.
+    Mesh = 6,
 }
 
 impl Random {
     /// A stream of its own for each thing, so that any of them can be made without those before it.
-    pub(super) fn new(seed: u64, stream: Stream, number: u64) -> Self {
+    pub(crate) fn new(seed: u64, stream: Stream, number: u64) -> Self {
         let scramble = |value| Self(value).bits();
         Self(scramble(scramble(scramble(seed) ^ stream as u64) ^ number))
     }
 
-    pub(super) fn bits(&mut self) -> u64 {
+    pub(crate) fn bits(&mut self) -> u64 {
         self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
         let bits = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
         let bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
         bits ^ (bits >> 31)
     }
 
-    pub(super) fn below(&mut self, end: usize) -> usize {
+    pub(crate) fn below(&mut self, end: usize) -> usize {
         ((u128::from(self.bits()) * end as u128) >> 64) as usize
     }
 
     /// Both ends are included.
-    pub(super) fn between(&mut self, low: usize, high: usize) -> usize {
+    pub(crate) fn between(&mut self, low: usize, high: usize) -> usize {
         low + self.below(high - low + 1)
     }
 
@@ -47,11 +51,11 @@ impl Random {
         (self.bits() >> 11) as f64 / (1u64 << 53) as f64
     }
 
-    pub(super) fn chance(&mut self, probability: f64) -> bool {
+    pub(crate) fn chance(&mut self, probability: f64) -> bool {
         self.fraction() < probability
     }
 
-    pub(super) fn pick<T: Copy>(&mut self, items: &[T]) -> T {
+    pub(crate) fn pick<T: Copy>(&mut self, items: &[T]) -> T {
         items[self.below(items.len())]
     }
 

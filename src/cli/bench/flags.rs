@@ -6,6 +6,7 @@ use std::time::Duration;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgGroup, value_parser};
 
+use super::mesh::MeshArgs;
 use crate::bench::{Axis, EngineName, Files, Schedule, Sweep};
 use crate::cli::knowledge::KnowledgeArgs;
 use crate::graph::topic::normalize_topic;
@@ -15,7 +16,7 @@ const SWEEPS: &str = "Each parameter takes a value, a list (10,20,50) or a range
                       Every combination is measured.";
 
 #[derive(clap::Args)]
-#[command(after_help = SWEEPS, group(
+#[command(after_help = SWEEPS, args_conflicts_with_subcommands = true, disable_help_subcommand = true, group(
     ArgGroup::new("for_files")
         .args(["events_file", "topic", "content_type", "mapping", "ontology", "mappings", "no_builtin"])
         .multiple(true)
@@ -23,6 +24,8 @@ const SWEEPS: &str = "Each parameter takes a value, a list (10,20,50) or a range
         .conflicts_with_all(["workloads", "preset"])
 ))]
 pub(in crate::cli) struct BenchArgs {
+    #[command(subcommand)]
+    pub(super) simulation: Option<Simulation>,
     /// The workloads to generate [default: all four]
     #[arg(value_name = "WORKLOAD", value_delimiter = ',', value_parser = kind_parser())]
     workloads: Vec<Kind>,
@@ -55,6 +58,12 @@ pub(in crate::cli) struct BenchArgs {
     files: FileArgs,
     #[command(flatten)]
     pub(super) knowledge: KnowledgeArgs,
+}
+
+#[derive(clap::Subcommand)]
+pub(super) enum Simulation {
+    /// Simulate meshes of many brokers, beside flooding and rendezvous trees
+    Mesh(MeshArgs),
 }
 
 #[derive(clap::Args)]

@@ -4,6 +4,7 @@
 //! and `--row`. So no row's memory, caches or crash can touch another's.
 
 mod flags;
+mod mesh;
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -11,13 +12,16 @@ use std::process::{Command, ExitCode, Stdio};
 use std::{env, fs};
 
 pub(super) use flags::BenchArgs;
-use flags::Format;
+use flags::{Format, Simulation};
 
 use super::failure::{Failure, diagnostic};
 use super::progress::Progress;
 use crate::bench::{self, Axis, EngineName, Files, Input, Measurement, Origin, Point, Report, Row};
 
 pub(super) fn run(args: BenchArgs) -> Result<ExitCode, Failure> {
+    if let Some(Simulation::Mesh(args)) = &args.simulation {
+        return mesh::run(args);
+    }
     let own = args.files().map(|files| read(&args, &files, args.row.is_none())).transpose()?;
     let origins = match &own {
         // Parsing the subscriptions here would leave freed memory for the row's engine to use unseen.

@@ -4,6 +4,7 @@ mod export;
 #[cfg(unix)]
 mod external;
 mod files;
+mod mesh;
 mod sweeps;
 
 use std::fs;
