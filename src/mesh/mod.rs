@@ -21,6 +21,8 @@ mod requests;
 pub(crate) mod routing;
 mod service;
 mod sorting;
+#[cfg(test)]
+mod tampering;
 mod trust;
 mod upkeep;
 mod view;

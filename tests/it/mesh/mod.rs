@@ -3,6 +3,7 @@
 mod failures;
 mod requests;
 mod sharing;
+mod trust;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
