@@ -143,6 +143,8 @@ impl Server {
                 on_duty(&broker, &stopping, duties)
             );
         };
+        // Unoptimised, each future around this one would have copies of it on the stack.
+        let work = Box::pin(work);
         #[cfg(feature = "mesh")]
         let work = Mesh::run_during(self.mesh, work);
         work.await;

@@ -1,5 +1,6 @@
 //! A whole broker, and a member of its mesh that hands it events which are not as they were signed.
 
+use std::path::Path;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -32,14 +33,18 @@ fn replaced(bytes: &[u8], old: &[u8], new: &[u8]) -> Vec<u8> {
 
 #[tokio::test]
 async fn a_broker_takes_from_a_relay_only_what_its_origin_signed() {
-    let (files, data) = (Files::new(), tempfile::tempdir().unwrap());
+    let (files, [data, other_data]) = (Files::new(), [(); 2].map(|()| tempfile::tempdir().unwrap()));
     let settings = files.keyed(KEY);
-    let config = format!(
-        "listen = '127.0.0.1:0'\n[mesh]\nkey = {}\nshare = '/shared/#'\n[[subscription]]\nid = 'all'\ntopic = '/shared/#'",
-        json!(settings.key)
-    );
-    let server = Server::builder(data.path()).config(files.write(config)).unwrap().bind().await.unwrap();
-    let (client, http) = (reqwest::Client::builder().no_proxy().build().unwrap(), server.address());
+    let start = async |data: &Path, more: &str| {
+        let config = format!("listen = '127.0.0.1:0'\n[mesh]\nkey = {}\n{more}", json!(settings.key));
+        let server = Server::builder(data).config(files.write(config)).unwrap().bind().await.unwrap();
+        let address = server.address();
+        tokio::spawn(server.run(std::future::pending()));
+        address
+    };
+    let http =
+        start(data.path(), "share = '/shared/#'\n[[subscription]]\nid = 'all'\ntopic = '/shared/#'").await;
+    let client = reqwest::Client::builder().no_proxy().build().unwrap();
     let get = async |path: &str| {
         client.get(format!("http://{http}{path}")).send().await.unwrap().text().await.unwrap()
     };
@@ -60,14 +65,16 @@ async fn a_broker_takes_from_a_relay_only_what_its_origin_signed() {
     let parcels = Parcels(parcels.iter().map(|bytes| Parcel::from_bytes(bytes).unwrap()).collect());
 
     let story = async {
-        // With nobody to hear them, the broker's own calls are refused.
-        let (network, driver, _) = Network::bind(&settings, relay, MOST_BYTES).await.unwrap();
-        tokio::spawn(driver.run());
         let view = read("/v1/mesh").await;
         let [peer, place] = [&view["id"], &view["addresses"][0]].map(|text| text.as_str().unwrap());
         let broker = Address { peer: peer.parse().unwrap(), at: vec![place.parse().unwrap()] };
+        // The relay keeps no table, and a broker takes nothing until it has word from one that does.
+        start(other_data.path(), &format!("join = '{place}'")).await;
+        let (network, driver, _) = Network::bind(&settings, relay, MOST_BYTES).await.unwrap();
+        tokio::spawn(driver.run());
         let range = Range::only(Id(Address::key(&broker.peer)));
-        let call = Call::Cover { range, patience: 30_000, is_held: true, parcels }.encode();
+        let call =
+            Call::Cover { range, patience: 30_000, is_held: true, behind: Vec::new(), parcels }.encode();
         let receipt = loop {
             match Answer::decode(&network.call(&broker, call.clone(), PATIENCE).await.unwrap()).unwrap() {
                 Answer::Covered(receipt) => break receipt,
@@ -85,5 +92,5 @@ async fn a_broker_takes_from_a_relay_only_what_its_origin_signed() {
         assert_eq!(event["signer"], json!({"broker": origin.me().peer.to_string()}));
         assert!(get("/metrics").await.contains("triplewire_mesh_refused_total 5\n"));
     };
-    server.run(async { timeout(PATIENCE, story).await.unwrap() }).await.unwrap();
+    timeout(PATIENCE, Box::pin(story)).await.unwrap();
 }

@@ -92,7 +92,8 @@ struct Dial {
 }
 
 pub(crate) struct Driver {
-    swarm: Swarm<Behaviour>,
+    /// Boxed, since it is large and each future that holds a server holds this.
+    swarm: Box<Swarm<Behaviour>>,
     shared: Arc<Shared>,
     to_make: mpsc::UnboundedReceiver<Call>,
     heard: mpsc::Sender<Heard>,
@@ -119,7 +120,7 @@ impl Driver {
             |error: &dyn Error| format!("cannot listen for the mesh on {place}: {}", root_cause(error));
         let transport = shared.gate.transport().map_err(|error| refuse(&error))?;
         let config = swarm::Config::with_tokio_executor().with_idle_connection_timeout(IDLE_TIME);
-        let mut swarm = Swarm::new(transport, Behaviour::new(trust, most_bytes), me, config);
+        let mut swarm = Box::new(Swarm::new(transport, Behaviour::new(trust, most_bytes), me, config));
         sockets::check_free(listen).map_err(|error| refuse(&error))?;
         swarm.listen_on(place.clone()).map_err(|error| refuse(&error))?;
         let mut driver = Self {
