@@ -1,10 +1,11 @@
 //! Discovery, and requests that are handled at another broker.
 
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use serde_json::{Value, json};
 use triplewire::Subscription;
 use triplewire::client::Item;
 
-use super::{Mesh, await_effect, id, kill};
+use super::{Mesh, address, await_effect, id, kill};
 use crate::access::Guarded;
 use crate::delivery::endpoint::Endpoint;
 use crate::requests::websocket::Socket;
@@ -242,6 +243,44 @@ fn a_broker_that_dies_with_a_request_is_not_replaced_by_another_that_was_found()
     kill(handlers.remove(taker.unwrap()));
     assert_fault(asking, 502, FAILED, "may have handled it");
     assert_eq!(numbers(&handlers[0].pull("seen")), [0; 0]);
+}
+
+fn certified(authority: &CertifiedIssuer<'_, KeyPair>, organisation: &str, join: Option<&Client>) -> Broker {
+    let (data, key, mut subject) =
+        (tempfile::tempdir().unwrap(), KeyPair::generate().unwrap(), CertificateParams::default());
+    subject.distinguished_name.push(DnType::OrganizationName, organisation);
+    let certificate = subject.signed_by(&key, authority).unwrap();
+    let flags = ["--mesh-listen", "/ip4/127.0.0.1/tcp/0", "--mesh-share", "/shared/#"];
+    let mut command = quiet(serve_as_given(&data.path().join("data"), &flags));
+    for (flag, pem) in [
+        ("authority", authority.pem()),
+        ("certificate", certificate.pem()),
+        ("private-key", key.serialize_pem()),
+    ] {
+        std::fs::write(data.path().join(flag), pem).unwrap();
+        command.arg(format!("--mesh-{flag}")).arg(data.path().join(flag));
+    }
+    command.args(join.map(|join| format!("--mesh-join={}", address(join))));
+    Broker::launch(command, data)
+}
+
+#[test]
+fn a_request_for_an_organisation_goes_only_to_that() {
+    let mut root = CertificateParams::default();
+    root.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    let authority = CertifiedIssuer::self_signed(root, KeyPair::generate().unwrap()).unwrap();
+    let caller = certified(&authority, "Buyer", None);
+    let [acme, rival] = ["Acme", "Rival"].map(|name| certified(&authority, name, Some(&caller)));
+    serve_by_flow(&acme, "acme", "?n < 100");
+    serve_by_flow(&rival, "rival", "true");
+    await_handlers(&caller, TOPIC, &[&acme, &rival]);
+    assert!(discovered(&caller, TOPIC).iter().any(|found| found["organisation"] == "Acme"));
+    let ask_of = |organisation, n| ask_with(&caller, "", &[("Event-Header-Mesh-To", organisation)], n);
+    (0..10).for_each(|n| assert_eq!(heard(ask_of("Acme", n)).json(200), json!(["acme", n])));
+    assert_fault(ask_of("Acme", 100), 503, NO_HANDLER, "no broker of the mesh took");
+    assert_fault(ask_of("Nobody", 1), 503, NO_HANDLER, "nor does another broker");
+    assert_eq!(acme.pull("seen")["events"][0]["signer"]["organisation"], "Buyer");
+    assert_eq!(numbers(&rival.pull("seen")), [0; 0]);
 }
 
 #[test]
