@@ -29,7 +29,7 @@ targets! {
     client: client_frame;
     config: config;
     broker: cursor log_message peer_event tar;
-    mesh: mesh_address mesh_card mesh_parcel;
+    mesh: mesh_address mesh_call mesh_card mesh_parcel;
     http: credentials kn_request websocket_message;
 }
 

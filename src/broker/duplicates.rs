@@ -59,6 +59,15 @@ impl<'a> Sightings<'a> {
         judged
     }
 
+    pub(super) fn latest(&self, key: Key<'a>) -> Option<Version> {
+        self.known.get(&key)?.versions.last().copied()
+    }
+
+    /// The id's next version is new, whatever it holds.
+    pub(super) fn forget(&mut self, key: Key<'a>) {
+        self.known.remove(&key);
+    }
+
     /// The uid of the version that an event repeats, if it does.
     pub(super) fn judge_one(
         &mut self,

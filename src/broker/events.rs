@@ -61,7 +61,7 @@ impl Broker {
     }
 }
 
-pub(super) fn thaw_into(stored: &StoredEvent, event: &mut Event) -> Result<(), BrokerError> {
+pub(crate) fn thaw_into(stored: &StoredEvent, event: &mut Event) -> Result<(), BrokerError> {
     let document = Document::new(&stored.body)
         .content_type(stored.content_type.as_str())
         .topic(stored.topic.as_str())

@@ -70,7 +70,7 @@ struct MeshArgs {
     /// Any broker of the mesh, such as /dns/broker.example.org/tcp/7421; may be repeated
     #[arg(long, value_name = "MULTIADDR")]
     mesh_join: Vec<String>,
-    /// An address to give other brokers in place of the listener's, as behind NAT; may be repeated
+    /// An address to give other brokers in place of the listener's, as for a forwarded port; may be repeated
     #[arg(long, value_name = "MULTIADDR")]
     mesh_advertise: Vec<String>,
     /// Admit the brokers that have the same text in this file

@@ -149,7 +149,9 @@ async fn ask_abroad<B: AsRef<[u8]> + Send + 'static>(
     else {
         return Err(app.broker.refuse_request(fault).into());
     };
-    let handlers = tokio::time::timeout(asking.timeout, node.handlers_for(request)).await.unwrap_or_default();
+    let handlers = node.handlers_for(request, asking.timeout).await.ok_or_else(|| {
+        BrokerError::Unavailable("no handler is here, and the mesh could not be asked for one in time".into())
+    })?;
     if handlers.is_empty() {
         return Err(app.broker.refuse_request(fault).into());
     }

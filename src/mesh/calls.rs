@@ -15,7 +15,6 @@ use super::parcel::Parcels;
 use super::relay::{Receipt, Terms};
 use super::routing::{Hello, Id, Range, Report};
 use super::trust::Member;
-use crate::broker::clock;
 
 /// Of one call. It is no setting, since brokers of different owners must agree on it.
 pub(super) const MOST_BYTES: usize = 256 << 20;
@@ -111,9 +110,11 @@ impl Node {
             |patience: u32| Instant::now() + Duration::from_millis(patience.into()).min(LONGEST_PATIENCE);
         match call {
             Call::Hello(hello) if hello.from.id != id => None,
-            Call::Hello(hello) => self.table.lock().answer(hello, clock::now()).map(Answer::Report),
+            Call::Hello(hello) => {
+                self.work_on_table(|table, now| table.answer(hello, now)).await?.map(Answer::Report)
+            }
             Call::Nudge => {
-                self.table.lock().nudged(id);
+                self.table.lock().await.nudged(id);
                 Some(Answer::Noted)
             }
             Call::Cover { range, patience, is_held, behind, parcels: Parcels(parcels) } => self

@@ -1,24 +1,26 @@
 //! Sending off a journal's events: this broker's own, which it signs, and the parcels that it holds.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, try_join_all};
 use tokio::time::{Instant, sleep};
 
 use super::Node;
 use super::calls::MOST_BYTES;
 use super::finding::Addressees;
-use super::letter::{Label, addressees};
+use super::letter::Label;
 use super::parcel::Parcel;
 use super::relay::{Receipt, Sorted, Terms};
 use super::routing::{Plan, Range};
-use super::sorting::Sorter;
-use crate::broker::mesh::{Carrier, Load, Outgoing};
+use super::trust::Member;
+use crate::broker::mesh::{Carrier, Load};
 use crate::broker::peers::{Refusal, Transit};
+use crate::broker::{BrokerError, thaw_into};
+use crate::store::StoredEvent;
 
 /// It leaves room for the rest of a call.
 const MOST_PARCEL_BYTES: usize = MOST_BYTES - (1 << 20);
@@ -58,26 +60,16 @@ impl Node {
         }
     }
 
-    async fn send_published(self: &Arc<Self>, events: Vec<Outgoing>) -> Result<Vec<Refusal>, String> {
-        let mut letters = Vec::new();
-        let mut directory = Directory::new();
-        for (index, Outgoing { topic, until, event }) in events.into_iter().enumerate() {
-            // It may have been published under other settings.
-            if !self.broker.shares(&topic) {
-                continue;
-            }
-            let label = Label { to: addressees(event.headers()), topic, until };
-            if !label.to.is_empty()
-                && let key = (label.topic.clone(), label.to.clone())
-                && !directory.contains_key(&key)
-            {
-                directory.insert(key, self.addressees(&label.topic, &label.to).await?);
-            }
-            letters.push((index, label, event));
-        }
+    async fn send_published(self: &Arc<Self>, events: Vec<Arc<StoredEvent>>) -> Result<Vec<Refusal>, String> {
+        // Some may have been published under other settings.
+        let shared = events.into_iter().enumerate().filter(|(_, event)| self.broker.shares(&event.topic));
+        let letters = Vec::from_iter(
+            shared.map(|(index, event)| (index, Label::for_event(&self.broker, &event), event)),
+        );
+        let directory = self.directory(letters.iter().map(|(_, label, _)| label).collect()).await?;
         let terms = self.terms(Range::ALL).await?;
         let plan = self.plan(Range::ALL).await.ok_or(NOT_CURRENT)?;
-        let signed = self.blocking(move |node| Ok(node.sign_all(plan, letters, &directory))).await;
+        let signed = self.blocking(move |node| node.sign_all(plan, letters, &directory)).await;
         let (sorted, indexes, mut refusals) = signed.map_err(|error| error.to_string())?;
         let (Receipt { owed, refused }, _) = self.send_on(&sorted, &terms).await;
         self.hold(sorted.parcels, owed).await.map_err(|error| error.to_string())?;
@@ -86,59 +78,66 @@ impl Node {
         Ok(refusals)
     }
 
+    async fn directory(self: &Arc<Self>, labels: Vec<&Label>) -> Result<Directory, String> {
+        let sealed = labels.into_iter().filter(|label| !label.to.is_empty());
+        let keys = BTreeSet::from_iter(sealed.map(|label| (label.topic.clone(), label.to.clone())));
+        let found =
+            try_join_all(Vec::from_iter(keys.iter().map(|(topic, to)| self.addressees(topic, to)))).await?;
+        Ok(keys.into_iter().zip(found).collect())
+    }
+
     /// Those that anybody wants, with the place of each in the load.
     fn sign_all(
         &self,
         plan: Plan,
-        letters: Vec<(usize, Label, Transit)>,
+        letters: Vec<(usize, Label, Arc<StoredEvent>)>,
         directory: &Directory,
-    ) -> (Sorted, Vec<usize>, Vec<Refusal>) {
+    ) -> Result<(Sorted, Vec<usize>, Vec<Refusal>), BrokerError> {
         let (mut sorter, mut places) = (self.sorter(&plan), vec![Vec::new(); plan.legs.len()]);
         let (mut parcels, mut indexes, mut refusals) = (Vec::new(), Vec::new(), Vec::new());
         let is_anything_wanted = plan.legs.iter().any(|leg| !leg.summary.is_empty());
+        let mut thawed = self.broker.mappings().new_event();
         for (index, label, event) in letters {
             let addressees = directory.get(&(label.topic.clone(), label.to.clone()));
-            refusals.extend(
-                addressees.and_then(|it| it.shortfall.clone()).map(|detail| Refusal { index, detail }),
-            );
-            match is_anything_wanted.then(|| self.sign(&mut sorter, &label, &event, addressees)) {
-                Some(Ok(Some((parcel, legs)))) => {
+            let shortfall = addressees.and_then(|addressees| addressees.shortfall.clone());
+            refusals.extend(shortfall.map(|detail| Refusal { index, detail }));
+            let sealed_for = addressees.map(|addressees| addressees.members.as_slice());
+            if !is_anything_wanted || sealed_for.is_some_and(<[_]>::is_empty) {
+                continue;
+            }
+            thaw_into(&event, &mut thawed)?;
+            let legs =
+                if sealed_for.is_some() { sorter.by_label(&label) } else { sorter.by_event(&mut thawed) }
+                    .legs;
+            if legs.is_empty() {
+                continue;
+            }
+            match self.sign(&label, &self.broker.transit_as_it_is(&event, &thawed), sealed_for) {
+                Ok(parcel) => {
                     legs.into_iter().for_each(|leg| places[leg].push(parcels.len()));
                     parcels.push(parcel);
                     indexes.push(index);
                 }
-                Some(Err(detail)) => refusals.push(Refusal { index, detail }),
-                Some(Ok(None)) | None => {}
+                Err(detail) => refusals.push(Refusal { index, detail }),
             }
         }
         drop(sorter);
-        (Sorted { parcels, legs: plan.legs.into_iter().zip(places).collect() }, indexes, refusals)
+        Ok((Sorted { parcels, legs: plan.legs.into_iter().zip(places).collect() }, indexes, refusals))
     }
 
-    /// With the legs that want it, unless none does.
     fn sign(
         &self,
-        sorter: &mut Sorter<'_>,
         label: &Label,
         event: &Transit,
-        addressees: Option<&Addressees>,
-    ) -> Result<Option<(Parcel, Vec<usize>)>, String> {
-        let sealed_for = addressees.map(|addressees| addressees.members.as_slice());
-        let legs = match sealed_for {
-            Some([]) => return Ok(None),
-            Some(_) => sorter.by_label(label).legs,
-            None => sorter.by_content(&label.topic, event).legs,
-        };
-        if legs.is_empty() {
-            return Ok(None);
-        }
+        sealed_for: Option<&[Arc<Member>]>,
+    ) -> Result<Parcel, String> {
         let [label, content] = [serde_json::to_vec(label), serde_json::to_vec(event)]
             .map(|json| json.expect("all keys are strings"));
         let parcel = self.trust.sign(&label, &content, sealed_for)?;
         if parcel.size() > MOST_PARCEL_BYTES {
             return Err(format!("with its graph it is over the mesh's limit of {MOST_PARCEL_BYTES} bytes"));
         }
-        Ok(Some((parcel, legs)))
+        Ok(parcel)
     }
 
     /// If only a part of the range is still away, that part gets a journal of its own.

@@ -6,9 +6,8 @@ use super::Node;
 use super::trust::Member;
 use crate::broker::BrokerError;
 use crate::broker::gateways::{ERRORS, Miss, ORIGINAL_BYTES};
-use crate::broker::mesh::Signer;
+use crate::broker::mesh::{Signer, check_topic};
 use crate::broker::peers::{Refusal, Transit, is_the_events};
-use crate::graph::topic::normalize_destination;
 
 /// What reports call the mesh, where they name a source.
 const SOURCE: &str = "@mesh";
@@ -37,7 +36,7 @@ pub(super) fn publisher_of(member: &Member) -> String {
 fn runs(arrivals: Vec<Arrival>) -> Vec<Run> {
     let (mut runs, mut last) = (Vec::<Run>::new(), None);
     for Arrival { place, signer, topic, event } in arrivals {
-        let is_same = last.replace(signer.peer) == Some(signer.peer);
+        let is_same = last.replace(signer.clone()).is_some_and(|last| Arc::ptr_eq(&last, &signer));
         match runs.last_mut().filter(|run| is_same && run.topic == topic) {
             Some(run) => {
                 run.places.push(place);
@@ -55,26 +54,32 @@ fn runs(arrivals: Vec<Arrival>) -> Vec<Run> {
 }
 
 impl Node {
-    /// Gives the places of those that are to come again. What this broker will never take is reported here.
-    pub(super) async fn enter(self: &Arc<Self>, arrivals: Vec<Arrival>) -> Vec<usize> {
+    /// Gives the places of those that are to come again, unless all are. What this broker will never take is reported here.
+    pub(super) async fn enter(self: &Arc<Self>, arrivals: Vec<Arrival>) -> Option<Vec<usize>> {
         if arrivals.is_empty() {
-            return Vec::new();
+            return Some(Vec::new());
         }
-        let (all, node) = (Vec::from_iter(arrivals.iter().map(|arrival| arrival.place)), self.clone());
         // Its own task, since a write holds its uids until it is synced, though the caller has left.
-        tokio::spawn(async move { node.publish(runs(arrivals)).await }).await.ok().flatten().unwrap_or(all)
+        let node = self.clone();
+        tokio::spawn(async move { node.publish(runs(arrivals)).await }).await.ok()?
     }
 
     async fn publish(self: &Arc<Self>, runs: Vec<Run>) -> Option<Vec<usize>> {
         // All are queued before any is awaited, so that they share a sync.
         let queue = |node: &Arc<Self>| {
             let arrive = |Run { publisher, topic, events, .. }: &Run| {
-                if normalize_destination(topic).as_ref() != Ok(topic) {
-                    return Err(BrokerError::Invalid("its topic is none that a broker has".into()));
-                }
+                check_topic(topic)?;
                 node.broker.arrive(Some(publisher), topic, events)
             };
-            Ok(Vec::from_iter(runs.into_iter().map(|run| (arrive(&run), run))))
+            // After one that is to come again, the rest must not overtake it.
+            let mut is_stopped = false;
+            let in_order = |run: Run| {
+                let stopped = || Err(BrokerError::Unavailable("an earlier event waits".into()));
+                let arrived = if is_stopped { stopped() } else { arrive(&run) };
+                is_stopped |= arrived.as_ref().is_err_and(|error| !is_the_events(error));
+                (arrived, run)
+            };
+            Ok(Vec::from_iter(runs.into_iter().map(in_order)))
         };
         let mut unentered = Vec::new();
         for (arrived, Run { topic, places, events, .. }) in self.blocking(queue).await.ok()? {

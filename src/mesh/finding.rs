@@ -12,14 +12,14 @@ use tokio::time::Instant;
 
 use super::Node;
 use super::calls::{Answer, Call};
-use super::letter::TO;
 use super::node::Unanswered;
 use super::routing::{Leg, Range};
 use super::trust::{Card, Member};
+use crate::broker::mesh::TO;
 
 /// The header of a question that is not for an organisation.
 const FIND: &str = "mesh-find";
-const PATIENCE: Duration = Duration::from_secs(10);
+pub(super) const PATIENCE: Duration = Duration::from_secs(10);
 /// How long an organisation's brokers are taken to be the same.
 const RECIPIENTS_LIFE: Duration = Duration::from_secs(2);
 
@@ -74,8 +74,13 @@ pub(super) struct Recipients(Mutex<HashMap<(String, String), (Instant, Addressee
 
 impl Node {
     /// This broker may be among them. None if it has no fresh word from the mesh.
-    pub(super) async fn find(self: &Arc<Self>, topic: &str, question: &Question) -> Option<Findings> {
-        self.find_in(Range::ALL, topic, question, Instant::now() + PATIENCE).await
+    pub(super) async fn find(
+        self: &Arc<Self>,
+        topic: &str,
+        question: &Question,
+        patience: Duration,
+    ) -> Option<Findings> {
+        self.find_in(Range::ALL, topic, question, Instant::now() + patience.min(PATIENCE)).await
     }
 
     pub(super) async fn find_in(
@@ -131,13 +136,13 @@ impl Node {
         match (self.call_range(leg, deadline, call, read).await, question) {
             (Ok(findings), _) => findings,
             (Err(Unanswered::Busy), _) => Findings { is_unsure: true, ..Findings::default() },
-            (Err(Unanswered::Away), Question::Organisation(name)) => self.absent_of(name, leg.range),
+            (Err(Unanswered::Away), Question::Organisation(name)) => self.absent_of(name, leg.range).await,
             (Err(Unanswered::Away), _) => Findings::default(),
         }
     }
 
-    fn absent_of(&self, organisation: &str, range: Range) -> Findings {
-        let table = self.table.lock();
+    async fn absent_of(&self, organisation: &str, range: Range) -> Findings {
+        let table = self.table.lock().await;
         let records = table.records().filter(|record| range.has(record.contact.id));
         let mut found = Vec::from_iter(records.map(|record| Found {
             card: Card(record.card.clone()),
@@ -180,7 +185,7 @@ impl Node {
         if let Some((_, known)) = self.recipients.0.lock().get(&key).filter(|known| is_recent(known)) {
             return Ok(known.clone());
         }
-        let findings = self.find(topic, &Question::Organisation(organisation.into())).await;
+        let findings = self.find(topic, &Question::Organisation(organisation.into()), PATIENCE).await;
         let Findings { found, has_gap, .. } = findings
             .filter(|findings| !findings.is_unsure)
             .ok_or_else(|| format!("the brokers of {organisation:?} cannot be looked for now"))?;

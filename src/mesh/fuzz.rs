@@ -2,8 +2,10 @@
 
 use std::sync::LazyLock;
 
+use super::calls::{Answer, Call};
 use super::network::Address;
 use super::parcel::{Parcel, Parcels};
+use super::routing::{Contact, Id, Range, Table};
 use super::trust::Trust;
 pub(crate) use super::trust::fuzz::mesh_card;
 use crate::config::mesh::MeshSettings;
@@ -37,4 +39,27 @@ pub(crate) fn mesh_address(input: &[u8]) -> bool {
     assert_eq!(Address::from_bytes(&address.to_bytes()).unwrap(), address);
     address.at.iter().for_each(|place| assert_eq!(place.to_string().parse().ok().as_ref(), Some(place)));
     true
+}
+
+/// A call, an answer, or a stored table. Whatever a table is told, the ranges that it routes to stay disjoint.
+pub(crate) fn mesh_call(input: &[u8]) -> bool {
+    let (me, now) = (Contact { id: Id(u64::MAX), address: Default::default() }, 1_000_000);
+    let mut table = Table::new(me, Default::default(), 60_000, false, Default::default(), now);
+    let (call, answer, saved) = (Call::decode(input), Answer::decode(input), postcard::from_bytes(input));
+    let is_accepted = call.is_ok() || answer.is_ok() || saved.is_ok();
+    if let Ok(Call::Hello(hello)) = call {
+        table.answer(hello, now);
+    }
+    if let Ok(Answer::Report(report)) = answer {
+        table.hear(Id(u64::MAX - 1), &[], Some(report), now);
+    }
+    saved.into_iter().for_each(|saved| table.restore(saved, now));
+    table.errands(now);
+    table.plan(Range::ALL, now);
+    let legs = table.legs(Range::ALL, now);
+    for leg in &legs {
+        assert_eq!(legs.iter().filter(|other| other.range.covers(leg.range)).count(), 1);
+        assert!(leg.via.iter().all(|contact| leg.range.has(contact.id)));
+    }
+    is_accepted
 }

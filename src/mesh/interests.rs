@@ -66,21 +66,23 @@ impl Keeper {
             };
         } else if !added.is_empty() {
             let added = self.summarize(move |node| node.broker.summarize(&added)).await;
-            self.reading.iter_mut().for_each(|(_, _, since)| *since = union(since, &added));
-            self.subscriptions = union(&self.subscriptions, &added);
+            if let Some((_, _, since)) = &mut self.reading {
+                *since = union(since, &added).await;
+            }
+            self.subscriptions = union(&self.subscriptions, &added).await;
             // Each union near the limit blurs it more than one pass over all would.
             self.is_loose |= self.subscriptions.size() > Summary::MOST_BYTES / 2;
         }
         self.tighten().await;
         if is_outgrown || before != [self.subscriptions.digest(), self.markers.digest()] {
-            let summary = union(&self.subscriptions, &self.markers);
-            self.node.table.lock().set_summary(summary, clock::now());
+            let summary = union(&self.subscriptions, &self.markers).await;
+            self.node.table.lock().await.set_summary(summary, clock::now());
         }
     }
 
     async fn tighten(&mut self) {
         if let Some((read, began, since)) = self.reading.take_if(|(read, ..)| read.is_finished()) {
-            self.subscriptions = union(&read.await.unwrap_or_else(|_| Summary::everything()), &since);
+            self.subscriptions = union(&read.await.unwrap_or_else(|_| Summary::everything()), &since).await;
             self.rested = Instant::now() + (began.elapsed() * REST_FOR_WORK).max(LEAST_REST);
         }
         if self.is_loose && self.reading.is_none() && Instant::now() >= self.rested {
@@ -98,8 +100,9 @@ impl Keeper {
     }
 }
 
-fn union(one: &Summary, other: &Summary) -> Summary {
-    Summary::union(&[one.clone(), other.clone()])
+async fn union(one: &Summary, other: &Summary) -> Summary {
+    let parts = [one.clone(), other.clone()];
+    spawn_blocking(move || Summary::union(&parts)).await.unwrap_or_else(|_| Summary::everything())
 }
 
 fn or_everything(summary: Result<Summary, BrokerError>) -> Summary {

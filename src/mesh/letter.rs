@@ -4,17 +4,16 @@
 use serde::{Deserialize, Serialize};
 
 use super::parcel::Parcel;
-use crate::broker::Broker;
+use crate::broker::mesh::TO;
 use crate::broker::peers::Transit;
+use crate::broker::{Broker, clock};
 use crate::lift::{Document, Event, LiftError};
-use crate::store::Timestamp;
-
-/// The header that addresses an event to an organisation.
-pub(super) const TO: &str = "mesh-to";
+use crate::store::{StoredEvent, Timestamp, Uid};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Label {
     pub(super) topic: String,
+    pub(super) uid: Uid,
     /// After this no broker takes it, so that it cannot be played again for ever.
     pub(super) until: Timestamp,
     /// The organisations that it is sealed for.
@@ -23,6 +22,16 @@ pub(super) struct Label {
 }
 
 impl Label {
+    pub(super) fn for_event(broker: &Broker, event: &StoredEvent) -> Self {
+        let until = event.time.saturating_add(clock::millis(broker.settings.journal_limit));
+        Self { topic: event.topic.clone(), uid: event.uid, until, to: addressees(&event.headers) }
+    }
+
+    /// What a report calls the parcel.
+    pub(super) fn name(&self) -> String {
+        format!("{} {}", self.uid, self.topic)
+    }
+
     pub(super) fn of(parcel: &Parcel) -> Result<Self, String> {
         serde_json::from_slice(parcel.label()).map_err(|error| format!("its label cannot be read: {error}"))
     }
@@ -40,7 +49,9 @@ pub(super) fn addressees(headers: &[(String, String)]) -> Vec<String> {
 }
 
 pub(super) fn read_content(content: &[u8]) -> Result<Transit, String> {
-    serde_json::from_slice(content).map_err(|error| format!("its content cannot be read: {error}"))
+    // The error's own words may quote what was sealed, and go back through the relays.
+    serde_json::from_slice(content)
+        .map_err(|error| format!("its content cannot be read at byte {}", error.column()))
 }
 
 /// Makes an event that has only a topic and headers.

@@ -74,7 +74,7 @@ impl Node {
         let (mut saved, mut when) = (0, Instant::now());
         loop {
             sleep(duration(TICK)).await;
-            let edition = self.table.lock().edition();
+            let edition = self.table.lock().await.edition();
             if edition != saved || when.elapsed() > longest {
                 if self.blocking(|node| node.save(true)).await.is_ok() {
                     (saved, when) = (edition, Instant::now());
@@ -86,7 +86,7 @@ impl Node {
 
     /// It waits for the sync.
     pub(super) fn save(&self, even_unchanged: bool) -> Result<(), BrokerError> {
-        let (mut saved, table) = (self.memory.0.lock(), self.table.lock());
+        let (mut saved, table) = (self.memory.0.lock(), self.table.blocking_lock());
         if *saved == table.edition() && !even_unchanged {
             return Ok(());
         }

@@ -46,7 +46,7 @@ impl Node {
     /// It also deletes the journals that are done.
     pub(super) async fn measure(self: &Arc<Self>) {
         let measured = self.blocking(|node| {
-            let (meters, table, now) = (&node.meters, node.table.lock(), clock::now());
+            let (meters, table, now) = (&node.meters, node.table.blocking_lock(), clock::now());
             let away = table.legs(Range::ALL, now).iter().filter(|leg| leg.state == State::Away).count();
             meters.current.set(table.plan(Range::ALL, now).is_some().into());
             meters.ranges_away.set(away as i64);

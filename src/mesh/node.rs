@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::{Mutex, RwLock};
+use parking_lot::RwLock;
+use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep};
 
 use super::calls::{Answer, Call};
@@ -11,7 +12,8 @@ use super::finding::Recipients;
 use super::memory::Memory;
 use super::meters::Meters;
 use super::network::{Address, CallError, Network};
-use super::routing::{Contact, Id, Leg, Plan, Range, TICK, Table, Time};
+use super::requests::Waiting;
+use super::routing::{Contact, Id, Leg, PATIENCE, Plan, Range, TICK, Table, Time};
 use super::trust::Trust;
 use crate::broker::{Broker, BrokerError, clock};
 use crate::matcher::SummaryIndex;
@@ -27,6 +29,7 @@ pub(crate) struct Node {
     /// It has the table's summaries, as far as events have needed them.
     pub(super) index: RwLock<SummaryIndex>,
     pub(super) recipients: Recipients,
+    pub(super) waiting: Waiting,
     pub(super) memory: Memory,
     pub(super) meters: Meters,
 }
@@ -58,10 +61,18 @@ impl Node {
         done.unwrap_or_else(|error| Err(BrokerError::Unavailable(error.to_string())))
     }
 
-    pub(super) async fn plan(&self, range: Range) -> Option<Plan> {
+    /// For what may join summaries, which near their limit takes tens of milliseconds. None if the runtime is ending.
+    pub(super) async fn work_on_table<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&mut Table, Time) -> T + Send + 'static,
+    ) -> Option<T> {
+        self.blocking(|node| Ok(work(&mut node.table.blocking_lock(), clock::now()))).await.ok()
+    }
+
+    pub(super) async fn plan(self: &Arc<Self>, range: Range) -> Option<Plan> {
         let deadline = Instant::now() + PLAN_PATIENCE;
         loop {
-            let plan = self.table.lock().plan(range, clock::now());
+            let plan = self.work_on_table(move |table, now| table.plan(range, now)).await?;
             if plan.is_some() || Instant::now() >= deadline {
                 return plan;
             }
@@ -107,9 +118,13 @@ impl Node {
             match answer.map(&read) {
                 Ok(Some(answer)) => return Ok(answer),
                 Ok(None) => unanswered = Unanswered::Busy,
+                // It had too little time for its silence to say anything.
+                Err(_) if patience < duration(PATIENCE) && Instant::now() >= deadline => {
+                    return Err(Unanswered::Busy);
+                }
                 Err(error) => {
                     tracing::debug!(range = %leg.range, "a broker of the mesh did not answer: {error}");
-                    self.table.lock().fail(contact.id, clock::now());
+                    self.table.lock().await.fail(contact.id, clock::now());
                 }
             }
         }
@@ -118,7 +133,7 @@ impl Node {
 
     /// The table's own questions find a broker that hangs long before a large call would.
     async fn failure_of(&self, id: Id) {
-        while !self.table.lock().has_failed(id) {
+        while !self.table.lock().await.has_failed(id) {
             sleep(duration(TICK)).await;
         }
     }

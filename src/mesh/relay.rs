@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout_at};
 
 use super::Node;
 use super::calls::{Answer, Call};
@@ -59,13 +59,17 @@ impl Node {
         parcels: Vec<Parcel>,
         terms: Terms,
     ) -> Option<Receipt> {
-        let (plan, me) = (self.plan(range).await?, Range::only(self.table.lock().id()));
+        let (plan, me) = (self.plan(range).await?, Range::only(self.table.lock().await.id()));
         let (sorted, arrivals, refused) =
             self.blocking(move |node| Ok(node.sort(plan, parcels))).await.ok()?;
         let entering = async {
+            let all = Vec::from_iter(arrivals.iter().map(|arrival| arrival.place));
             match terms.queue_for(me) {
-                Some(queue) => (queue, arrivals.iter().map(|arrival| arrival.place).collect()),
-                None => (me, self.enter(arrivals).await),
+                Some(queue) => (queue, all),
+                // A disk that hangs here must not leave the whole range owed.
+                None => {
+                    (me, timeout_at(terms.deadline, self.enter(arrivals)).await.ok().flatten().unwrap_or(all))
+                }
             }
         };
         let ((mut receipt, absent), unentered) = tokio::join!(self.send_on(&sorted, &terms), entering);
@@ -193,7 +197,9 @@ impl Node {
         // After a restart, the table must know that somebody is in those ranges.
         let hold = move |node: &Arc<Self>| {
             node.save(false)?;
-            node.broker.hold_for_ranges(&holdings, |at| parcels[at].to_bytes())
+            let named =
+                |parcel: &Parcel| (Label::of(parcel).ok().map(|label| label.name()), parcel.to_bytes());
+            node.broker.hold_for_ranges(&holdings, |at| named(&parcels[at]))
         };
         self.blocking(hold).await
     }

@@ -1,18 +1,20 @@
 //! Discovery, and taking a request to one broker that handles it. It goes there directly, and the reply is the answer to that call.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use libp2p::PeerId;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 
 use super::Node;
 use super::calls::{Answer, Call};
-use super::finding::{Found, Question};
+use super::finding::{Found, PATIENCE, Question};
 use super::letter::{addressees, read_content};
-use super::network::{Address, CallError};
+use super::network::{Address, CallError, MOST_CALLS};
 use super::parcel::Parcels;
 use super::trust::Member;
 use super::view::spell;
@@ -24,6 +26,22 @@ use crate::store::{Envelope, Uid};
 /// By so much a request times out first at its caller's broker.
 const MARGIN: Duration = Duration::from_millis(250);
 const LONGEST_TIMEOUT: Duration = Duration::from_hours(25);
+
+/// At one broker. Each holds a call, and events and the table must have some left.
+const MOST_WAITING: usize = MOST_CALLS - 128;
+
+/// By broker: a token that each request which waits there has a share in.
+#[derive(Default)]
+pub(super) struct Waiting(Mutex<HashMap<PeerId, Arc<()>>>);
+
+impl Waiting {
+    fn place_at(&self, peer: PeerId) -> Option<Arc<()>> {
+        let mut all = self.0.lock();
+        all.retain(|_, token| Arc::strong_count(token) > 1);
+        let token = all.entry(peer).or_default();
+        (Arc::strong_count(token) <= MOST_WAITING).then(|| token.clone())
+    }
+}
 
 /// The readable part of a parcel. Neither kind can pass for the other, or for an event's label.
 #[derive(Serialize, Deserialize)]
@@ -95,24 +113,35 @@ impl Node {
         if !self.broker.shares(topic) {
             return (Vec::new(), false);
         }
-        match self.others(topic, Question::Handlers).await {
+        match self.others(topic, Question::Handlers, PATIENCE).await {
             // No marker leads to the readers of a broadcast topic, so all brokers are asked.
             (found, false) if found.is_empty() && !self.broker.is_request_topic(topic) => {
-                self.others(topic, Question::Readers).await
+                self.others(topic, Question::Readers, PATIENCE).await
             }
             found => found,
         }
     }
 
-    /// The other brokers that could take a request now.
-    pub(crate) async fn handlers_for(self: &Arc<Self>, request: &Envelope) -> Vec<Handler> {
-        let (mut handlers, _) = self.others(&request.topic, Question::Handlers).await;
+    /// The other brokers that could take a request now. None if it found none, and some could not be asked in time.
+    pub(crate) async fn handlers_for(
+        self: &Arc<Self>,
+        request: &Envelope,
+        timeout: Duration,
+    ) -> Option<Vec<Handler>> {
+        let found =
+            tokio::time::timeout(timeout, self.others(&request.topic, Question::Handlers, timeout / 2));
+        let (mut handlers, is_unsure) = found.await.ok()?;
         handlers.retain(|handler| handler.is_addressed_by(request));
-        handlers
+        Some(handlers).filter(|handlers| !(is_unsure && handlers.is_empty()))
     }
 
-    async fn others(self: &Arc<Self>, topic: &str, question: Question) -> (Vec<Handler>, bool) {
-        let Some(findings) = self.find(topic, &question).await else { return (Vec::new(), true) };
+    async fn others(
+        self: &Arc<Self>,
+        topic: &str,
+        question: Question,
+        patience: Duration,
+    ) -> (Vec<Handler>, bool) {
+        let Some(findings) = self.find(topic, &question, patience).await else { return (Vec::new(), true) };
         let checked = |Found { card, address }: &Found| {
             let (member, address) = (self.trust.check(card).ok()?, Address::from_bytes(address).ok()?);
             (member.peer == address.peer && member.peer != self.trust.me().peer)
@@ -178,6 +207,11 @@ impl Node {
         content: Bytes,
         Handler { member, address }: Handler,
     ) -> Result<Offer, String> {
+        let Some(_place) = self.waiting.place_at(member.peer) else {
+            return Ok(Offer::Passed(format!(
+                "{MOST_WAITING} requests of this broker wait, which is the limit"
+            )));
+        };
         let (uid, topic) = (departure.event.uid, departure.event.topic.clone());
         let timeout =
             Duration::from_millis((departure.deadline - clock::now()).max(0).unsigned_abs()) + MARGIN;
@@ -278,4 +312,18 @@ fn signed_by<T>(member: &Member, with: impl FnOnce(Signer<'_>) -> T) -> T {
 
 fn to_json(value: &impl Serialize) -> Vec<u8> {
     serde_json::to_vec(value).expect("all keys are strings")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn requests_leave_some_calls_to_each_broker_free() {
+        let (waiting, [one, other]) = (Waiting::default(), [(); 2].map(|()| PeerId::random()));
+        let mut places = Vec::from_iter(std::iter::from_fn(|| waiting.place_at(one)));
+        assert_eq!((places.len(), waiting.place_at(other).is_some()), (MOST_WAITING, true));
+        places.pop();
+        assert!(waiting.place_at(one).is_some());
+    }
 }

@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, Weak};
 
-use parking_lot::{Mutex, RwLock};
-use tokio::sync::mpsc;
+use parking_lot::RwLock;
+use tokio::sync::{Mutex, mpsc};
 use tokio::task::{JoinSet, spawn_blocking};
 
 use super::Node;
@@ -55,6 +55,7 @@ impl Mesh {
             table: Mutex::new(table),
             index: RwLock::default(),
             recipients: Default::default(),
+            waiting: Default::default(),
             memory: Default::default(),
         });
         let shares = settings.shares()?;

@@ -33,7 +33,7 @@ impl Node {
         if !summaries().all(|summary| index.has(summary)) {
             drop(index);
             let mut kept = Vec::from_iter(summaries().map(|summary| summary.digest()));
-            let table = self.table.lock();
+            let table = self.table.blocking_lock();
             kept.extend(table.legs(Range::ALL, clock::now()).iter().map(|leg| leg.summary.digest()));
             kept.extend(table.records().next().map(|own| own.summary.digest()));
             drop(table);
@@ -52,6 +52,11 @@ impl Sorter<'_> {
         self.wants(is_read)
     }
 
+    pub(super) fn by_event(&mut self, event: &mut Event) -> Wants {
+        self.index.matches(event, &mut self.wanted);
+        self.found(true)
+    }
+
     pub(super) fn by_label(&mut self, label: &Label) -> Wants {
         self.by_headers(&label.topic, &label.headers())
     }
@@ -66,6 +71,10 @@ impl Sorter<'_> {
         if is_read {
             self.index.matches(&mut self.event, &mut self.wanted);
         }
+        self.found(is_read)
+    }
+
+    fn found(&self, is_read: bool) -> Wants {
         let wants = |summary: &Summary| if is_read { self.wanted.by(summary) } else { !summary.is_empty() };
         Wants {
             is_own: self.plan.own.as_ref().is_some_and(wants),

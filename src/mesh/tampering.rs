@@ -19,8 +19,8 @@ use crate::store::Uid;
 const PATIENCE: Duration = Duration::from_secs(60);
 
 fn signed(by: &Trust, body: &str, until: i64) -> Vec<u8> {
-    let label = json!({"topic": "/shared/a", "until": until});
     let uid = Uid::generate_for(clock::now(), 0);
+    let label = json!({"topic": "/shared/a", "uid": uid, "until": until});
     let event =
         json!({"uid": uid, "id": body, "origin": "a", "hops": 1, "content_type": "text/plain", "body": body});
     by.sign(label.to_string().as_bytes(), event.to_string().as_bytes(), None).unwrap().to_bytes()

@@ -11,7 +11,7 @@ use super::Node;
 use super::calls::{Answer, Call};
 use super::network::Heard;
 use super::node::{contact_of, duration};
-use super::routing::{Errand, PATIENCE, TICK};
+use super::routing::{Errand, PATIENCE, TICK, Table};
 use crate::broker::clock;
 
 const CHORES: Duration = Duration::from_secs(1);
@@ -24,7 +24,7 @@ impl Node {
         while let Some(heard) = heard.recv().await {
             while calls.try_join_next().is_some() {}
             match heard {
-                Heard::Met(address) => self.table.lock().meet(&contact_of(&address), clock::now()),
+                Heard::Met(address) => self.table.lock().await.meet(&contact_of(&address), clock::now()),
                 Heard::Call { from, body, mut reply } => {
                     let node = self.clone();
                     calls.spawn(async move {
@@ -40,7 +40,7 @@ impl Node {
         let mut running = JoinSet::new();
         loop {
             while running.try_join_next().is_some() {}
-            let errands = self.table.lock().errands(clock::now());
+            let errands = self.work_on_table(Table::errands).await.unwrap_or_default();
             errands.into_iter().for_each(|errand| drop(running.spawn(self.clone().run_errand(errand))));
             sleep(duration(TICK)).await;
         }
@@ -55,7 +55,7 @@ impl Node {
                     Ok(Answer::Report(report)) => Some(report),
                     _ => None,
                 };
-                self.table.lock().hear(contact.id, &handed, report, clock::now());
+                self.table.lock().await.hear(contact.id, &handed, report, clock::now());
             }
         }
     }
@@ -64,9 +64,9 @@ impl Node {
         for round in 0_u32.. {
             sleep(CHORES).await;
             let address = self.network.address().to_bytes();
-            self.table.lock().set_address(address, clock::now());
+            self.table.lock().await.set_address(address, clock::now());
             if round.is_multiple_of(SWEEP_EVERY) {
-                self.table.lock().sweep();
+                self.table.lock().await.sweep();
             }
             self.measure().await;
         }

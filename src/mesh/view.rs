@@ -64,7 +64,7 @@ impl Node {
     pub(crate) fn view(&self) -> Result<View, BrokerError> {
         let held = self.broker.held_for_ranges()?.into_iter().filter(|(_, events)| *events > 0);
         let (waiting, peers) = (self.broker.mesh_backlog()?, self.peers());
-        let (me, table, now) = (self.trust.me(), self.table.lock(), clock::now());
+        let (me, table, now) = (self.trust.me(), self.table.blocking_lock(), clock::now());
         Ok(View {
             id: Some(me.peer.to_string()),
             organisation: me.organisation.clone(),
@@ -81,7 +81,7 @@ impl Node {
 
     /// In the order of their positions.
     fn peers(&self) -> Vec<Peer> {
-        let (connected, table) = (self.network.connected(), self.table.lock());
+        let (connected, table) = (self.network.connected(), self.table.blocking_lock());
         let mut known = BTreeMap::<Id, (Contact, Option<Card>, bool, Range)>::new();
         for record in table.records().skip(1) {
             let (id, card) = (record.contact.id, Some(Card(record.card.clone())));

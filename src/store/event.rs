@@ -117,6 +117,18 @@ pub(crate) struct Cause {
     /// Whether an earlier event of the chain is an error report.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_of_a_report: bool,
+    /// The chain's part at other brokers of a mesh.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) trail: Option<Box<Trail>>,
+}
+
+/// What ends a loop of rules that runs through several brokers.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Trail {
+    /// The first event of the chain, on another broker's word.
+    pub(crate) root: Uid,
+    /// Each stands for a store and a journal that the chain has gone through.
+    pub(crate) rules: Vec<u64>,
 }
 
 impl Cause {
@@ -131,12 +143,22 @@ impl Cause {
             chain.push((journal, event.position));
         }
         let (root, position, is_of_a_report) = (event.root(), event.position, event.follows_a_failure());
-        Self { root, position, chain, is_of_a_report, ..Self::outside(event.uid, journal) }
+        let trail = event.cause.as_ref().and_then(|cause| cause.trail.clone());
+        Self { root, position, chain, is_of_a_report, trail, ..Self::outside(event.uid, journal) }
     }
 
     /// For what is made of no event in the log.
     pub(crate) fn outside(uid: Uid, journal: RevisionId) -> Self {
-        Self { uid, root: uid, position: 0, journal, report: None, chain: Vec::new(), is_of_a_report: false }
+        Self {
+            uid,
+            root: uid,
+            position: 0,
+            journal,
+            report: None,
+            chain: Vec::new(),
+            is_of_a_report: false,
+            trail: None,
+        }
     }
 }
 

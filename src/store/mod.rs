@@ -22,7 +22,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub(crate) use entry::{Entry, Space, StoredEntry};
-pub(crate) use event::{Cause, Envelope, ReportSubject, StoredEvent, Summary, TopicMark, Via, Visit};
+pub(crate) use event::{Cause, Envelope, ReportSubject, StoredEvent, Summary, TopicMark, Trail, Via, Visit};
 pub(crate) use matched::Matched;
 pub(crate) use pack::{NewEvent, Pack, Packer};
 pub(crate) use record::{

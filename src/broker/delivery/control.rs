@@ -127,6 +127,10 @@ impl Broker {
         })
     }
 
+    pub(in crate::broker) fn has_given_up(&self, journal: RevisionId) -> Result<bool, BrokerError> {
+        Ok(self.written_counts(journal)?.failed > 0)
+    }
+
     pub(super) fn written_counts(&self, journal: RevisionId) -> Result<Counts, BrokerError> {
         self.stored_count(journal, COUNTS)
     }

@@ -133,7 +133,7 @@ impl Destination {
     ) -> Result<Parcel, BrokerError> {
         let all = std::iter::once(first).chain(followers);
         if let Self::Mesh(to) = self {
-            return mesh::pack(&to[MESH_SCHEME.len()..], all, broker).map(Parcel::Mesh);
+            return Ok(Parcel::Mesh(mesh::pack(&to[MESH_SCHEME.len()..], all, broker)));
         }
         // The first call reads files, which `send` must not.
         let _ = broker.delivery.outbound.client();

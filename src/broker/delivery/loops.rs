@@ -32,6 +32,8 @@ struct Counts {
     reentries: Recent<Uid>,
     branches: Recent<Position>,
     stopped: Recent<(RevisionId, Position)>,
+    /// By rule and first event: the re-entries that came round by other brokers of a mesh, where no branch can be seen.
+    returns: Recent<(RevisionId, Uid)>,
     /// Only in a cluster: each re-entry, by its rule and its event.
     counted: Recent<(RevisionId, Position)>,
 }
@@ -105,6 +107,15 @@ impl Broker {
         outputs: usize,
     ) -> Option<Unsent> {
         let (limit, cause) = (self.settings.reentries, event.cause.as_ref()?);
+        if let Some(root) = self.returned_to(journal, cause)
+            && self.delivery.loops.0.lock().returns.count((journal, root)) > limit
+        {
+            let detail = format!(
+                "rules at several brokers are in a loop that has come back to this one more than {limit} times for \
+                 one event (`limits.reentries`), and it takes no more of what comes of that event"
+            );
+            return Some(Unsent::Failed(Stage::Loop, detail));
+        }
         self.delivery
             .loops
             .refuses(journal, cause, outputs, limit, self.hint(journal, event.position, cause))

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::destination::{Answer, Outcome};
-use crate::broker::mesh::{Carrier, Load, Outgoing};
+use crate::broker::Broker;
+use crate::broker::mesh::{Carrier, Load};
 use crate::broker::notification::Notification;
-use crate::broker::{Broker, BrokerError, clock};
 
 pub(super) struct Consignment {
     carrier: Option<Arc<dyn Carrier>>,
@@ -17,22 +17,13 @@ pub(super) fn pack<'a>(
     range: &str,
     notifications: impl Iterator<Item = &'a Notification>,
     broker: &Broker,
-) -> Result<Consignment, BrokerError> {
-    let outgoing = |notification: &Notification| {
-        Ok(Outgoing {
-            topic: notification.event.topic.clone(),
-            until: notification.event.time.saturating_add(clock::millis(broker.settings.journal_limit)),
-            event: broker.transit(notification)?,
-        })
-    };
+) -> Consignment {
+    let events = notifications.map(|notification| notification.event.clone());
     let load = match range {
-        "" => Load::Published(notifications.map(outgoing).collect::<Result<_, BrokerError>>()?),
-        _ => Load::Held {
-            range: range.into(),
-            parcels: notifications.map(|it| it.event.body.clone()).collect(),
-        },
+        "" => Load::Published(events.collect()),
+        _ => Load::Held { range: range.into(), parcels: events.map(|event| event.body.clone()).collect() },
     };
-    Ok(Consignment { carrier: broker.mesh.carrier(), load })
+    Consignment { carrier: broker.mesh.carrier(), load }
 }
 
 pub(super) async fn send(Consignment { carrier, load }: Consignment) -> Answer {

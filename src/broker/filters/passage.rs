@@ -161,14 +161,12 @@ impl<'a> Passage<'a> {
         let headers = output.headers_over(&cloudevents::headers_for_new_body(&old.headers));
         // Else a user could put words of their own under the name of any publisher whom they can read.
         let publisher = if self.sender == ANONYMOUS { old.publisher.as_deref() } else { Some(self.sender) };
-        // What it makes, nobody has signed.
-        let publisher = publisher.filter(|name| Signer::named(name).is_none());
         // With no id, which a CloudEvent would refuse.
         let document = Document::new(body)
             .content_type(content_type)
             .topic(old.topic.as_str())
             .time(clock::system_time(old.time))
-            .publisher(publisher)
+            .publisher(Signer::left_out(publisher))
             .headers(&headers)
             .mapping(mapping.as_deref());
         let unread = |error: LiftError| match error.kind() {

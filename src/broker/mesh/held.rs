@@ -24,11 +24,11 @@ pub(crate) struct Holding {
 }
 
 impl Broker {
-    /// It waits for the sync. A parcel is stored once, however many ranges are owed it.
+    /// It waits for the sync. A parcel is stored once, however many ranges are owed it. `parcel` gives its id and bytes.
     pub(crate) fn hold_for_ranges(
         self: &Arc<Self>,
         holdings: &[Holding],
-        parcel: impl Fn(usize) -> Vec<u8>,
+        parcel: impl Fn(usize) -> (Option<String>, Vec<u8>),
     ) -> Result<(), BrokerError> {
         self.writer.check_room()?;
         let _holding = self.mesh.holding.read();
@@ -50,11 +50,11 @@ impl Broker {
         for (count, (at, mut journals)) in owed.into_iter().enumerate() {
             journals.sort_unstable();
             journals.dedup();
-            let (uid, matches, body) =
-                (Uid::generate_for(time, count), Matched::of(&mut journals), &parcel(at));
+            let (uid, matches) = (Uid::generate_for(time, count), Matched::of(&mut journals));
+            let (id, body) = &parcel(at);
             packer.push(
                 &envelope,
-                NewEvent { uid, id: None, graph: &graph, body, fingerprint: [0; 32], matches },
+                NewEvent { uid, id: id.as_deref(), graph: &graph, body, fingerprint: [0; 32], matches },
             );
         }
         let bytes = packer.size();
@@ -103,15 +103,28 @@ impl Broker {
         Ok(queues)
     }
 
-    /// Deletes the journals that are empty, and gives the number of parcels in the others.
+    /// Deletes the journals that are done, and gives the number of parcels in the others.
     pub(crate) fn sweep_held(&self) -> Result<u64, BrokerError> {
-        let mut held = self.held_for_ranges()?;
-        if held.iter().any(|(_, count)| *count == 0) {
+        let (waiting, done) = self.survey_held()?;
+        if !done.is_empty() {
             let _alone = self.mesh.holding.write();
-            held = self.held_for_ranges()?;
-            let empty = held.iter().filter(|(_, count)| *count == 0);
-            self.unsubscribe(OWNER, &Vec::from_iter(empty.map(|(range, _)| format!("{HELD}{range}"))))?;
+            self.unsubscribe(OWNER, &self.survey_held()?.1)?;
         }
-        Ok(held.iter().map(|(_, count)| count).sum())
+        Ok(waiting)
+    }
+
+    /// One that has given a parcel up is not done while that could be sent again.
+    fn survey_held(&self) -> Result<(u64, Vec<String>), BrokerError> {
+        let (mut waiting, mut done) = (0, Vec::new());
+        let since = clock::now().saturating_sub(clock::millis(self.settings.journal_limit));
+        for (_, journal) in self.range_journals()? {
+            let (backlog, is_recent) =
+                (self.backlog(&journal)?, journal.last_error.as_ref().is_some_and(|it| it.time > since));
+            waiting += backlog;
+            if backlog == 0 && !(is_recent && self.has_given_up(journal.journal)?) {
+                done.push(journal.name.id);
+            }
+        }
+        Ok((waiting, done))
     }
 }

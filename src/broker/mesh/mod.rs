@@ -4,6 +4,7 @@
 mod held;
 mod interests;
 mod signer;
+mod trail;
 
 use std::sync::{Arc, OnceLock, Weak};
 
@@ -14,17 +15,20 @@ pub(crate) use interests::{Interests, News};
 use parking_lot::RwLock;
 use serde_json::json;
 pub(crate) use signer::Signer;
+pub(super) use trail::cause_from;
 
-use super::peers::{Refusal, Transit};
+use super::peers::Refusal;
 use super::reports::is_under_errors;
 use super::subscriptions::stored_pattern;
 use super::{Broker, BrokerError, IfExists, clock};
-use crate::graph::topic::{is_mailbox, is_metadata, topic_matches};
+use crate::graph::topic::{is_mailbox, is_metadata, normalize_destination, topic_matches};
 use crate::pattern::{MESH_SCHEME, Subscription};
-use crate::store::{Entry, Envelope, Name, Record, RevisionId, Space, Timestamp};
+use crate::store::{Entry, Envelope, Name, Record, RevisionId, Space, StoredEvent};
 
 /// Owns the mesh's journals. Nobody can sign in or act as it.
 pub(super) const OWNER: &str = "@mesh";
+/// The header that addresses an event to an organisation.
+pub(crate) const TO: &str = "mesh-to";
 /// The id of the journal of what leaves.
 const OUT: &str = "mesh";
 
@@ -36,19 +40,12 @@ pub(crate) trait Carrier: Send + Sync {
 }
 
 pub(crate) enum Load {
-    Published(Vec<Outgoing>),
+    Published(Vec<Arc<StoredEvent>>),
     /// As they were [held](Broker::hold_for_ranges).
     Held {
         range: String,
         parcels: Vec<Bytes>,
     },
-}
-
-pub(crate) struct Outgoing {
-    pub(crate) topic: String,
-    /// When its journal would give it up.
-    pub(crate) until: Timestamp,
-    pub(crate) event: Transit,
 }
 
 #[derive(Default)]
@@ -145,6 +142,26 @@ impl Broker {
         let entries = vec![Entry::set(Space::Broker, note_key(name), note)];
         self.writer.submit(Record { entries, ..Record::default() }).wait()
     }
+}
+
+/// For a topic that another broker names.
+pub(crate) fn check_topic(topic: &str) -> Result<(), BrokerError> {
+    match normalize_destination(topic).is_ok_and(|normal| normal == topic) {
+        true => Ok(()),
+        false => Err(BrokerError::Invalid("its topic is none that a broker has".into())),
+    }
+}
+
+/// What is made of an event is for the same organisations, unless it names its own.
+pub(super) fn keep_addressees(
+    of: &[(String, String)],
+    mut headers: Vec<(String, String)>,
+) -> Vec<(String, String)> {
+    let is_address = |(name, _): &&(String, String)| name.eq_ignore_ascii_case(TO);
+    if !headers.iter().any(|header| is_address(&header)) {
+        headers.extend(of.iter().filter(is_address).cloned());
+    }
+    headers
 }
 
 fn note_key(name: &str) -> String {

@@ -24,6 +24,11 @@ impl<'a> Signer<'a> {
         Some(Self { broker: parts.next()?, organisation: parts.next() })
     }
 
+    /// The publisher of what was made of an event with this one. Nobody has signed that.
+    pub(in crate::broker) fn left_out(publisher: Option<&'a str>) -> Option<&'a str> {
+        publisher.filter(|name| Self::named(name).is_none())
+    }
+
     pub(crate) fn publisher(self) -> String {
         match self.organisation {
             Some(organisation) => format!("{PREFIX}{}/{organisation}", self.broker),

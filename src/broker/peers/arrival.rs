@@ -5,7 +5,7 @@ use super::{Refusal, Transit};
 use crate::broker::access::{ANONYMOUS, Action};
 use crate::broker::drafts::{Drafter, Drafts, Scratch};
 use crate::broker::knowledge::Index;
-use crate::broker::mesh::Signer;
+use crate::broker::mesh::{Signer, cause_from};
 use crate::broker::publish::MAX_EVENTS;
 use crate::broker::room::Share;
 use crate::broker::writer::{Commit, Write};
@@ -168,6 +168,7 @@ impl Dock<'_> {
         let publication = Publication {
             mapping: self.settings.mapping.clone(),
             publisher: self.publisher.map(str::to_owned),
+            cause: transit.trail.as_deref().filter(|_| self.is_from_mesh).map(cause_from),
             ..transit.publication(self.topic)
         };
         let mut drafter = Drafter::new(broker, &publication, self.time, 1);

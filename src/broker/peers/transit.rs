@@ -7,9 +7,9 @@ use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
 
 use crate::broker::{Broker, BrokerError, Cursor, Notification, Publication};
-use crate::lift::{Mapped, cloudevents};
+use crate::lift::{Event, Mapped, cloudevents};
 use crate::rules;
-use crate::store::{Envelope, Timestamp, Uid};
+use crate::store::{Envelope, StoredEvent, Timestamp, Trail, Uid};
 use crate::support::Capped;
 
 pub(crate) const MEDIA_TYPE: &str = "application/vnd.triplewire.events+json";
@@ -91,6 +91,9 @@ pub(crate) struct Transit {
     /// Why its subscription's output could not be worked out.
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<String>,
+    /// It counts only in a mesh.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) trail: Option<Box<Trail>>,
 }
 
 impl Transit {
@@ -150,10 +153,6 @@ impl Transit {
         }
     }
 
-    pub(crate) fn headers(&self) -> &[(String, String)] {
-        &self.headers.0
-    }
-
     /// For an error report, which leaves out a large body.
     pub(crate) fn abridged(self, most_bytes: usize) -> Self {
         let fits = |text: &String| text.len() <= most_bytes;
@@ -188,20 +187,35 @@ impl Broker {
         BASE64_STANDARD.encode(serde_json::to_vec(&self.labels(notification)).expect("all keys are strings"))
     }
 
-    fn labels(&self, notification: &Notification) -> Transit {
-        let event = &notification.event;
-        let mut transit = Transit {
+    /// For the mesh. `thawed` is the same event.
+    pub(crate) fn transit_as_it_is(&self, event: &StoredEvent, thawed: &Event) -> Transit {
+        Transit { mapping: thawed.mapped(), trail: self.trail_of(event), ..self.labels_of(event) }
+            .with_body(&event.body)
+    }
+
+    fn labels_of(&self, event: &StoredEvent) -> Transit {
+        Transit {
             uid: event.uid,
             id: Some(event.id.clone()),
             origin: self.origin_of(event),
             hops: event.hops.saturating_add(1),
             expires: event.expires,
             headers: Capped(event.headers.clone()),
-            content_type: notification.payload().0.to_owned(),
+            content_type: event.content_type.clone(),
             mapping: None,
             body: None,
             body_base64: None,
+            error: None,
+            trail: None,
+        }
+    }
+
+    fn labels(&self, notification: &Notification) -> Transit {
+        let event = &notification.event;
+        let mut transit = Transit {
+            content_type: notification.payload().0.to_owned(),
             error: notification.error().map(str::to_owned),
+            ..self.labels_of(event)
         };
         if notification.made().is_some() {
             let Cursor { store, journal, .. } = notification.cursor;

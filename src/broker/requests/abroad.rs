@@ -11,7 +11,7 @@ use super::request::{Fault, FaultKind, Outcome, decode_outcome, encode_outcome};
 use super::table::Ticket;
 use crate::broker::cursor::LIVE;
 use crate::broker::drafts::{Drafter, Scratch};
-use crate::broker::mesh::Signer;
+use crate::broker::mesh::{Signer, check_topic};
 use crate::broker::peers::{Holds, Transit};
 use crate::broker::room::Share;
 use crate::broker::writer::{Commit, Write};
@@ -115,6 +115,7 @@ impl Broker {
 
     fn enter_request(&self, publication: &Publication, transit: &Transit) -> Result<Entered, BrokerError> {
         let (topic, time) = (&publication.topic, clock::now());
+        check_topic(topic)?;
         if !self.shares(topic) || !self.topics.is_for_requests(topic) {
             return Err(BrokerError::Invalid(format!("{topic} is no shared request topic there")));
         }

@@ -9,6 +9,7 @@ use foldhash::{HashMap, HashSet};
 use super::fan::{Fan, Leg, onward};
 use crate::broker::drafts::{Drafts, Members};
 use crate::broker::duplicates::{Judged, Sightings};
+use crate::broker::mesh::Signer;
 use crate::graph::topic::is_mailbox;
 use crate::store::{
     Envelope, MatchSet, Matched, Pack, Packer, RevisionId, Store, StoreError, TopicMark, Uid, Version,
@@ -34,11 +35,13 @@ pub(in crate::broker) struct Walker<'a> {
     store: &'a dyn Store,
     /// Of the arrivals so far, which the store does not know of yet.
     histories: HashMap<Uid, History>,
+    /// Of those that came through the mesh and have ids.
+    origins: HashMap<Uid, Option<String>>,
 }
 
 impl<'a> Walker<'a> {
     pub(in crate::broker) fn new(store: &'a dyn Store) -> Self {
-        Self { store, histories: HashMap::default() }
+        Self { store, histories: HashMap::default(), origins: HashMap::default() }
     }
 
     /// Walks the fans of the drafts that are no repeats. Arrivals are judged here, each by itself.
@@ -58,6 +61,16 @@ impl<'a> Walker<'a> {
             let (uid, first) = (member.uid, &*pack.envelope);
             let has_been_here = drafts.are_arrivals && !is_mailbox(&first.topic);
             let mut history = if has_been_here { self.history(uid)? } else { History::default() };
+
+            if let Some(id) = pack.own_id(member).filter(|_| Signer::of(first).is_some()) {
+                self.origins.insert(uid, first.origin.clone());
+                let version = Version { fingerprint: member.fingerprint, uid };
+                for topic in std::iter::once(first.topic.as_str()).chain(fan.topics()) {
+                    if self.is_a_return(sightings.latest((topic, id)), version, first)? {
+                        sightings.forget((topic, id));
+                    }
+                }
+            }
 
             // The uid of what the event repeats in a topic, if it does.
             let mut repeated = |topic: &'d str, topics: &mut Option<HashSet<TopicMark>>| {
@@ -83,6 +96,25 @@ impl<'a> Walker<'a> {
             }
         }
         Ok(walks)
+    }
+
+    /// The mesh brings only the versions that are wanted here. So one that is like the latest is a change back,
+    /// since its origin let it through, unless the latest is known to be another origin's.
+    fn is_a_return(
+        &self,
+        latest: Option<Version>,
+        version: Version,
+        event: &Envelope,
+    ) -> Result<bool, StoreError> {
+        let is_alike =
+            |latest: &Version| latest.fingerprint == version.fingerprint && latest.uid != version.uid;
+        let Some(latest) = latest.filter(is_alike) else { return Ok(false) };
+        Ok(match self.origins.get(&latest.uid) {
+            Some(origin) => *origin == event.origin,
+            None => {
+                self.store.event_by_uid(latest.uid, &|_| true)?.is_none_or(|kept| kept.origin == event.origin)
+            }
+        })
     }
 
     fn history(&mut self, uid: Uid) -> Result<History, StoreError> {

@@ -33,7 +33,7 @@ use crate::config::mesh::MeshSettings;
 
 const MOST_CONNECTIONS: u32 = 2048;
 /// Under way to one peer.
-const MOST_CALLS: usize = 1024;
+pub(super) const MOST_CALLS: usize = 1024;
 /// On one connection: calls each way, and word of those that were given up.
 const MOST_STREAMS: usize = 3 * MOST_CALLS;
 const UNREAD_CALLS: usize = 4096;

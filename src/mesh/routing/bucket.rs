@@ -59,6 +59,8 @@ pub(super) struct Bucket {
     confirmed: Option<(Id, Time)>,
     asked: Time,
     has_news: bool,
+    /// Since when it has been away with an aggregate that no contact has confirmed lately, as after a restart.
+    suspected: Option<Time>,
     /// Until when its brokers take the table's own side to be large.
     pub(super) sees_crowd_until: Time,
 }
@@ -137,6 +139,20 @@ impl Bucket {
         true
     }
 
+    /// It has just been found away.
+    pub(super) fn suspect(&mut self, now: Time) {
+        let is_fresh = self.confirmed.is_some_and(|(_, then)| is_within(then, now, STALE));
+        self.suspected = (self.aggregate.is_some() && !is_fresh).then_some(now);
+    }
+
+    /// Whether a neighbour may have a later aggregate, and has not been asked for it since this one was found away.
+    pub(super) fn is_suspect(&self, neighbour: &Self, now: Time) -> bool {
+        let has_told = |since| {
+            neighbour.asked > since && neighbour.confirmed.is_some_and(|(_, then)| then >= neighbour.asked)
+        };
+        self.suspected.is_some_and(|since| is_within(since, now, STALE) && !has_told(since))
+    }
+
     /// The next question need not wait for its turn.
     pub(super) fn hurry(&mut self) {
         self.has_news = true;
@@ -181,7 +197,7 @@ impl Bucket {
             (link.heard, link.failed, link.is_asked, link.is_unsure) = (Some(now), None, false, !is_sure);
         }
         if is_sure {
-            self.confirmed = Some((id, now));
+            (self.confirmed, self.suspected) = (Some((id, now)), None);
             self.links.iter_mut().for_each(|link| link.is_unsure = false);
         }
     }

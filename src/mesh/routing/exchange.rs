@@ -87,7 +87,7 @@ impl Table {
         for stamp in &stamps {
             let at = me.depth_of(stamp.id);
             let is_wanted = at <= depth && self.buckets[at].aggregate.is_none();
-            if !self.prolong(*stamp) && is_wanted && stamp.until > now {
+            if !self.prolong(*stamp, now) && is_wanted && stamp.until > now {
                 self.buckets[depth].hurry();
             }
         }
@@ -185,7 +185,7 @@ impl Table {
         }
         records.into_iter().for_each(|record| self.merge(record, now));
         for stamp in stamps {
-            self.prolong(stamp);
+            self.prolong(stamp, now);
         }
         for (at, aggregate) in lent.into_iter().filter(|(at, _)| usize::from(*at) < depth) {
             let bucket = &mut self.buckets[usize::from(at)];

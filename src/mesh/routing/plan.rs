@@ -25,10 +25,14 @@ impl Table {
     /// None while the table might miss a subscription that is in force there.
     pub(crate) fn plan(&self, range: Range, now: Time) -> Option<Plan> {
         let depth = range.first_bucket_at(self.id()).min(self.nearest_live().unwrap_or(0));
-        (self.is_sure_from(depth, now) && !self.is_lost(now)).then(|| Plan {
-            own: range.has(self.id()).then(|| self.own.summary.clone()),
-            legs: self.legs(range, now),
+        (self.is_sure_from(depth, now) && !self.is_lost(now) && !self.awaits_a_loan(depth, now)).then(|| {
+            Plan { own: range.has(self.id()).then(|| self.own.summary.clone()), legs: self.legs(range, now) }
         })
+    }
+
+    fn awaits_a_loan(&self, depth: usize, now: Time) -> bool {
+        let Some(nearest) = self.nearest_live() else { return false };
+        self.buckets[depth..nearest].iter().any(|bucket| bucket.is_suspect(&self.buckets[nearest], now))
     }
 
     /// As far as they are known.

@@ -10,6 +10,9 @@ use super::messages::{Contact, Record, Stamp};
 use super::{Id, Range, STALE, Time, Unions, is_within};
 use crate::matcher::Summary;
 
+/// Ten years past the clock. With no bound, a false record could have a version that its broker cannot outbid.
+const FURTHEST_VERSION: Time = 3650 * 86_400_000;
+
 pub(crate) struct Table {
     pub(super) own: Record,
     /// By depth, as far as any has been needed.
@@ -100,6 +103,7 @@ impl Table {
         let was_away = bucket.state(now) == State::Away;
         bucket.fail(id, was_asked, now);
         if !was_away && bucket.state(now) == State::Away {
+            bucket.suspect(now);
             self.has_news = true;
             // The nearest neighbour may know of others there.
             self.nearest_live().into_iter().for_each(|depth| self.buckets[depth].hurry());
@@ -128,20 +132,25 @@ impl Table {
     /// Takes a record if it is newer than any of its broker's.
     pub(super) fn merge(&mut self, record: Record, now: Time) {
         let stamp = record.stamp();
-        if self.prolong(stamp) || stamp.until <= now {
+        if self.prolong(stamp, now) || stamp.until <= now {
             return;
         }
         let Some(bucket) = self.bucket_of(stamp.id) else { return };
         let contact = record.contact.clone();
         let old = bucket.records.iter().position(|old| old.contact.id == stamp.id);
         let old = old.map(|at| bucket.records.swap_remove(at));
-        bucket.records.push(record);
+        // Others count on the old end to tell when a range may have become small.
+        let until = old.as_ref().map_or(record.until, |old| old.until.max(record.until));
+        bucket.records.push(Record { until, ..record });
         self.learn(&contact, if old.is_some() { Evidence::Direct } else { Evidence::Hearsay }, now);
         self.note_change();
     }
 
-    /// Says whether the table has that version, or a later one.
-    pub(super) fn prolong(&mut self, Stamp { id, version, until }: Stamp) -> bool {
+    /// Says whether the table has no use for that version.
+    pub(super) fn prolong(&mut self, Stamp { id, version, until }: Stamp, now: Time) -> bool {
+        if version > now.saturating_add(FURTHEST_VERSION) {
+            return true;
+        }
         if id == self.id() {
             // It is from before the clock was set back.
             if version > self.own.version {

@@ -5,6 +5,8 @@ use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
 use super::*;
+use crate::lift::{Document, Event, Mappings};
+use crate::matcher::{SummaryIndex, Wanted};
 
 const LIFE: Time = 600_000;
 
@@ -133,4 +135,36 @@ fn a_range_is_read_as_it_is_shown() {
         assert_eq!(Range::parse(bits).unwrap().to_string(), bits);
     }
     assert_eq!([Range::parse("+1"), Range::parse("2"), Range::parse(&"0".repeat(65))], [None; 3]);
+}
+
+#[test]
+fn a_broker_that_leaves_with_a_shorter_life_does_not_leave_its_side_in_doubt() {
+    let side = Vec::from_iter((1..=FEW as u64 + 1).map(|at| at << 56));
+    let mut world = World::of(side.iter().copied().chain([u64::MAX]));
+    let (leaving, now) = (Id(side[0]), world.now);
+    let table = world.up(leaving).unwrap();
+    table.life = 1000;
+    table.set_address(Bytes::from("elsewhere"), now);
+    world.run(2000);
+    world.down.push(leaving);
+    world.run(20_000);
+    assert_eq!(world.check(Id(side[1])), [leaving]);
+}
+
+/// Every later version must read it. Broker 0 has nine others in one range and one in another, each wanting its own topic.
+#[test]
+fn a_stored_table_of_the_first_format_routes_as_it_did() {
+    let stored = std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/mesh-1/table")).unwrap();
+    let mut table = Table::new(contact(Id(0)), Bytes::new(), LIFE, true, Arc::default(), 1_000_000);
+    table.restore(postcard::from_bytes(&stored[1..]).unwrap(), 1_000_000);
+    let (legs, mut index) = (table.legs(Range::ALL, 1_000_000), SummaryIndex::default());
+    legs.iter().for_each(|leg| index.insert(&leg.summary));
+    let ranges_wanting = |topic: &str| {
+        let (mut event, mut wanted) = (Event::default(), Wanted::default());
+        event.adopt(&Mappings::default(), &Document::new("{}").topic(topic), None).unwrap();
+        index.matches(&mut event, &mut wanted);
+        Vec::from_iter(legs.iter().filter(|leg| wanted.by(&leg.summary)).map(|leg| leg.range.to_string()))
+    };
+    assert_eq!(["/1", "/2", "/10", "/11"].map(ranges_wanting), [vec!["01"], vec!["1"], vec!["1"], vec![]]);
+    assert_eq!((stored[0], table.records().count(), table.contacts().count() > 2), (1, 2, true));
 }

@@ -137,8 +137,8 @@ fn organisation(certificate: &X509Certificate) -> Result<Option<String>, String>
 fn explain(error: Error) -> String {
     match error {
         Error::UnsupportedCertVersion => {
-            "the certificate is of X.509 version 1, which `openssl x509 -req` makes when it is given no \
-             extension; issue it again with one, such as basicConstraints=CA:FALSE"
+            "a certificate of the chain is of X.509 version 1, which `openssl x509 -req` makes when it is given no \
+             extension; issue it again with basicConstraints=CA:FALSE, or CA:TRUE for an intermediate one"
                 .into()
         }
         // The second comes of an authority that has only the name of ours.
@@ -148,9 +148,11 @@ fn explain(error: Error) -> String {
                 .into()
         }
         Error::CaUsedAsEndEntity => {
-            "the certificate is an authority's (CA:TRUE), and a broker needs one that an authority has issued"
+            "the certificate is an authority's (CA:TRUE), and a broker needs one that an authority has issued, \
+             first in its file"
                 .into()
         }
+        Error::EndEntityUsedAsCa => "an intermediate certificate lacks basicConstraints=CA:TRUE".into(),
         Error::CertNotValidYet { not_before, .. } => {
             format!(
                 "the certificate is not valid until {}; are the clocks right?",
@@ -163,7 +165,7 @@ fn explain(error: Error) -> String {
         Error::UnsupportedSignatureAlgorithmContext(_)
         | Error::UnsupportedSignatureAlgorithmForPublicKeyContext(_) => format!(
             "the certificate is from none of the authorities (--mesh-authority), or is not signed with SHA-2 \
-             and {KINDS_OF_KEY}"
+             (SHA-512 only with RSA) and {KINDS_OF_KEY}"
         ),
         error => format!("the certificate is not valid: {error}"),
     }

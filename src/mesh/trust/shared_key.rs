@@ -28,7 +28,10 @@ impl SharedKey {
         let (name, mut bytes) = (path.display(), Vec::new());
         File::open(path)
             .and_then(|file| file.take(MOST_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
-            .map_err(|error| format!("cannot read the mesh's key {name}: {error}"))?;
+            .map_err(|error| {
+                // It may be the key itself, given by mistake.
+                format!("cannot read the file that --mesh-key (mesh.key) names: {error}")
+            })?;
         if bytes.len() > MOST_FILE_BYTES {
             return Err(format!("the mesh's key {name} has more than {MOST_FILE_BYTES} bytes"));
         }

@@ -202,7 +202,10 @@ fn settings_are_refused_with_their_flag() {
     }
     for (settings, cause) in [
         (MeshSettings { key: None, ..listen("/ip4/127.0.0.1/tcp/0") }, "give --mesh-key, or"),
-        (MeshSettings { key: Some("absent".into()), ..keyed.clone() }, "cannot read the mesh's key absent"),
+        (
+            MeshSettings { key: Some("absent".into()), ..keyed.clone() },
+            "cannot read the file that --mesh-key",
+        ),
         (MeshSettings { share: vec!["/a/#/b".into()], ..keyed.clone() }, "--mesh-share"),
         (
             MeshSettings { advertise: vec!["/dns/a.example/tcp/1".into()], ..keyed.clone() },

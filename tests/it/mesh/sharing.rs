@@ -4,7 +4,8 @@ use serde_json::json;
 
 use super::*;
 use crate::cluster::metric;
-use crate::service::harness::JSON;
+use crate::delivery::endpoint::Endpoint;
+use crate::service::harness::{JSON, escape};
 
 const TURTLE: (&str, &str) = ("Content-Type", "text/turtle");
 
@@ -137,6 +138,79 @@ fn streams_slices_and_filters_get_their_events_too() {
     assert_eq!(awaited(&b, "cooked", 1)["events"][0].get("signer"), None);
     eventually("all have left", || is_done(&b));
     assert_eq!(numbers(&a.pull("raw")), [4]);
+}
+
+#[test]
+fn what_a_route_s_service_rewrites_has_no_signer() {
+    let (mesh, service) = (Mesh::new(), Endpoint::start());
+    let a = mesh.broker(None);
+    let b = mesh.launch(tempfile::tempdir().unwrap(), Some(&a), &["--allow-outbound", "127.0.0.1/32"]);
+    let route =
+        format!("do_method=route&kn_from=/shared/a&kn_to=/out&kn_content_transform={}", escape(&service.url));
+    assert_eq!(
+        b.send("POST /kn", &[("Content-Type", "application/x-www-form-urlencoded")], route).status,
+        200
+    );
+    b.subscribe(json!({"id": "out", "topic": "/out"}));
+    await_effect(&[&a], &b);
+    a.publish("/shared/a", 1);
+    service.next().reply(r#"{"n": 2}"#);
+    let page = awaited(&b, "out", 1);
+    assert_eq!((numbers(&page), page["events"][0].get("signer")), (vec![2], None));
+}
+
+#[test]
+fn a_webhook_s_response_to_an_addressed_event_is_addressed_too() {
+    let (broker, service) = (Broker::start(&["--allow-outbound", "127.0.0.1/32"]), Endpoint::start());
+    broker.subscribe(json!({"topic": "/a", "to": service.url, "reply_to": "/b"}));
+    broker.subscribe(json!({"id": "b", "topic": "/b"}));
+    broker.send("POST /v1/topics/a", &[JSON, ("Event-Header-Mesh-To", "Acme")], "{}").json(200);
+    service.next().reply("{}");
+    assert_eq!(awaited(&broker, "b", 1)["events"][0]["headers"]["mesh-to"], "Acme");
+}
+
+#[test]
+fn a_change_back_is_news_and_another_origin_s_copy_is_not() {
+    let mesh = Mesh::new();
+    let [a, b, c] = mesh.brokers();
+    b.subscribe(json!({"id": "open", "topic": "/shared/doors", "selector": "n = 1"}));
+    await_effect(&[&a, &c], &b);
+    for (origin, n, count) in [(&a, 1, 1), (&a, 0, 1), (&a, 1, 2), (&c, 1, 2)] {
+        origin
+            .send("POST /v1/topics/shared/doors", &[JSON, ("Event-Id", "d")], json!({"n": n}).to_string())
+            .json(200);
+        eventually("it has left", || is_done(origin));
+        assert_eq!(numbers(&b.pull("open")).len(), count);
+    }
+}
+
+#[test]
+fn rules_of_several_owners_that_feed_each_other_are_stopped() {
+    let mesh = Mesh::new();
+    let folder = tempfile::tempdir().unwrap();
+    let config = folder.path().join("config.toml");
+    std::fs::write(&config, "[limits]\nreentries = 3").unwrap();
+    let start =
+        |join| mesh.launch(tempfile::tempdir().unwrap(), join, &["--config", config.to_str().unwrap()]);
+    let a = start(None);
+    let (b, c) = (start(Some(&a)), start(Some(&a)));
+    let all: [&Client; 3] = [&a, &b, &c];
+    let again = json!({"template": "{\"n\": 1}", "content_type": "application/json"});
+    for broker in all {
+        broker.subscribe(
+            json!({"id": "rule", "topic": "/shared/loop", "to": "/shared/loop", "transform": again}),
+        );
+        broker.subscribe(json!({"id": "errors", "topic": "/errors"}));
+    }
+    await_effects(&all, &all);
+    a.publish("/shared/loop", 0);
+    assert!(text(&awaited(&a, "errors", 1)["events"][0]["body"]).contains("limits.reentries"));
+    let heads = || all.map(|broker| metric(broker, "store_head"));
+    eventually("the loop has ended", || {
+        let before = heads();
+        all.iter().all(|it| it.get("/v1/subscriptions/rule")["backlog"] == 0 && is_done(it))
+            && heads() == before
+    });
 }
 
 #[test]

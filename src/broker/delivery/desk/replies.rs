@@ -10,6 +10,7 @@ use crate::broker::delivery::ledger::Ledger;
 use crate::broker::delivery::outputs::Firing;
 use crate::broker::delivery::unsent::Unsent;
 use crate::broker::knowledge::Index;
+use crate::broker::mesh::keep_addressees;
 use crate::broker::notification::{LIST, Notification, list_of};
 use crate::broker::reports::Stage;
 use crate::broker::requests::{Duty, Reply, Settlement, correlation_of};
@@ -205,7 +206,10 @@ impl Broker {
         let publication = Publication {
             content_type: reply.content_type.clone(),
             mapping: self.topics.settings(&topic).mapping,
-            headers: reply.correlated_headers(&correlation_of(&event.headers, event.uid)),
+            headers: keep_addressees(
+                &event.headers,
+                reply.correlated_headers(&correlation_of(&event.headers, event.uid)),
+            ),
             publisher: (owner != ANONYMOUS).then(|| owner.to_owned()),
             hops: event.hops.saturating_add(1),
             cause: Some(Box::new(Cause::of(event, subscription.journal))),

@@ -8,6 +8,7 @@ use bytes::Bytes;
 use super::{Desk, Standing};
 use crate::broker::delivery::destination::Destination;
 use crate::broker::delivery::unsent::Unsent;
+use crate::broker::mesh::Signer;
 use crate::broker::notification::Notification;
 use crate::broker::reports::Stage;
 use crate::broker::{Broker, BrokerError, Publication};
@@ -71,6 +72,7 @@ impl Broker {
         let envelope = Arc::new(Envelope {
             content_type: lifted.content_type().to_owned(),
             mapping: lifted.mapping().map(str::to_owned),
+            publisher: Signer::left_out(event.publisher.as_deref()).map(str::to_owned),
             ..Envelope::clone(event)
         });
         Ok(StoredEvent { envelope, body, graph: graph.into(), ..event.clone() })
