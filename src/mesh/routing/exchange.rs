@@ -97,7 +97,13 @@ impl Table {
         if let Side::Large(summary, _) = &mut side {
             summary.take_if(|summary| known.is_some_and(|(digest, _)| digest == summary.digest()));
         }
-        let gives_side = side.has_records() || (takes_any && matches!(side, Side::Unsure));
+        let gives_side = match side {
+            Side::Small => true,
+            // Any broker is lost until it has heard from its side, and its records would then go to all the mesh.
+            Side::Lost => takes_any || self.is_sure_from(depth + 1, now),
+            Side::Unsure => takes_any,
+            Side::Large(..) => false,
+        };
         // A newcomer among absent brokers is in no aggregate, so its record goes round beside theirs.
         let is_for_asker = |id: Id| match me.depth_of(id) {
             at if at > depth => gives_side,

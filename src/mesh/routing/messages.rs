@@ -99,7 +99,7 @@ pub(super) enum Side {
 }
 
 impl Side {
-    /// Whether the report brings the asker all that the contact has of the side's records.
+    /// Whether the side is told by its records, so that a change of one is news.
     pub(super) fn has_records(&self) -> bool {
         matches!(self, Self::Small | Self::Lost)
     }
