@@ -62,8 +62,9 @@ fn position(id: Id) -> String {
 impl Node {
     /// It blocks.
     pub(crate) fn view(&self) -> Result<View, BrokerError> {
-        let held = self.broker.held_for_ranges()?.into_iter().filter(|(_, events)| *events > 0);
+        // In this order, an event that goes from one to the other meanwhile is counted.
         let (waiting, peers) = (self.broker.mesh_backlog()?, self.peers());
+        let held = self.broker.held_for_ranges()?.into_iter().filter(|(_, events)| *events > 0);
         let (me, table, now) = (self.trust.me(), self.table.blocking_lock(), clock::now());
         Ok(View {
             id: Some(me.peer.to_string()),

@@ -126,17 +126,17 @@ fn later_events_do_not_overtake_those_that_were_held() {
 #[test]
 fn a_broker_that_was_away_does_not_route_by_what_it_knew() {
     let mesh = Mesh::new();
-    let [a, b] = mesh.brokers();
+    let [mut a, b, c] = mesh.brokers();
     await_effect(&[&a], &b);
-    let mut a = a;
     assert!(a.process.terminate().success());
     b.subscribe(json!({"id": "s", "topic": "/shared/a"}));
-    signal(&b.process, "STOP");
+    await_effect(&[&c], &b);
+    [&b, &c].iter().for_each(|broker| signal(&broker.process, "STOP"));
     let a = mesh.resume(a.data);
     a.publish("/shared/a", 1);
     let view = a.get("/v1/mesh");
     assert_eq!((&view["current"], &view["waiting"]), (&json!(false), &json!(1)));
-    signal(&b.process, "CONT");
+    [&b, &c].iter().for_each(|broker| signal(&broker.process, "CONT"));
     assert_eq!(numbers(&awaited(&b, "s", 1)), [1]);
 }
 
