@@ -146,7 +146,7 @@ fn survives(faults: impl FnOnce(&mut Nats, &mut Vec<Broker>, &Front)) {
             let events = chain::read(&brokers[0], topic);
             assert!(brokers.iter().all(|broker| chain::read(broker, topic) == events), "/{topic} differs");
         }
-        eventually("the webhook has all", || brokers[0].get("/v1/subscriptions/hook")["backlog"] == 0);
+        eventually("the webhook has all", || front.count("hook") == 0);
         drop(done);
         // A webhook may get an event again, but none before those ahead of it.
         let (mut seen, mut hooked) = (HashSet::new(), hooked.lock().unwrap().clone());

@@ -76,9 +76,19 @@ pub fn totals(broker: &Client) -> Option<u64> {
     serde_json::from_slice::<Value>(&response.ok()?.body).ok()?["backlog"].as_u64()
 }
 
+/// A NATS server that wakes can unsettle the others some seconds later, and a cluster's brokers then answer 503.
+fn get_once_it_serves(broker: &Client, path: &str) -> Value {
+    let mut answer = None;
+    eventually("the broker serves", || {
+        answer = Some(broker.send(&format!("GET {path}"), &[], "")).filter(|it| it.status != 503);
+        answer.is_some()
+    });
+    answer.unwrap().json(200)
+}
+
 /// The uid and the body of each event in a topic.
 pub fn read(broker: &Client, topic: &str) -> Vec<(String, Value)> {
-    let page = broker.pull(topic);
+    let page = get_once_it_serves(broker, &format!("/v1/subscriptions/{topic}/events?limit=10000"));
     assert_eq!(page["gap"], Value::Null);
     let event =
         |event: &Value| (text(&event["uid"]).into(), serde_json::from_str(text(&event["body"])).unwrap());
@@ -90,11 +100,11 @@ pub fn read(broker: &Client, topic: &str) -> Vec<(String, Value)> {
 pub fn check(broker: &Client, acknowledged: Vec<u64>) -> Vec<u64> {
     for rule in ["split", "enrich", "aggregate", "remind"] {
         drains("the rule was done", || {
-            let shown = broker.get(&format!("/v1/subscriptions/{rule}"));
+            let shown = get_once_it_serves(broker, &format!("/v1/subscriptions/{rule}"));
             shown["backlog"].as_u64().unwrap() + u64::from(!has_caught_up(&shown))
         });
     }
-    eventually("the timers fired", || broker.get("/v1/timers")["timers"] == json!([]));
+    eventually("the timers fired", || get_once_it_serves(broker, "/v1/timers")["timers"] == json!([]));
 
     let orders: Vec<_> =
         read(broker, "orders").iter().map(|(_, body)| body["order"].as_u64().unwrap()).collect();
