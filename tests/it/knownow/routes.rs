@@ -91,8 +91,11 @@ fn a_dead_end_poisons_a_route_at_its_first_event() {
     }
     assert_eq!(kn.replay("/t/kn_routes", &[ALL])[2].text(), ends[2]);
     kn.notify("/t", "x", &[]);
-    assert!(subscriptions(&broker).iter().all(|it| it["topic"] != "/t"));
+    // A notify waits for that only a few seconds, and in a cluster each deletion takes a turn.
+    let are_poisoned = || subscriptions(&broker).iter().all(|it| it["topic"] != "/t");
+    eventually("all are poisoned", are_poisoned);
     kn.route("/t", ends[0], &[("kn_id", "replayed"), ALL]);
+    eventually("the replay has poisoned it", are_poisoned);
     let tombstones = kn.replay("/t/kn_routes", &[ALL]);
     assert_eq!(payloads(&tombstones), [""; 6]);
     let life = tombstones[0]["kn_expires"].parse::<u64>().unwrap() - now();
