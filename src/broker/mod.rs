@@ -147,6 +147,7 @@ pub(crate) struct Settings {
     pub(crate) access: access::Settings,
     pub(crate) delivery: delivery::Settings,
     pub(crate) modules: modules::Modules,
+    pub(crate) outlets: Option<Arc<dyn gateways::Outlets>>,
     pub(crate) knownow: knownow::Settings,
 }
 
@@ -173,6 +174,7 @@ impl Default for Settings {
             access: access::Settings::default(),
             delivery: delivery::Settings::default(),
             modules: modules::Modules::default(),
+            outlets: None,
             knownow: knownow::Settings::default(),
         }
     }

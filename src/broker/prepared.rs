@@ -37,13 +37,16 @@ impl Prepared {
     pub(super) fn finish(&mut self, old: Option<&StoredSubscription>) -> Result<Saved, BrokerError> {
         let (mut definition, mut secret) = (self.definition.clone(), None);
         if self.has_url {
-            let new =
+            let mut new =
                 Subscription::from_json(definition.as_bytes()).expect("it was written from a subscription");
             let old = old.map(|old| stored_subscription(&old.revision)).transpose()?;
             let kept = old.as_ref().and_then(Subscription::secret);
-            let chosen = new.secret().or(kept).map_or_else(new_secret, str::to_owned);
-            let new = new.with_secret(&chosen);
-            (self.definition, secret) = (new.to_json(), kept.is_none().then_some(chosen));
+            // Only HTTP requests are signed.
+            if new.gateway().is_none() {
+                let chosen = new.secret().or(kept).map_or_else(new_secret, str::to_owned);
+                new = new.with_secret(&chosen);
+                (self.definition, secret) = (new.to_json(), kept.is_none().then_some(chosen));
+            }
             definition = new.shown().to_json();
         }
         let warnings = std::mem::take(&mut self.warnings);
@@ -55,7 +58,9 @@ impl Prepared {
 pub(super) fn is_stored_as(stored: &StoredSubscription, given: &Subscription) -> bool {
     stored_subscription(&stored.revision).is_ok_and(|stored| {
         match (given.url(), given.secret(), stored.secret()) {
-            (Some(_), None, Some(secret)) => given.clone().with_secret(secret) == stored,
+            (Some(_), None, Some(secret)) if given.gateway().is_none() => {
+                given.clone().with_secret(secret) == stored
+            }
             _ => *given == stored,
         }
     })
@@ -98,7 +103,7 @@ impl Broker {
         pattern.filters().map_or(Ok(()), |filters| self.check_reroutes(owner, filters))?;
         subscription.delay().map_or(Ok(()), |delay| self.check_delay(clock::millis(delay)))?;
         let mut warnings = pattern.warnings().to_vec();
-        warnings.extend(self.delivery.check(&subscription)?);
+        warnings.extend(self.check_destination(&subscription)?);
         let index = self.knowledge.index();
         Ok(Prepared {
             is_sent: pattern.is_sent(),

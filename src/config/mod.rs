@@ -145,8 +145,9 @@ impl Config {
         let (given, warnings) = (file.map(Given::file).transpose()?, RefCell::default());
         let mut config = Self::deserialize(Layers::top(given, Variable::all(environment)?, &warnings))?;
         let declarations = tables::declarations(take(&mut config.topic), take(&mut config.subscription))?;
-        config.sources =
-            take(&mut config.source).into_iter().map(tables::source).collect::<Result<_, _>>()?;
+        let folder = file.and_then(Path::parent).unwrap_or(Path::new(""));
+        let sources = take(&mut config.source).into_iter().map(|table| tables::source(table, folder));
+        config.sources = sources.collect::<Result<_, _>>()?;
         Ok(Self { declarations: file.map(|_| declarations), warnings: warnings.into_inner(), ..config })
     }
 
@@ -172,6 +173,7 @@ impl Config {
             access: self.access.clone(),
             delivery: self.delivery.clone(),
             modules: Default::default(),
+            outlets: None,
             knownow: self.knownow.clone(),
         }
     }

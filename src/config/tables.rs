@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::Display;
 use std::hash::Hash;
+use std::path::Path;
 
 use serde::Deserialize;
 use serde::de::value::MapDeserializer;
@@ -66,7 +67,7 @@ fn subscription(Placed(place, mut keys): Table) -> Result<DeclaredSubscription, 
 }
 
 /// Only the keys that all sources have are checked here.
-pub(super) fn source(Placed(place, mut keys): Table) -> Result<DeclaredSource, ConfigError> {
+pub(super) fn source(Placed(place, mut keys): Table, folder: &Path) -> Result<DeclaredSource, ConfigError> {
     let mut needed = |key| {
         take_text(&mut keys, key)?
             .ok_or_else(|| refusal(&place, format_args!("a [[source]] needs a `{key}`")))
@@ -78,7 +79,7 @@ pub(super) fn source(Placed(place, mut keys): Table) -> Result<DeclaredSource, C
     };
     let (topic, errors) = (normal("topic", &topic)?, normal("errors", errors.as_deref().unwrap_or(ERRORS))?);
     let keys = keys.into_iter().map(|(key, Placed(_, value))| (key, value)).collect();
-    Ok(DeclaredSource { place, id, from, topic, errors, keys })
+    Ok(DeclaredSource { place, folder: folder.into(), id, from, topic, errors, keys })
 }
 
 fn take_text(keys: &mut Keys, key: &str) -> Result<Option<String>, ConfigError> {

@@ -1,125 +1,103 @@
-//! Sources: ways in that the broker dials itself.
+//! Gateways: the ways in and out by which the broker reaches other systems.
 //!
-//! A kind of source reads its own keys, and follows its server over one connection, through an [`Inlet`].
-//! Starting again after a fault, reports and metrics are the same for all.
+//! A system gives a [`Source`], which follows its server through an [`Inlet`], and a [`outlets::Target`], to which the
+//! delivery loop sends. Dialling, starting again after a fault, reports and metrics are the same for all.
 
+#![cfg_attr(
+    not(all(feature = "amqp", feature = "mail", feature = "mqtt", feature = "nats", feature = "postgres")),
+    allow(dead_code, reason = "what the systems share is not all needed by each")
+)]
+
+mod address;
+mod blanks;
+mod dial;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzz;
 mod inlet;
+mod options;
+mod outlets;
 mod peer;
+mod pool;
+mod sources;
+mod state;
+mod systems;
 
-use std::collections::HashMap;
 use std::convert::Infallible;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
+use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
-use self::inlet::{Inlet, Meters};
-use self::peer::Peer;
+use self::inlet::Inlet;
+use self::outlets::Outlets;
+use self::sources::Sources;
+use self::state::{ServerView, SourceView};
 use crate::broker::Broker;
-use crate::broker::cluster::Duty;
-use crate::broker::gateways::DeclaredSource;
+use crate::config::Config;
+use crate::pattern::Login;
 
-const MAX_ID_BYTES: usize = 100;
-
-pub(crate) struct Sources {
-    all: Vec<Arc<Source>>,
-    meters: OnceLock<Meters>,
-}
-
-struct Source {
-    id: String,
-    topic: String,
-    errors: String,
-    kind: Kind,
-}
-
-enum Kind {
-    Peer(Peer),
-}
-
-impl Kind {
-    fn of(declared: &DeclaredSource) -> Result<Self, String> {
-        match declared.from.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase()).as_deref() {
-            Some("http" | "https") => Peer::new(&declared.from, &declared.keys).map(Self::Peer),
-            _ => Err("`from` must be a URL that starts with http:// or https://".into()),
-        }
-    }
-
+/// One kind of `[[source]]`.
+trait Source: Send + Sync {
     /// The server, and what is followed there. Neither holds a credential.
-    fn address(&self) -> (&str, &str) {
-        match self {
-            Self::Peer(peer) => peer.address(),
-        }
+    fn address(&self) -> (&str, &str);
+
+    /// Its secrets are taken out of every cause.
+    fn login(&self) -> Option<&Login> {
+        None
     }
 
-    /// Brings events until something fails. It may be dropped at any point. The cause holds no credential.
-    async fn follow(&self, inlet: &Inlet) -> Result<Infallible, String> {
-        match self {
-            Self::Peer(peer) => peer.follow(inlet).await,
-        }
+    /// Whether its messages have headers, in which a mark of this broker's would reach it.
+    fn sees_marks(&self) -> bool {
+        true
     }
+
+    /// Whether it has a use for `content_type`, `mapping` or `subtopics`.
+    fn heeds(&self, key: &str) -> bool {
+        key != "subtopics"
+    }
+
+    /// Brings events until something fails. It may be dropped at any point.
+    fn follow<'a>(&'a self, inlet: &'a Inlet) -> BoxFuture<'a, Result<Infallible, String>>;
 }
 
-impl Sources {
+pub(crate) struct Gateways {
+    sources: Sources,
+    outlets: Arc<Outlets>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct View {
+    sources: Vec<SourceView>,
+    destinations: Vec<ServerView>,
+}
+
+impl Gateways {
     /// Checks what can be told without dialling.
-    pub(crate) fn new(declared: &[DeclaredSource]) -> Result<Self, String> {
-        let (mut sources, mut places) = (Vec::new(), HashMap::new());
-        for one in declared {
-            let place = &one.place;
-            let source = Source::new(one).map_err(|cause| format!("{place}: {cause}"))?;
-            if let Some(first) = places.insert(source.id.clone(), place) {
-                return Err(format!(
-                    "{place}: this source is also declared at {first}; give each its own `id`"
-                ));
-            }
-            sources.push(Arc::new(source));
-        }
-        Ok(Self { all: sources, meters: OnceLock::new() })
+    pub(crate) fn new(config: &Config) -> Result<Self, String> {
+        let sources = Sources::new(&config.sources)?;
+        Ok(Self { outlets: Arc::new(Outlets::new(sources.followed())), sources })
     }
 
-    pub(crate) fn ids(&self) -> impl Iterator<Item = &str> {
-        self.all.iter().map(|source| source.id.as_str())
+    pub(crate) fn outlets(&self) -> Arc<dyn crate::broker::gateways::Outlets> {
+        self.outlets.clone()
     }
 
+    pub(crate) fn register(&self, broker: &Broker) {
+        self.sources.meters.register(broker);
+        self.outlets.servers.register(broker);
+    }
+
+    pub(crate) fn source_ids(&self) -> impl Iterator<Item = &str> {
+        self.sources.ids()
+    }
+
+    /// Follows the sources that are this broker's to run.
     pub(crate) async fn run(&self, broker: &Arc<Broker>, stopping: &CancellationToken) {
-        let (meters, mut tasks) =
-            (self.meters.get_or_init(|| Meters::register(broker)), tokio::task::JoinSet::new());
-        for source in self.all.iter().filter(|source| broker.is_mine(Duty::Source(&source.id))) {
-            let Source { id, topic, errors, .. } = &**source;
-            let inlet = Inlet::new(broker.clone(), id.clone(), (topic.clone(), errors.clone()), meters);
-            let (source, stopping) = (source.clone(), stopping.clone());
-            tasks.spawn(
-                async move { stopping.run_until_cancelled(keep_following(&source.kind, &inlet)).await },
-            );
-        }
-        tasks.join_all().await;
+        self.sources.run(broker, stopping).await;
     }
-}
 
-impl Source {
-    fn new(declared: &DeclaredSource) -> Result<Self, String> {
-        let (DeclaredSource { id, topic, errors, .. }, kind) = (declared, Kind::of(declared)?);
-        // It is a label of metrics.
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
-        let id = match id {
-            Some(id) if (1..=MAX_ID_BYTES).contains(&id.len()) && id.chars().all(is_plain) => id.clone(),
-            Some(_) => {
-                return Err(format!("`id` must be 1 to {MAX_ID_BYTES} letters, digits, `-`, `_` or `.`"));
-            }
-            None => {
-                let (server, followed) = kind.address();
-                let digest = blake3::hash([server, followed, topic.as_str()].join("\n").as_bytes());
-                digest.to_hex()[..12].to_owned()
-            }
-        };
-        Ok(Self { id, topic: topic.clone(), errors: errors.clone(), kind })
-    }
-}
-
-async fn keep_following(kind: &Kind, inlet: &Inlet) {
-    let (server, followed) = kind.address();
-    tracing::info!(source = inlet.id, server, followed, topic = inlet.topic, "following a source");
-    loop {
-        let Err(cause) = kind.follow(inlet).await;
-        tokio::time::sleep(inlet.failed(format!("{server}: {cause}"))).await;
+    pub(crate) fn view(&self) -> View {
+        View { sources: self.sources.view(), destinations: self.outlets.servers.view() }
     }
 }

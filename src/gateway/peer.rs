@@ -4,24 +4,37 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use percent_encoding::percent_decode_str;
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, Url};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::inlet::Inlet;
+use super::Source;
+use super::address::Scheme;
+use super::inlet::{Inlet, here};
+use super::options::Options;
+use super::systems::System;
 use crate::broker::BrokerError;
 use crate::broker::delivery::{describe, quotable};
 use crate::broker::gateways::{Miss, ORIGINAL_BYTES};
 use crate::broker::peers::{MEDIA_TYPE, MOST_EVENTS, Refusal, TOPICS, Transit};
 use crate::graph::topic::normalize_filter;
 use crate::pattern::Subscription;
-use crate::support::nearest;
+
+pub(super) const SYSTEM: System = System {
+    name: "http",
+    schemes: &[
+        Scheme { name: "http", port: 80, is_tls: false },
+        Scheme { name: "https", port: 443, is_tls: true },
+    ],
+    source: Some(|from, options| Ok(Box::new(Peer::new(from, options)?))),
+    outlet: None,
+};
 
 const KEYS: [&str; 8] =
     ["sparql", "selector", "pattern", "xpath", "namespaces", "regex", "replay", "headers"];
-const COMMON_KEYS: [&str; 4] = ["from", "topic", "id", "errors"];
 /// How long a pull waits for events. Proxies cut a connection that is silent for long.
 const WAIT: Duration = Duration::from_secs(15);
 const PROBLEM: &str = "application/problem+json";
@@ -49,11 +62,10 @@ struct Remark {
 }
 
 impl Peer {
-    pub(super) fn new(from: &str, keys: &Map<String, Value>) -> Result<Self, String> {
-        if let Some(key) = keys.keys().find(|key| !KEYS.contains(&key.as_str())) {
-            let meant = nearest(key, KEYS.into_iter().chain(COMMON_KEYS)).unwrap_or_default();
-            return Err(format!("this source has no key `{key}`; did you mean `{meant}`?"));
-        }
+    pub(super) fn new(from: &str, mut options: Options) -> Result<Self, String> {
+        let mut hook: Map<String, Value> =
+            KEYS.into_iter().filter_map(|key| Some((key.to_owned(), options.take(key)?))).collect();
+        options.finish()?;
         // Cut as text, since a filter's `#` would be a URL's fragment.
         let (base, filter) = from.split_once(TOPICS).ok_or(
             "`from` must name a broker's topic or filter, as in http://host:7420/v1/topics/orders/#",
@@ -69,7 +81,6 @@ impl Peer {
             normalize_filter(&format!("/{filter}")).map_err(|cause| format!("in `from`: {cause}"))?;
 
         // A webhook has the same keys, under the same rules.
-        let mut hook = keys.clone();
         hook.extend([("topic".to_owned(), json!(filter)), ("to".to_owned(), json!("http://source"))]);
         let checked = Subscription::from_json(json!(hook).to_string().as_bytes());
         let checked = checked.and_then(|it| it.pattern().map(|_| it)).map_err(|error| error.to_string())?;
@@ -87,14 +98,10 @@ impl Peer {
         Ok(Self { base, filter, headers, definition: json!(hook).to_string() })
     }
 
-    pub(super) fn address(&self) -> (&str, &str) {
-        (&self.base, &self.filter)
-    }
-
-    pub(super) async fn follow(&self, inlet: &Inlet) -> Result<Infallible, String> {
+    async fn pull_for_ever(&self, inlet: &Inlet) -> Result<Infallible, String> {
         let client = inlet.call(|broker| broker.trusted_client().map_err(BrokerError::Unavailable)).await;
         // Several brokers may follow one, as one user and from one file.
-        let url = format!("{}/v1/subscriptions/source-{}-{}", self.base, inlet.id, inlet.broker.name());
+        let url = format!("{}/v1/subscriptions/source-{}-{}", self.base, inlet.id(), inlet.broker.name());
         let link = Link { peer: self, inlet, client: client.map_err(here)?, url };
         link.subscribe().await?;
         // The first pull does not wait, so that the state is known at once.
@@ -115,8 +122,18 @@ impl Peer {
     }
 }
 
-fn here(error: BrokerError) -> String {
-    format!("in this broker: {error}")
+impl Source for Peer {
+    fn address(&self) -> (&str, &str) {
+        (&self.base, &self.filter)
+    }
+
+    fn heeds(&self, _: &str) -> bool {
+        false
+    }
+
+    fn follow<'a>(&'a self, inlet: &'a Inlet) -> BoxFuture<'a, Result<Infallible, String>> {
+        Box::pin(self.pull_for_ever(inlet))
+    }
 }
 
 fn missed(detail: String) -> Miss {
@@ -160,7 +177,7 @@ impl Link<'_> {
     /// Makes the subscription what the file says. The note is its URL while it is known to be there.
     async fn subscribe(&self) -> Result<(), String> {
         let inlet = self.inlet;
-        let mut is_noted = inlet.note().await.map_err(here)? == self.url.as_bytes();
+        let mut is_noted = inlet.note().await? == self.url.as_bytes();
         let found = self.request(Method::GET, "").send().await.map_err(describe)?;
         if found.status() != StatusCode::NOT_FOUND || !has_type(&found, PROBLEM) {
             self.successful(found).await?;
@@ -169,14 +186,14 @@ impl Link<'_> {
                 "the subscription at {} was deleted, with the events that waited in it",
                 self.peer.base
             );
-            inlet.report(vec![missed(detail)]).await.map_err(here)?;
-            inlet.set_note(Vec::new()).await.map_err(here)?;
+            inlet.report_gap(detail).await?;
+            inlet.set_note(Vec::new()).await?;
             is_noted = false;
         }
         let put = self.request(Method::PUT, "").header(CONTENT_TYPE, "application/json");
         self.send(put.body(self.peer.definition.clone())).await?;
         if !is_noted {
-            inlet.set_note(self.url.clone().into()).await.map_err(here)?;
+            inlet.set_note(self.url.clone().into()).await?;
         }
         Ok(())
     }
@@ -213,7 +230,7 @@ impl Link<'_> {
         let (mut start, mut length) = (0, MOST_EVENTS);
         while start < events.len() {
             let end = events.len().min(start + length);
-            let (all, topic) = (events.clone(), self.inlet.topic.clone());
+            let (all, topic) = (events.clone(), self.inlet.topic().to_owned());
             let refused =
                 match self.inlet.call(move |broker| broker.arrive(None, &topic, &all[start..end])).await {
                     Err(BrokerError::TooLarge(_)) if end - start > 1 => {

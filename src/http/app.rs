@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::Problem;
 use super::lane::Threads;
 use crate::broker::Broker;
+use crate::gateway::Gateways;
 
 /// Kinds of blocking work. Each has threads of its own, so that none can starve another.
 #[derive(Clone, Copy)]
@@ -23,6 +24,7 @@ const THREADS: [usize; 4] = [32, 8, 32, 4];
 
 pub(super) struct App {
     pub(super) broker: Arc<Broker>,
+    pub(super) gateways: Arc<Gateways>,
     #[cfg(feature = "mesh")]
     pub(super) mesh: Option<Arc<crate::mesh::Node>>,
     pub(super) stopping: CancellationToken,
@@ -32,7 +34,7 @@ pub(super) struct App {
 }
 
 impl App {
-    pub(super) fn new(broker: Arc<Broker>, stopping: CancellationToken) -> Self {
+    pub(super) fn new(broker: Arc<Broker>, gateways: Arc<Gateways>, stopping: CancellationToken) -> Self {
         let memory = broker.settings.request_bytes.saturating_mul(2).clamp(64 << 20, Semaphore::MAX_PERMITS);
         let mut lanes = THREADS.map(Threads::new);
         if broker.is_partitioned() {
@@ -40,6 +42,7 @@ impl App {
         }
         Self {
             broker,
+            gateways,
             #[cfg(feature = "mesh")]
             mesh: None,
             stopping,

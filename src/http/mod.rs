@@ -13,6 +13,7 @@ mod follow;
 mod front;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzz;
+mod gateways;
 mod headers;
 mod journal;
 mod kn;
@@ -67,6 +68,7 @@ fn routes() -> Router<Arc<App>> {
         .route("/v1/topics", topic.clone())
         .route("/v1/topics/", topic.clone())
         .route("/v1/topics/{*path}", topic)
+        .route("/v1/gateways", get(gateways::show))
         .route("/v1/subscriptions", all)
         .route("/v1/subscriptions/{id}", one)
         .route("/v1/subscriptions/{id}/events", get(journal::events))

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use utoipa::{OpenApi, ToResponse, ToSchema};
 
 use super::{
-    backup, delivery, discovery, events, explain, journal, kn, library, lift, metrics, named, probes,
-    publish, reply, subscriptions, terms, timers, topics, users, websocket,
+    backup, delivery, discovery, events, explain, gateways, journal, kn, library, lift, metrics, named,
+    probes, publish, reply, subscriptions, terms, timers, topics, users, websocket,
 };
 
 #[derive(OpenApi)]
@@ -55,6 +55,7 @@ use super::{
         events::get,
         events::trace,
         discovery::discover,
+        gateways::show,
         terms::list,
         timers::list,
         timers::get,

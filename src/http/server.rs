@@ -19,7 +19,7 @@ use crate::broker::declared::Declarations;
 use crate::broker::modules::{Authorizer, Filter, Modules, Transform};
 use crate::broker::{Broker, BrokerError, Settings, WorkerPool, delivery, requests, retention, timers};
 use crate::config::Config;
-use crate::gateway::Sources;
+use crate::gateway::Gateways;
 use crate::lift::Mappings;
 #[cfg(feature = "mesh")]
 use crate::mesh::Mesh;
@@ -67,7 +67,7 @@ pub struct Server {
     broker: Arc<Broker>,
     listener: TcpListener,
     front: Front,
-    sources: Sources,
+    gateways: Arc<Gateways>,
     membership: Option<Membership>,
     #[cfg(feature = "mesh")]
     mesh: Option<Mesh>,
@@ -107,11 +107,11 @@ impl Server {
     /// grace (five seconds by default), and closes the store. In a cluster it also ends, with an error, if it can
     /// follow the log no more.
     pub async fn run(self, shutdown: impl Future<Output = ()>) -> Result<(), ServerError> {
-        let Self { broker, listener, front, sources, membership, .. } = self;
+        let Self { broker, listener, front, gateways, membership, .. } = self;
         let stopping = CancellationToken::new();
         // If this future is dropped, a sweep that is under way ends too.
         let guard = stopping.clone().drop_guard();
-        let app = App::new(broker.clone(), stopping.clone());
+        let app = App::new(broker.clone(), gateways.clone(), stopping.clone());
         #[cfg(feature = "mesh")]
         let app = app.in_mesh(self.mesh.as_ref().map(Mesh::node));
         let signal = async {
@@ -124,13 +124,13 @@ impl Server {
             tokio::time::sleep(broker.settings.shutdown_delay).await;
             drop(guard);
         };
-        let (on, sources, member) = (&broker, &sources, membership.as_ref());
+        let (on, gateways, member) = (&broker, &gateways, membership.as_ref());
         let duties = |term| async move {
             tokio::join!(
                 retention::run(on, &term),
                 timers::run(on, &term),
                 crate::broker::access::run(on, &term),
-                sources.run(on, &term),
+                gateways.run(on, &term),
                 delivery::run(on, &term),
                 OptionFuture::from(member.map(|member| member.compact(on, &term)))
             );
@@ -237,12 +237,12 @@ impl ServerBuilder {
     /// Opens the data folder, loads its subscriptions, and takes the address.
     pub async fn bind(self) -> Result<Server, ServerError> {
         let Self { data, address, ontology, mappings, mut config, modules } = self;
-        let settings = Settings { modules, ..config.settings() };
+        let gateways = Arc::new(Gateways::new(&config).map_err(ServerError::in_settings)?);
+        let settings = Settings { modules, outlets: Some(gateways.outlets()), ..config.settings() };
         config.check_mesh().map_err(ServerError::in_settings)?;
         #[cfg(feature = "mesh")]
         let mesh_settings = Mesh::check(&config.mesh).map_err(ServerError::in_settings)?;
         let front = Front::new(&settings.access).map_err(ServerError::in_settings)?;
-        let sources = Sources::new(&config.sources).map_err(ServerError::in_settings)?;
         // A folder that is not there has no users, and a refusal should not make one.
         let is_clustered = config.cluster.nats.is_some();
         if !is_clustered
@@ -297,8 +297,9 @@ impl ServerBuilder {
                 })
         };
         let broker = Arc::new(spawn_blocking(open).await.map_err(ServerError::new)??);
+        gateways.register(&broker);
         if let Some(membership) = &mut membership {
-            membership.join(&broker, sources.ids()).await.map_err(ServerError::new)?;
+            membership.join(&broker, gateways.source_ids()).await.map_err(ServerError::new)?;
         }
         #[cfg(feature = "mesh")]
         let mesh = OptionFuture::from(mesh_settings.map(|settings| Mesh::bind(settings, &broker))).await;
@@ -309,7 +310,7 @@ impl ServerBuilder {
                 broker,
                 listener,
                 front,
-                sources,
+                gateways,
                 membership,
                 #[cfg(feature = "mesh")]
                 mesh,

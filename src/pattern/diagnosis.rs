@@ -4,6 +4,7 @@
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use super::login::Login;
 use super::once::OnceKeys;
 use super::sending::{Format, Headers};
 use super::slice::SliceKeys;
@@ -13,7 +14,7 @@ use crate::support;
 
 const TEXT_KEYS: [&str; 10] =
     ["id", "topic", "sparql", "selector", "xpath", "regex", "errors", "to", "reply_to", "secret"];
-const OTHER_KEYS: [&str; 10] = [
+const OTHER_KEYS: [&str; 11] = [
     "delay",
     "filters",
     "pattern",
@@ -21,6 +22,7 @@ const OTHER_KEYS: [&str; 10] = [
     "replay",
     "format",
     "headers",
+    "login",
     "transform",
     "once",
     "knownow",
@@ -44,6 +46,7 @@ fn diagnose_key(key: &str, value: &Value) -> Option<String> {
         "headers" | "namespaces" => {
             (Headers::deserialize(value).is_ok(), "an object whose values are strings")
         }
+        "login" => (value.is_object() && Login::deserialize(value).is_ok(), Login::SHAPE),
         "transform" => (value.is_object() && TransformKeys::deserialize(value).is_ok(), TransformKeys::SHAPE),
         "once" => (value.is_object() && OnceKeys::deserialize(value).is_ok(), OnceKeys::SHAPE),
         "slice" if !value.is_null() => return diagnose_slice("`slice`", value),

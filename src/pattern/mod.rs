@@ -10,6 +10,7 @@ pub(crate) mod fuzz;
 mod joins;
 mod knownow;
 mod limits;
+mod login;
 mod lower;
 mod mend;
 mod meter;
@@ -35,6 +36,8 @@ pub(crate) use dialect::Condition;
 use filter::Filters;
 pub(crate) use knownow::{KnowNow, Label};
 pub(crate) use limits::PatternLimits;
+#[cfg(feature = "server")]
+pub(crate) use login::Login;
 pub(crate) use lower::{Lowered, function};
 pub(crate) use once::Once;
 pub(crate) use paths::can_be_empty;

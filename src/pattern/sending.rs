@@ -102,24 +102,40 @@ pub(super) fn is_topic(to: &str) -> bool {
     to.starts_with('/')
 }
 
+/// The schemes of the systems that have reply addresses, and so can answer a request.
+const ANSWERING_SCHEMES: [&str; 6] = ["mqtt", "mqtts", "amqp", "amqps", "nats", "nats+tls"];
+const OTHER_GATEWAY_SCHEMES: [&str; 3] = ["mailto", "postgres", "postgresql"];
+
+fn has_scheme(to: &str, schemes: &[&str]) -> bool {
+    to.split_once(':')
+        .is_some_and(|(scheme, _)| schemes.iter().any(|known| known.eq_ignore_ascii_case(scheme)))
+}
+
+/// Whether it names a system that is not reached by HTTP.
+pub(super) fn is_gateway(to: &str) -> bool {
+    has_scheme(to, &ANSWERING_SCHEMES) || is_one_way(to)
+}
+
+pub(super) fn is_one_way(to: &str) -> bool {
+    has_scheme(to, &OTHER_GATEWAY_SCHEMES)
+}
+
 /// Checks the kind of destination. The broker checks the address itself.
 pub(super) fn check_to(to: &str) -> Result<(), String> {
-    let scheme = to.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase());
-    let fault = match scheme.as_deref() {
-        _ if is_topic(to) => {
-            return normalize_destination(to).map(drop).map_err(|cause| format!("in `to`: {cause}"));
-        }
-        _ if to == REPLY => return Ok(()),
-        Some("http" | "https") if to.len() > MAX_URL_BYTES => {
-            return Err(format!("`to` is longer than the limit of {MAX_URL_BYTES} bytes"));
-        }
-        Some("http" | "https") if to.contains(|c: char| c.is_control() || c.is_whitespace()) => {
-            "`to` has a space or a control character"
-        }
-        Some("http" | "https") => return Ok(()),
-        _ => {
-            "`to` must be a topic, which starts with /, a URL that starts with http:// or https://, or \"reply\""
-        }
+    let is_http = has_scheme(to, &["http", "https"]) && to.contains("://");
+    let fault = if is_topic(to) {
+        return normalize_destination(to).map(drop).map_err(|cause| format!("in `to`: {cause}"));
+    } else if to == REPLY {
+        return Ok(());
+    } else if !is_http && !is_gateway(to) {
+        "`to` must be a topic, which starts with /, \"reply\", or a URL that starts with http:// or https://, \
+         mqtt://, amqp://, nats://, postgres:// or mailto:"
+    } else if to.len() > MAX_URL_BYTES {
+        return Err(format!("`to` is longer than the limit of {MAX_URL_BYTES} bytes"));
+    } else if to.contains(|c: char| c.is_control() || (is_http && c.is_whitespace())) {
+        "`to` has a space or a control character"
+    } else {
+        return Ok(());
     };
     Err(fault.into())
 }

@@ -10,11 +10,12 @@ use serde::{Deserialize, Serialize};
 use super::diagnosis::diagnose;
 use super::dialect::{self, Condition};
 use super::filter::FilterList;
+use super::login::Login;
 use super::once::OnceKeys;
 use super::sending::{self, Format, Headers, Hidden, Onward, Route};
 use super::slice::{self, NamedSlices, SliceKeys};
 use super::survey::unknown_graph;
-use super::template::{Context, EVENT_PARAMETER, ROWS_PARAMETER, TransformKeys, Transformer};
+use super::template::{Context, EVENT_PARAMETER, ROWS_PARAMETER, TransformKeys, Transformer, placeholders};
 use super::{KnowNow, Pattern, PatternLimits, Query, Replay, Slicing};
 use crate::graph::topic::{
     MAILBOX, has_wildcard, is_mailbox, normalize_destination, normalize_filter, normalize_topic,
@@ -70,6 +71,8 @@ struct Keys {
     #[serde(skip_serializing_if = "Option::is_none")]
     secret: Option<Hidden<String>>,
     #[serde(default, deserialize_with = "object", skip_serializing_if = "Option::is_none")]
+    login: Option<Hidden<Box<Login>>>,
+    #[serde(default, deserialize_with = "object", skip_serializing_if = "Option::is_none")]
     transform: Option<Box<TransformKeys>>,
     #[serde(default, deserialize_with = "object", skip_serializing_if = "Option::is_none")]
     once: Option<Box<OnceKeys>>,
@@ -117,14 +120,14 @@ impl Subscription {
         }
     }
 
-    /// The subscription as one line of JSON, with its `headers` and `secret`.
+    /// The subscription as one line of JSON, with its `headers`, `secret` and `login`.
     pub fn to_json(&self) -> String {
         serde_json::to_string(self).expect("strings can always be written as JSON")
     }
 
     /// Without its credentials, as a broker shows it.
     pub(crate) fn shown(self) -> Self {
-        Self(Keys { headers: None, secret: None, ..self.0 })
+        Self(Keys { headers: None, secret: None, login: None, ..self.0 })
     }
 
     /// The name that its owner gave it.
@@ -175,6 +178,15 @@ impl Subscription {
         self.to().filter(|to| !sending::is_topic(to) && !self.replies())
     }
 
+    /// Its URL, unless that is for HTTP. It holds no user or password.
+    pub(crate) fn gateway(&self) -> Option<&str> {
+        self.to().filter(|to| sending::is_gateway(to))
+    }
+
+    pub(crate) fn login(&self) -> Option<&Login> {
+        self.0.login.as_ref().map(|login| &*login.0)
+    }
+
     /// Whether its `to` is "reply".
     pub(crate) fn replies(&self) -> bool {
         self.to() == Some(sending::REPLY)
@@ -188,13 +200,15 @@ impl Subscription {
     /// Whether its URL is a topic of another broker, which gets events in batches.
     pub(crate) fn is_for_a_peer(&self) -> bool {
         let path = self.url().and_then(|url| url.split(['?', '#']).next());
-        !self.names_format() && path.is_some_and(|path| path.contains("/v1/topics/"))
+        !self.names_format()
+            && self.gateway().is_none()
+            && path.is_some_and(|path| path.contains("/v1/topics/"))
     }
 
     fn onward(&self, names_topics: bool) -> Onward {
         match (self.to_topic(), self.to()) {
             _ if self.knownow().is_some() || self.is_for_a_peer() => Onward::Away,
-            (_, Some(to)) if to.starts_with(sending::MESH_SCHEME) => Onward::Away,
+            (_, Some(to)) if to.starts_with(sending::MESH_SCHEME) || sending::is_one_way(to) => Onward::Away,
             _ if self.replies() => Onward::Reply,
             (Some(to), _) => Onward::Topic { to: to.into(), may_be_any: names_topics },
             (None, Some(_)) => Onward::Webhook { reply_to: self.reply_to().map(Arc::from) },
@@ -207,9 +221,11 @@ impl Subscription {
         normalize_topic(self.to().filter(|to| sending::is_topic(to))?).ok()
     }
 
-    /// A template is written for its receiver, so by default nothing is wrapped around it.
+    /// A template is written for its receiver, and another system's messages have headers of their own, so by default
+    /// nothing is wrapped around either.
     pub(crate) fn format(&self) -> Format {
-        self.0.format.unwrap_or(if self.0.transform.is_some() { Format::Raw } else { Format::Notification })
+        let is_bare = self.0.transform.is_some() || self.gateway().is_some();
+        self.0.format.unwrap_or(if is_bare { Format::Raw } else { Format::Notification })
     }
 
     pub(crate) fn names_format(&self) -> bool {
@@ -300,6 +316,9 @@ impl Subscription {
             ));
         }
         let variables = || query.as_ref().map(Query::variables).unwrap_or_default();
+        if let Some(Err(cause)) = self.gateway().map(|to| placeholders(to, Some(&variables()))) {
+            return Err(SubscriptionError(format!("in `to`: {cause}")));
+        }
         let transform = transform.as_ref().map(|transform| {
             let is_construct = query.as_ref().is_some_and(Query::is_construct);
             transform.parse(&Context {
@@ -443,7 +462,7 @@ impl Subscription {
                 return Err("the key `reply_to` must be a topic, which starts with /".into());
             }
             if !matches!(self.onward(false), Onward::Webhook { .. }) {
-                return Err("the key `reply_to` needs the URL of a webhook in `to`, and no `knownow`".into());
+                return Err("the key `reply_to` needs the URL of a webhook, or one for MQTT, AMQP or NATS, in `to`, and no `knownow`".into());
             }
         }
         if self.replies() && self.knownow().is_some() {
@@ -452,6 +471,7 @@ impl Subscription {
         if self.has_filters() && to.is_none() {
             return Err("the key `filters` needs a `to`".into());
         }
+        self.check_gateway()?;
         if self.url().is_none() {
             let given =
                 [("format", format.is_some()), ("headers", headers.is_some()), ("secret", secret.is_some())];
@@ -461,7 +481,28 @@ impl Subscription {
         headers.as_ref().map_or(Ok(()), |headers| sending::check_headers(&headers.0))
     }
 
-    fn checked(self) -> Result<Self, SubscriptionError> {
+    fn check_gateway(&self) -> Result<(), String> {
+        let Keys { secret, knownow, .. } = &self.0;
+        match (self.gateway(), self.login()) {
+            (None, None) => Ok(()),
+            (None, Some(_)) => Err(
+                "the key `login` needs a gateway's URL in `to`; a webhook takes Authorization in `headers`"
+                    .into(),
+            ),
+            _ if secret.is_some() || knownow.is_some() || self.format() == Format::KnowNow => {
+                Err("`secret` and KnowNow need a URL that starts with http:// or https:// in `to`".into())
+            }
+            (_, login) => login.map_or(Ok(()), Login::check).map_err(|cause| format!("in `login`: {cause}")),
+        }
+    }
+
+    /// `to` is listed, so a user and a password in it go to `login`.
+    fn checked(mut self) -> Result<Self, SubscriptionError> {
+        if let Some(to) = self.gateway() {
+            let mut login = self.login().cloned().unwrap_or_default();
+            let to = login.take_from(to).map_err(|cause| SubscriptionError(format!("in `to`: {cause}")))?;
+            (self.0.to, self.0.login) = (Some(to), (login != Login::default()).then(|| Hidden(login.into())));
+        }
         self.check_id().map(|()| self)
     }
 
@@ -537,6 +578,26 @@ mod tests {
             (r#"{"HOST": "s3cret"}"#, "set by the broker"),
         ] {
             let refusal = refusal(&format!(r#"{{"topic": "/a", "to": "http://a", "headers": {headers}}}"#));
+            assert!(refusal.contains(cause) && !refusal.contains("s3cret"), "{refusal}");
+        }
+    }
+
+    #[test]
+    fn a_gateway_s_password_is_in_nothing_that_is_shown() {
+        let read =
+            Subscription::from_json(br#"{"topic": "/a", "to": "amqp://ada:s3cret@h/?queue=q"}"#).unwrap();
+        assert_eq!(Subscription::from_json(read.to_json().as_bytes()).unwrap(), read);
+        assert_eq!(read.login().unwrap().password.as_deref(), Some("s3cret"));
+        assert!(!format!("{read:?}").contains("s3cret"));
+        assert_eq!(read.shown().to_json(), r#"{"topic":"/a","to":"amqp://h/?queue=q"}"#);
+        for (keys, cause) in [
+            (r#""to": "mqtt://h/a", "login": {"pasword": "s3cret"}"#, "`login` must be an object"),
+            (r#""to": "mqtt://a:s3cret@h/a", "login": {"password": "s3cret"}"#, "another is given"),
+            (r#""to": "http://h/a", "login": {"password": "s3cret"}"#, "needs a gateway's URL"),
+            (r#""to": "mqtt://a:s3cret@h/{{a}}""#, "{{a}} is no variable"),
+            (r#""to": "mqtt://a:s3cret@h/a", "format": "knownow""#, "need a URL that starts with http"),
+        ] {
+            let refusal = refusal(&format!(r#"{{"topic": "/a", {keys}}}"#));
             assert!(refusal.contains(cause) && !refusal.contains("s3cret"), "{refusal}");
         }
     }

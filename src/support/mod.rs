@@ -5,6 +5,8 @@ mod capped;
 pub(crate) mod leb128;
 mod nearest;
 pub(crate) mod time;
+#[cfg(feature = "server")]
+pub(crate) mod tls;
 
 #[cfg(feature = "server")]
 pub(crate) use capped::Capped;

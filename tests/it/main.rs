@@ -24,6 +24,8 @@ mod faults;
 #[cfg(feature = "cli")]
 mod files;
 mod formats;
+#[cfg(all(feature = "cli", unix))]
+mod gateways;
 #[cfg(feature = "cli")]
 mod knownow;
 #[cfg(all(feature = "cli", unix))]

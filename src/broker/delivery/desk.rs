@@ -239,6 +239,12 @@ impl Desk {
             self.record(event, Some(Outcome::Delivered));
             return Ok(Step::Again);
         }
+        if self.is_an_echo(&event) {
+            self.reader = Some(reader);
+            self.settle(event.position);
+            self.ledger.settle(event.position);
+            return Ok(Step::Again);
+        }
         // A response may come back as an event, so webhooks can make a loop too.
         let is_new = std::mem::replace(&mut self.counted, event.position) != event.position;
         if let Some(looped) = is_new.then(|| self.broker.loop_fault(self.journal, &event, 1)).flatten() {
@@ -266,7 +272,10 @@ impl Desk {
             return Ok(Step::Again);
         };
 
-        let (followers, behind) = match destination.takes_batches() && self.rewritten.is_none() {
+        let (followers, behind) = match destination.takes_batches()
+            && self.rewritten.is_none()
+            && self.answers_by(&event).is_none()
+        {
             true => self.followers(&mut reader, &notification, screen.as_deref())?,
             false => Default::default(),
         };
@@ -282,6 +291,16 @@ impl Desk {
             self.listen(&destination, &event, destination.pack(&notification, &behind, &self.broker)?);
         self.reader = Some(reader);
         Ok(Step::Send(Box::new(Try { destination, parcel, event, followers, slot })))
+    }
+
+    /// Whether it comes of a message that this subscription gave to its gateway. No subscription gets what it caused.
+    fn is_an_echo(&self, event: &StoredEvent) -> bool {
+        let destination = self.standing.as_ref().and_then(|standing| standing.destination.as_deref());
+        matches!(destination, Some(Destination::Gateway(_)))
+            && event
+                .cause
+                .as_ref()
+                .is_some_and(|cause| self.broker.returned_to(self.journal, cause).is_some())
     }
 
     /// None if the filters have settled it.
@@ -378,7 +397,8 @@ impl Desk {
             let rewriter = Destination::rewriter_of(&keys).map_err(damaged)?.map(Arc::new);
             let topic = keys.to_topic().map(Arc::<str>::from);
             let is_local = topic.is_some() && rewriter.is_none();
-            let mut destination = Destination::of(&keys).map_err(damaged)?.map(Arc::new).or(rewriter.clone());
+            let mut destination =
+                Destination::of(&keys, &self.broker).map_err(damaged)?.map(Arc::new).or(rewriter.clone());
             if destination.is_some() && self.broker.pause_of(&subscription)?.is_some() {
                 destination = None;
             }

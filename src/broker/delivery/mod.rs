@@ -13,6 +13,7 @@ mod desk;
 mod destination;
 mod dispatch;
 mod forward;
+mod gateway;
 mod guard;
 mod knownow;
 mod ledger;
@@ -30,6 +31,7 @@ mod slots;
 mod unsent;
 mod webhook;
 
+use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -39,6 +41,7 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 pub(super) use retrying::RETRY;
+pub(crate) use webhook::retry_after;
 
 use self::destination::Destination;
 use self::outbound::Outbound;
@@ -123,22 +126,31 @@ impl Delivery {
         })
     }
 
-    /// Refuses a destination that could not be sent to, and warns of one that cannot be reached now.
-    pub(super) fn check(&self, subscription: &Subscription) -> Result<Option<String>, BrokerError> {
-        if let Some(rewriter) = Destination::rewriter_of(subscription).map_err(BrokerError::Invalid)? {
-            rewriter.check(&self.outbound).map_err(BrokerError::Invalid)?;
-        }
-        let destination = Destination::of(subscription).map_err(BrokerError::Invalid)?;
-        destination
-            .map_or(Ok(None), |destination| destination.check(&self.outbound).map_err(BrokerError::Invalid))
-    }
-
     pub(super) fn is_retrying(&self, journal: RevisionId) -> bool {
         self.retrying.get(journal).is_some()
     }
 }
 
 impl Broker {
+    /// Refuses a destination that could not be sent to, and warns of one that cannot be reached now.
+    pub(super) fn check_destination(
+        &self,
+        subscription: &Subscription,
+    ) -> Result<Option<String>, BrokerError> {
+        let check = |destination: Result<Option<Destination>, String>| {
+            let checked =
+                destination.and_then(|it| it.map_or(Ok(None), |it| it.check(&self.delivery.outbound)));
+            checked.map_err(BrokerError::Invalid)
+        };
+        check(Destination::rewriter_of(subscription))?;
+        check(Destination::of(subscription, self))
+    }
+
+    /// The addresses to dial for a host, with no port. If it `is_guarded`, they are those that the guard passes.
+    pub(crate) async fn addresses_of(&self, host: &str, is_guarded: bool) -> Result<Vec<IpAddr>, String> {
+        self.delivery.outbound.addresses_of(host, is_guarded).await
+    }
+
     /// For the addresses that the operator gives, which the guard does not bind. It reads files.
     pub(crate) fn trusted_client(&self) -> Result<reqwest::Client, String> {
         let allow_outbound = ["0.0.0.0/0", "::/0"].map(|all| all.parse().expect("it is a network")).into();

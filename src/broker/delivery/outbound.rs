@@ -96,6 +96,16 @@ impl Outbound {
         literal(host).map_or(Ok(()), |address| guard::check(address, &self.resolver.allowed))
     }
 
+    pub(super) async fn addresses_of(&self, host: &str, is_guarded: bool) -> Result<Vec<IpAddr>, String> {
+        let found = match literal(host) {
+            Some(address) if is_guarded => return self.check_literal(host).map(|()| vec![address]),
+            Some(address) => return Ok(vec![address]),
+            None => self.resolver.found(host).await?,
+        };
+        let passed = if is_guarded { self.resolver.screen(host, found)? } else { found };
+        Ok(passed.iter().map(SocketAddr::ip).collect())
+    }
+
     /// For subscribing, which may block. A name that does not resolve now may do so later.
     pub(super) fn check_host(&self, host: &str) -> Verdict {
         if literal(host).is_some() {
@@ -192,6 +202,12 @@ impl Resolver {
         found
     }
 
+    async fn found(&self, host: &str) -> Found {
+        let mut found = self.find(host);
+        let found = found.wait_for(Option::is_some).await.map_err(|error| error.to_string())?;
+        found.clone().expect("it was waited for")
+    }
+
     /// The addresses that pass, or why none does.
     fn screen(&self, host: &str, mut found: Vec<SocketAddr>) -> Result<Vec<SocketAddr>, String> {
         let check = |address: &SocketAddr| guard::check(address.ip(), &self.allowed);
@@ -208,9 +224,8 @@ impl Resolve for Resolver {
     fn resolve(&self, name: Name) -> Resolving {
         let resolver = self.clone();
         Box::pin(async move {
-            let mut found = resolver.find(name.as_str());
-            let found = found.wait_for(Option::is_some).await?.clone().expect("it was waited for");
-            Ok(Box::new(resolver.screen(name.as_str(), found?)?.into_iter()) as Addrs)
+            let found = resolver.found(name.as_str()).await?;
+            Ok(Box::new(resolver.screen(name.as_str(), found)?.into_iter()) as Addrs)
         })
     }
 }

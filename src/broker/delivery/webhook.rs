@@ -134,31 +134,20 @@ impl Webhook {
     pub(super) async fn ask(&self, request: Request, listening: Listening, outbound: &Outbound) -> Outcome {
         let exchange = async {
             match self.post(request, outbound).await {
-                Ok(response) if response.status().is_success() => {
-                    self.read(response, listening.most_bytes).await
-                }
+                Ok(response) if response.status().is_success() => self.read(response, listening).await,
                 Ok(response) => conclude(response).await,
                 Err(cause) => self.failure(&cause),
             }
         };
-        let Some(deadline) = listening.deadline else { return exchange.await };
-        // The margin lets the request time out first, so that its caller hears of that and not of a failure.
-        let time = Duration::from_millis((deadline - clock::now()).max(0) as u64) + ANSWER_TIME;
-        match tokio::time::timeout(time, exchange).await {
-            Ok(Outcome::Retry { cause, .. }) => Outcome::Refused(cause),
-            Ok(outcome) => outcome,
-            Err(_) => Outcome::Refused(format!("{}: no answer before the request timed out", self.origin)),
-        }
+        listening.bound(&self.origin, exchange).await
     }
 
-    async fn read(&self, mut response: Response, most_bytes: usize) -> Outcome {
+    async fn read(&self, mut response: Response, listening: Listening) -> Outcome {
         let mut reply = Reply::default();
         loop {
             match response.chunk().await {
-                Ok(Some(chunk)) if reply.body.len() + chunk.len() > most_bytes => {
-                    return Outcome::Refused(format!(
-                        "the response is over the limit of {most_bytes} bytes (`limits.event_bytes`)"
-                    ));
+                Ok(Some(chunk)) if reply.body.len() + chunk.len() > listening.most_bytes => {
+                    return listening.too_much();
                 }
                 Ok(Some(chunk)) => reply.body.extend_from_slice(&chunk),
                 Ok(None) => break,
@@ -234,7 +223,7 @@ fn judge(status: StatusCode, wait: Option<Duration>) -> Outcome {
 }
 
 /// Seconds, or an HTTP date.
-fn retry_after(value: &str, now: Timestamp) -> Option<Duration> {
+pub(crate) fn retry_after(value: &str, now: Timestamp) -> Option<Duration> {
     value.trim().parse().map(Duration::from_secs).ok().or_else(|| {
         let time = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(value).ok()?;
         (time.as_millisecond() - now).try_into().ok().map(Duration::from_millis)

@@ -22,6 +22,14 @@ impl Broker {
         Some(trail).filter(|trail| !trail.rules.is_empty())
     }
 
+    /// For an event that leaves by this journal's gateway.
+    pub(in crate::broker) fn trail_through(&self, event: &StoredEvent, journal: RevisionId) -> Trail {
+        let mut trail =
+            self.trail_of(event).map_or(Trail { root: event.root(), rules: Vec::new() }, |trail| *trail);
+        trail.rules.push(self.mark_of(journal));
+        trail
+    }
+
     /// The first event of a chain that went through this journal before it left, and has come back.
     pub(in crate::broker) fn returned_to(&self, journal: RevisionId, cause: &Cause) -> Option<Uid> {
         cause

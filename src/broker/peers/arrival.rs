@@ -168,7 +168,11 @@ impl Dock<'_> {
         let publication = Publication {
             mapping: self.settings.mapping.clone(),
             publisher: self.publisher.map(str::to_owned),
-            cause: transit.trail.as_deref().filter(|_| self.is_from_mesh).map(cause_from),
+            cause: transit
+                .trail
+                .as_deref()
+                .filter(|_| self.is_from_mesh || transit.has_come_back)
+                .map(cause_from),
             ..transit.publication(self.topic)
         };
         let mut drafter = Drafter::new(broker, &publication, self.time, 1);

@@ -118,7 +118,7 @@ impl Broker {
         Ok(has_been_in(&visits, topic) && self.first_kept(&visits)?.is_some_and(|kept| kept.origin.is_none()))
     }
 
-    fn first_kept(&self, visits: &[Visit]) -> Result<Option<Arc<StoredEvent>>, BrokerError> {
+    pub(super) fn first_kept(&self, visits: &[Visit]) -> Result<Option<Arc<StoredEvent>>, BrokerError> {
         Ok(visits.iter().find_map(|visit| self.store.event(visit.position).transpose()).transpose()?)
     }
 

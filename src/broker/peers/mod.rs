@@ -4,7 +4,7 @@ mod arrival;
 mod identity;
 mod transit;
 
-pub(crate) use arrival::is_the_events;
+pub(crate) use arrival::{Arrived, is_the_events};
 pub(super) use identity::{Arriving, Holds};
 pub(crate) use transit::{
     ENVELOPE, HOPS, MEDIA_TYPE, MOST_EVENTS, ORIGIN, Refusal, Shipment, Taken, Transit,

@@ -91,9 +91,12 @@ pub(crate) struct Transit {
     /// Why its subscription's output could not be worked out.
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<String>,
-    /// It counts only in a mesh.
+    /// It counts only in a mesh, and for an event that has come back.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) trail: Option<Box<Trail>>,
+    /// Whether it is this broker's own, back through a gateway.
+    #[serde(skip)]
+    pub(super) has_come_back: bool,
 }
 
 impl Transit {
@@ -193,6 +196,20 @@ impl Broker {
             .with_body(&event.body)
     }
 
+    /// The event that is kept under this uid, if it has this body. Another system may have dropped or added headers.
+    pub(in crate::broker) fn returning(
+        &self,
+        uid: Uid,
+        body: &[u8],
+        (hops, trail): (u8, &Trail),
+    ) -> Result<Option<Transit>, BrokerError> {
+        let kept = self.first_kept(&self.store.visits(uid)?)?.filter(|kept| kept.body == body);
+        Ok(kept.map(|kept| {
+            let trail = Some(Box::new(trail.clone()));
+            Transit { hops, trail, has_come_back: true, ..self.labels_of(&kept) }.with_body(body)
+        }))
+    }
+
     fn labels_of(&self, event: &StoredEvent) -> Transit {
         Transit {
             uid: event.uid,
@@ -207,6 +224,7 @@ impl Broker {
             body_base64: None,
             error: None,
             trail: None,
+            has_come_back: false,
         }
     }
 

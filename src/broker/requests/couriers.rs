@@ -49,7 +49,7 @@ impl Broker {
         })?;
         let subscription = subscription_for(url)?;
         subscription.pattern().map_err(refusal)?;
-        self.delivery.check(&subscription).map_err(refusal)?;
+        self.check_destination(&subscription).map_err(refusal)?;
         let most = self.settings.waiting_requests;
         if self.roster.count(REPLY_COURIER) >= most {
             let refusal = format!(

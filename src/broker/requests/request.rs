@@ -106,6 +106,14 @@ pub(crate) struct Reply {
 }
 
 impl Reply {
+    /// For a caller in another system, who has no status to read.
+    pub(crate) fn of_error(error: &BrokerError) -> Self {
+        match error {
+            BrokerError::Unanswered(fault) => fault.to_reply(),
+            error => Fault::failed(error.to_string()).to_reply(),
+        }
+    }
+
     /// A handler cannot make its reply pass for another's.
     pub(in crate::broker) fn correlated_headers(&self, correlation: &str) -> Vec<(String, String)> {
         let own = self.headers.iter().filter(|(name, _)| !name.eq_ignore_ascii_case(CORRELATION_ID));

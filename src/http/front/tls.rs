@@ -6,7 +6,6 @@ use std::time::Duration;
 use std::{fs, io};
 
 use parking_lot::Mutex;
-use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
@@ -20,6 +19,7 @@ use tokio_rustls::server::TlsStream;
 use super::socket::Socket;
 use crate::broker::access::{Credentials, Settings};
 use crate::store::Timestamp;
+use crate::support::tls::provider;
 
 const FILE_CHECK: Duration = Duration::from_secs(2);
 
@@ -156,12 +156,6 @@ impl Files {
                 format!("cannot use {}: {error}", self.client_revocations.as_ref().unwrap_or(path).display())
             })
     }
-}
-
-/// Named, since a program that embeds the broker may link a second one, and rustls then picks neither.
-#[allow(deprecated, reason = "it lacks post-quantum key exchange, and is the one that reqwest links")]
-fn provider() -> Arc<CryptoProvider> {
-    rustls::crypto::ring::default_provider().into()
 }
 
 /// Gives one at least.

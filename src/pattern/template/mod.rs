@@ -61,6 +61,21 @@ impl Field {
     }
 }
 
+/// Each placeholder of a text with what comes before it, and what follows the last. With no `variables`, any name is one.
+pub(crate) fn placeholders<'a>(
+    text: &'a str,
+    variables: Option<&[&str]>,
+) -> Result<(Vec<(&'a str, Field)>, &'a str), String> {
+    let (mut parts, mut rest) = (Vec::new(), text);
+    while let Some((before, opened)) = rest.split_once("{{") {
+        let (name, after) = opened.split_once("}}").ok_or("a {{ is never closed")?;
+        let itself = [name.trim().trim_start_matches('?')];
+        parts.push((before, Field::parse(name.trim(), variables.unwrap_or(&itself))?));
+        rest = after;
+    }
+    Ok((parts, rest))
+}
+
 #[derive(Debug)]
 pub(crate) struct Template {
     content_type: String,

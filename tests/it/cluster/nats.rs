@@ -15,7 +15,7 @@ use crate::service::harness::{Process, eventually};
 /// Below the ports that the system hands out, so that nothing takes a server's while it is down.
 const PORTS: std::ops::Range<u32> = 10_000..32_000;
 
-fn free_port() -> u16 {
+pub fn free_port() -> u16 {
     static TAKEN: AtomicU32 = AtomicU32::new(0);
     let next = || std::process::id().wrapping_mul(997).wrapping_add(TAKEN.fetch_add(1, Ordering::Relaxed));
     let ports = std::iter::repeat_with(|| (PORTS.start + next() % PORTS.len() as u32) as u16);

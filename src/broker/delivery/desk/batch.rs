@@ -55,6 +55,9 @@ impl Desk {
         let read = page.as_ref().map(|page| page.events.len());
         for entry in page.into_iter().flat_map(|page| page.events) {
             let event = entry.event.clone();
+            if self.is_an_echo(&event) || self.answers_by(&event).is_some() {
+                break;
+            }
             let notification = match screen {
                 None => entry,
                 Some(screen) => match screen.sift(&self.broker, entry) {

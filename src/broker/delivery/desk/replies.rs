@@ -47,13 +47,18 @@ impl Desk {
 
     /// Has the response read, if anything is to be made of it.
     pub(super) fn listen(&self, destination: &Destination, event: &StoredEvent, parcel: Parcel) -> Parcel {
-        let Destination::Webhook(webhook) = destination else { return parcel };
+        if !matches!(destination, Destination::Webhook(_) | Destination::Gateway(_)) {
+            return parcel;
+        }
         let deadline = self.answers_by(event);
+        if deadline.is_none() && !destination.has_reply_to() {
+            return parcel;
+        }
+        let listening =
+            Listening { most_bytes: self.broker.knowledge.mappings().limits().body_bytes, deadline };
         match parcel {
-            Parcel::Http(request) if deadline.is_some() || webhook.has_reply_to => {
-                let most_bytes = self.broker.knowledge.mappings().limits().body_bytes;
-                Parcel::Question(request, Listening { most_bytes, deadline })
-            }
+            Parcel::Http(request) => Parcel::Question(request, listening),
+            Parcel::Messages(messages, _) => Parcel::Messages(messages, Some(listening)),
             parcel => parcel,
         }
     }

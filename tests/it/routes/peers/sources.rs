@@ -102,7 +102,7 @@ fn a_bad_source_stops_the_start_with_its_line_and_no_secret() {
     let (file, good) = (folder.path().join("t.toml"), door.source("/t", "/t"));
     for (config, cause) in [
         ("[[source]]\ntopic = '/t'".to_owned(), "needs a `from`"),
-        (good.replace("http", "s3cret"), "http:// or https://"),
+        (good.replace("http", "s3cret"), "one of the schemes"),
         (good.replace("//", "//user:s3cret@"), "no user, password or query"),
         (door.source("/t?token=s3cret", "/t"), "no user, password or query"),
         (good.replace("/v1/topics", ""), "must name a broker's topic"),

@@ -1,5 +1,17 @@
-//! What a source needs of the broker beside publishing: its error reports, and a memory.
+//! What gateways need of the broker: messages in and out, a source's error reports, and its memory.
 
+mod echoes;
+mod incoming;
+mod mark;
+mod outgoing;
+
+use std::path::PathBuf;
+
+pub(crate) use echoes::echoes;
+pub(crate) use incoming::{Incoming, Intake, Taken};
+#[cfg(any(test, fuzzing))]
+pub(crate) use mark::Mark;
+pub(crate) use outgoing::{Outgoing, Outlet, Outlets, Unsent};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -12,11 +24,27 @@ use crate::store::{CANDIDATE, Cause, Entry, Record, ReportSubject, RevisionId, S
 /// Stands for a source or a publisher in a report's cause. Revisions count up from 1, and never come near it.
 pub(super) const NO_JOURNAL: RevisionId = CANDIDATE - 1;
 
+/// The header that holds an event's id.
+pub(crate) const ID: &str = "event-id";
+/// The header that holds a [mark](mark::Mark).
+pub(crate) const MARK: &str = "triplewire-mark";
+/// The event header that holds a message's reply address.
+pub(crate) const REPLY_TO: &str = "reply-to";
+
+/// Whether a message's header is one of those that a gateway adds, which are no event's own.
+pub(crate) fn is_about_the_passage(header: &str) -> bool {
+    const PREFIX: &str = "triplewire-";
+    header.eq_ignore_ascii_case(ID)
+        || header.get(..PREFIX.len()).is_some_and(|it| it.eq_ignore_ascii_case(PREFIX))
+}
+
 /// A source, as the configuration file declares it.
 #[derive(Clone)]
 pub(crate) struct DeclaredSource {
     /// Its file and line.
     pub(crate) place: String,
+    /// That file's, from which the files that it names are found.
+    pub(crate) folder: PathBuf,
     pub(crate) id: Option<String>,
     /// It may hold a credential, so no message repeats it.
     pub(crate) from: String,
@@ -81,7 +109,8 @@ impl Broker {
             derived
                 .push(Derived { pack: self.draft_plain(&index, &publication, &body, None)?, follows: None });
         }
-        Ok(self.writer.write(Write { derived, ..Write::default() }))
+        let bytes = derived.iter().map(|report| report.pack.size()).sum();
+        Ok(self.writer.write(Write { derived, bytes, ..Write::default() }))
     }
 
     pub(crate) fn source_note(&self, source: &str) -> Result<Option<Vec<u8>>, BrokerError> {

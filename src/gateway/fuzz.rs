@@ -1,0 +1,17 @@
+//! Entry points for fuzzing. Each says whether the input was accepted.
+
+use super::options::Options;
+use super::systems::System;
+use crate::broker::gateways::Mark;
+
+/// A source's `from`. What is shown of it has no password.
+pub(crate) fn gateway_address(input: &[u8]) -> bool {
+    let Ok(url) = str::from_utf8(input) else { return false };
+    let made = System::of(url, |system| system.source).and_then(|(_, make)| make(url, Options::default()));
+    made.inspect(|source| assert!(!source.address().0.contains('@'))).is_ok()
+}
+
+pub(crate) fn gateway_mark(input: &[u8]) -> bool {
+    let mark = str::from_utf8(input).ok().and_then(Mark::read);
+    mark.inspect(|mark| assert_eq!(Mark::read(&mark.text()).as_ref(), Some(mark))).is_some()
+}

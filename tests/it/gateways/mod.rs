@@ -1,0 +1,17 @@
+//! Each gateway against its real server.
+
+mod certificates;
+mod daemon;
+mod kills;
+mod site;
+
+use serde_json::{Value, json};
+
+use self::certificates::Certificates;
+use self::daemon::{Daemon, free_port};
+use self::kills::{Remote, brings_all_through_kills, sends_all_through_kills};
+use self::site::Site;
+use crate::service::harness::*;
+
+/// No log, listing, report or metric may have it. It needs no escape in a URL.
+const PASSWORD: &str = "s3cret-w0rd";
