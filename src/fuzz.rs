@@ -30,7 +30,7 @@ targets! {
     config: config;
     broker: cursor log_message peer_event tar;
     mesh: mesh_address mesh_call mesh_card mesh_parcel;
-    gateway: gateway_address gateway_mark;
+    gateway: gateway_address gateway_mark mqtt_packet;
     http: credentials kn_request websocket_message;
 }
 

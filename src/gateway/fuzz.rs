@@ -15,3 +15,10 @@ pub(crate) fn gateway_mark(input: &[u8]) -> bool {
     let mark = str::from_utf8(input).ok().and_then(Mark::read);
     mark.inspect(|mark| assert_eq!(Mark::read(&mark.text()).as_ref(), Some(mark))).is_some()
 }
+
+pub(crate) fn mqtt_packet(input: &[u8]) -> bool {
+    #[cfg(feature = "mqtt")]
+    return super::mqtt::fuzz(input);
+    #[cfg(not(feature = "mqtt"))]
+    !input.is_empty()
+}

@@ -14,6 +14,8 @@ mod dial;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzz;
 mod inlet;
+#[cfg(feature = "mqtt")]
+mod mqtt;
 mod options;
 mod outlets;
 mod peer;

@@ -21,7 +21,11 @@ pub(super) struct System {
     pub(super) outlet: Option<MakeOutlet>,
 }
 
-const SYSTEMS: &[System] = &[super::peer::SYSTEM];
+const SYSTEMS: &[System] = &[
+    super::peer::SYSTEM,
+    #[cfg(feature = "mqtt")]
+    super::mqtt::SYSTEM,
+];
 
 /// The start of a scheme, and the feature that brings it.
 const FEATURES: [(&str, &str); 7] = [

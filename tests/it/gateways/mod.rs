@@ -3,6 +3,8 @@
 mod certificates;
 mod daemon;
 mod kills;
+#[cfg(feature = "mqtt")]
+mod mqtt;
 mod site;
 
 use serde_json::{Value, json};
