@@ -19,6 +19,7 @@ const VIEWS = new Map([
   ["failures", "Failures"],
   ["trace", "Trace"],
   ["ontology", "Ontology"],
+  ["gateways", "Gateways"],
   ["mesh", "Mesh"],
 ]);
 

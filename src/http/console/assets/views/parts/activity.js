@@ -12,7 +12,7 @@ export function isTopic(to) {
 /** @param {any} subscription */
 export function kindOf({ to, transform, sparql }) {
   if (to === undefined) return "reader";
-  if (to !== "reply" && !isTopic(to)) return "webhook";
+  if (to !== "reply" && !isTopic(to)) return /^https?:/i.test(to) ? "webhook" : "gateway";
   return transform || /\bCONSTRUCT\s*(\{|WHERE)/i.test(sparql ?? "") ? "rule" : "route";
 }
 

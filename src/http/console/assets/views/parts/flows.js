@@ -78,7 +78,7 @@ export function drawFlows(routes, rates, current) {
       href: subscriptionHref(id, delivery ? null : state),
       style: `step ${tone}`,
     });
-    const outside = () => diagram.box(to, { label: URL.canParse(to) ? new URL(to).host : to, style: "outside" });
+    const outside = () => diagram.box(to, { label: (URL.canParse(to) && new URL(to).host) || to, style: "outside" });
     diagram.arrow(topicBox(sourceOf(route)), step, speed ? "busy" : "");
     diagram.arrow(step, isTopic(to) ? topicBox(normalize(to)) : outside(), speed && !tone ? "busy" : "");
   }
