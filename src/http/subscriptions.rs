@@ -44,7 +44,8 @@ impl<S: Send + Sync> FromRequestParts<S> for Named {
 
 /// Create one subscription, or one a line
 ///
-/// All are saved, or none. `PUT` does the same, and replaces those that exist.
+/// All are saved, or none. `PUT` does the same, and replaces those that exist. With a gateway's URL in `to`, `login`
+/// has the credentials for its server, and is never shown again.
 #[utoipa::path(
     method(post, put),
     path = "/v1/subscriptions",
@@ -175,7 +176,7 @@ fn parse_stored(definition: &str) -> Result<Value, Problem> {
     serde_json::from_str(definition).map(Value::Object).map_err(Problem::internal)
 }
 
-/// Without its `headers` and `secret`.
+/// Without its `headers`, `secret` and `login`.
 fn show(subscription: &StoredSubscription) -> Result<Value, Problem> {
     Ok(json!(stored_subscription(&subscription.revision)?.shown()))
 }
