@@ -34,7 +34,8 @@ impl Folder {
             0 => part.split_whitespace().collect(),
             _ => vec![part],
         });
-        command_in(&self.0).args(words).output().unwrap().into()
+        // Memory that is taken in pages of 2 MiB would blur the figures of small runs.
+        command_in(&self.0).env("MIMALLOC_ALLOW_THP", "0").args(words).output().unwrap().into()
     }
 
     fn bench(&self, arguments: &str) -> Run {

@@ -82,7 +82,7 @@ fn a_time_limit_cuts_the_events_short_and_says_so() {
 
 #[test]
 fn the_preset_gives_way_to_flags() {
-    let run = Folder::with(&[]).bench("--preset ops --subscriptions 20").ok();
+    let run = Folder::with(&[]).bench("--preset ops --subscriptions 2").ok();
     assert_eq!(run.column("engine"), json!(["index", "backtracking"]));
     assert_eq!(run.column("workload"), json!(["graphs", "graphs"]));
     assert_eq!(run.column("events"), json!([100, 100]));
@@ -91,8 +91,7 @@ fn the_preset_gives_way_to_flags() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_large_point_does_not_hide_the_memory_of_the_next() {
-    // Large enough that memory taken in pages of 2 MiB does not blur the ratio.
-    let run = Folder::with(&[]).bench("flat --events 1 --subscriptions 8000,4000 --engine reference").ok();
+    let run = Folder::with(&[]).bench("flat --events 1 --subscriptions 1600,800 --engine reference").ok();
     let [large, small] = [0, 1].map(|row| run.column("memory_mb")[row].as_f64().unwrap());
     assert!(small > 1.0 && (1.5..2.5).contains(&(large / small)), "{large} and {small}");
 }
