@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::access::ANONYMOUS;
 use super::prepared::is_stored_as;
 use super::{Broker, BrokerError, IfExists, Prepared, TopicSettings, clock};
 use crate::pattern::Subscription;
@@ -133,6 +134,7 @@ impl Broker {
     fn save_declared(self: &Arc<Self>, owner: &str, prepared: Vec<Prepared>) -> Result<(), BrokerError> {
         for saved in self.subscribe(owner, prepared, IfExists::Replace)? {
             let (id, done) = (saved.id, if saved.created { "made" } else { "replaced" });
+            let owner = Some(owner).filter(|owner| *owner != ANONYMOUS);
             tracing::info!(owner, id, "{done} a declared subscription");
             saved.warnings.iter().for_each(|warning| tracing::warn!(owner, id, "{warning}"));
         }

@@ -34,7 +34,7 @@ pub(super) struct ServeArgs {
     /// Let in callers with no credentials: with no users on any address, and with users as the guest
     #[arg(long)]
     allow_anonymous: bool,
-    /// A private, loopback or link-local network or address that webhooks may call; may be repeated
+    /// A private, loopback or link-local network or address that subscriptions may send to; may be repeated
     #[arg(long, value_name = "CIDR", value_parser = parse_network)]
     allow_outbound: Vec<IpNet>,
     /// Serve HTTPS with this chain of certificates, in PEM

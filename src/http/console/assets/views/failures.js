@@ -95,7 +95,7 @@ function reportItem(notification) {
       event && subscription && !FINAL_STAGES.includes(stage) && retry,
     ),
     h("p", {}, clip(detail, 2000)),
-    event && h("details", {}, h("summary", {}, `The event ${event.id}`), h("div", { class: "stack" }, h("p", {}, "In ", topicLink(String(event.topic))), bodyOf(event))),
+    event && h("details", {}, h("summary", {}, `The event ${event.id ?? ""}`), h("div", { class: "stack" }, event.topic && h("p", {}, "In ", topicLink(String(event.topic))), bodyOf(event))),
     outcome,
   );
 }
