@@ -73,8 +73,11 @@ mod gateway;
 mod http;
 #[cfg(feature = "mesh")]
 mod mesh;
+
 #[cfg(feature = "server")]
-pub use http::{Server, ServerBuilder, ServerError};
+mod server;
+#[cfg(feature = "server")]
+pub use server::{Server, ServerBuilder, ServerError};
 
 // For `cargo fuzz`, and in no other build of the library.
 #[cfg(all(any(test, fuzzing), feature = "mesh", feature = "client"))]

@@ -13,7 +13,7 @@ use super::runtime::{block_on, interruption, raise_descriptor_limit};
 use super::{Failure, logging};
 use crate::config::mesh::MeshSettings;
 use crate::config::{Config, parse_address};
-use crate::http::Server;
+use crate::server::Server;
 
 pub(super) const DEFAULT_DATA: &str = "triplewire-data";
 

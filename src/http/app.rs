@@ -22,7 +22,7 @@ pub(super) enum Lane {
 
 const THREADS: [usize; 4] = [32, 8, 32, 4];
 
-pub(super) struct App {
+pub(crate) struct App {
     pub(super) broker: Arc<Broker>,
     pub(super) gateways: Arc<Gateways>,
     #[cfg(feature = "mesh")]
@@ -34,7 +34,7 @@ pub(super) struct App {
 }
 
 impl App {
-    pub(super) fn new(broker: Arc<Broker>, gateways: Arc<Gateways>, stopping: CancellationToken) -> Self {
+    pub(crate) fn new(broker: Arc<Broker>, gateways: Arc<Gateways>, stopping: CancellationToken) -> Self {
         let memory = broker.settings.request_bytes.saturating_mul(2).clamp(64 << 20, Semaphore::MAX_PERMITS);
         let mut lanes = THREADS.map(Threads::new);
         if broker.is_partitioned() {
@@ -52,7 +52,7 @@ impl App {
     }
 
     #[cfg(feature = "mesh")]
-    pub(super) fn in_mesh(self, mesh: Option<Arc<crate::mesh::Node>>) -> Self {
+    pub(crate) fn in_mesh(self, mesh: Option<Arc<crate::mesh::Node>>) -> Self {
         Self { mesh, ..self }
     }
 

@@ -31,7 +31,6 @@ mod probes;
 mod problem;
 mod publish;
 mod reply;
-mod server;
 mod sheet;
 mod stream;
 mod subscriptions;
@@ -46,15 +45,16 @@ use std::sync::Arc;
 use axum::Router;
 use axum::http::{Method, StatusCode, Uri};
 use axum::routing::{get, post};
-pub use server::{Server, ServerBuilder, ServerError};
 
-use self::app::{App, Lane};
+pub(crate) use self::app::App;
+use self::app::Lane;
 use self::body::Body;
 use self::caller::Caller;
+pub(crate) use self::front::Front;
 use self::parameters::Parameters;
 use self::problem::Problem;
 
-fn routes() -> Router<Arc<App>> {
+pub(crate) fn routes() -> Router<Arc<App>> {
     let topic = get(topics::get).post(publish::publish).put(topics::put);
     let all = get(subscriptions::list)
         .post(subscriptions::save)

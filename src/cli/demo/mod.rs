@@ -16,7 +16,7 @@ use super::client::{Client, call};
 use super::runtime::{block_on, interruption};
 use crate::config::{Config, parse_address};
 use crate::graph::vocab::PREFIXES;
-use crate::http::Server;
+use crate::server::Server;
 
 /// Each has an id, what it asks for in words, and its query.
 const SUBSCRIPTIONS: [(&str, &str, &str); 5] = [

@@ -21,7 +21,7 @@ use self::tls::{ClientCertificate, Tls};
 use crate::broker::access::{self, Settings};
 use crate::broker::{Broker, knownow};
 
-pub(super) struct Front {
+pub(crate) struct Front {
     tls: Option<Tls>,
     sites: Sites,
     write_timeout: Duration,
@@ -48,7 +48,7 @@ fn is_knownow(path: &str) -> bool {
 
 impl Front {
     /// Reads the files that the settings name.
-    pub(super) fn new(settings: &Settings) -> Result<Self, String> {
+    pub(crate) fn new(settings: &Settings) -> Result<Self, String> {
         Ok(Self {
             tls: Tls::new(settings)?,
             sites: Sites::new(settings)?,
@@ -57,7 +57,7 @@ impl Front {
     }
 
     /// Returns once `stopping` is cancelled and every connection is closed.
-    pub(super) async fn serve(
+    pub(crate) async fn serve(
         self,
         listener: TcpListener,
         router: Router,
