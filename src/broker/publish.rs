@@ -203,7 +203,7 @@ impl Broker {
         }
         // The log does not check who was listening, so a handler is chosen with all that has been answered.
         if publication.response.asking().is_some() {
-            self.catch_up().map_or(Ok(()), Commit::wait)?;
+            self.wait_until_caught_up()?;
         }
         self.insist(|| self.try_publish(publication, body)?.confirmed())
     }

@@ -22,24 +22,11 @@ impl Broker {
                 retired |= self.follow_changes(&record.changes)?;
             }
             for entry @ Entry { space, key, value, .. } in &record.entries {
-                match (space, split_member_key(key)) {
-                    (Space::Queued, _) => self.roster.routes.follow(key, value.is_some())?,
-                    (Space::Filling, _) if value.is_some() => self.roster.fills.follow(entry)?,
-                    (Space::Members, Some((_, TUNNEL, _))) => {
-                        retired.extend(self.roster.journals.follow_tunnel(key, value.as_deref()));
-                    }
-                    (Space::Requests, _) | (Space::Members, Some((_, REQUEST, _))) => {
-                        self.follow_request(value.as_deref())?;
-                    }
-                    (Space::Members, Some((member, SEAT, rest))) => {
-                        self.follow_seat(member, rest, value.as_deref())?;
-                    }
-                    (Space::Members, Some((member, RETRY, rest))) => {
-                        self.follow_retry(member, rest, value.as_deref())?;
-                    }
-                    (Space::Members, Some((_, LISTENER, number))) => {
-                        retired.extend(self.follow_listener(number, value.as_deref())?);
-                    }
+                match space {
+                    Space::Queued => self.roster.routes.follow(key, value.is_some())?,
+                    Space::Filling if value.is_some() => self.roster.fills.follow(entry)?,
+                    Space::Requests => self.follow_request(value.as_deref())?,
+                    Space::Members => self.follow_member_entry(key, value.as_deref(), &mut retired)?,
                     _ => {}
                 }
             }
@@ -53,6 +40,25 @@ impl Broker {
             }
         }
         Ok(retired.iter().map(revision_of).collect())
+    }
+
+    /// An entry that ends with its broker's place on the roll.
+    fn follow_member_entry(
+        &self,
+        key: &[u8],
+        value: Option<&[u8]>,
+        retired: &mut MatchSet,
+    ) -> Result<(), BrokerError> {
+        let Some((member, kind, rest)) = split_member_key(key) else { return Ok(()) };
+        match kind {
+            TUNNEL => retired.extend(self.roster.journals.follow_tunnel(key, value)),
+            REQUEST => self.follow_request(value)?,
+            SEAT => self.follow_seat(member, rest, value)?,
+            RETRY => self.follow_retry(member, rest, value)?,
+            LISTENER => retired.extend(self.follow_listener(rest, value)?),
+            _ => {}
+        }
+        Ok(())
     }
 
     /// Gives the numbers that are no longer in force.

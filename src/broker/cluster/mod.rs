@@ -217,6 +217,11 @@ impl Broker {
         })
     }
 
+    /// Blocks until it has [caught up](Broker::catch_up), which a broker on its own always has.
+    pub(super) fn wait_until_caught_up(&self) -> Result<(), BrokerError> {
+        self.catch_up().map_or(Ok(()), Commit::wait)
+    }
+
     /// How far it has followed the log. None if it is on its own.
     pub(crate) fn basis(&self) -> Option<Sequence> {
         self.cluster.as_deref().map(Cluster::applied)

@@ -2,8 +2,10 @@
 
 mod asking;
 mod batch;
+mod outcomes;
 mod replies;
 mod rewrite;
+mod standing;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -12,7 +14,8 @@ use std::time::Duration;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
-use super::backoff::{Backoff, Policy};
+use self::standing::Standing;
+use super::backoff::Backoff;
 use super::destination::{Destination, Outcome, Parcel};
 use super::ledger::Ledger;
 use super::retrying::LastError;
@@ -21,12 +24,8 @@ use super::unsent::Unsent;
 use crate::broker::filters::{Screen, Sifted};
 use crate::broker::notification::Notification;
 use crate::broker::reports::Stage;
-use crate::broker::subscriptions::stored_subscription;
-use crate::broker::{Broker, BrokerError, Reader, clock};
-use crate::store::{Position, RevisionId, StoredEvent, StoredSubscription, Uid};
-
-/// An event is given up this long before retention could take it, so that it can still be pinned.
-const GIVE_UP_MARGIN: Duration = Duration::from_millis(250);
+use crate::broker::{Broker, BrokerError, Reader};
+use crate::store::{Position, RevisionId, StoredEvent, StoredSubscription};
 
 pub(super) enum Step {
     /// Nothing is to be done until something wakes the courier.
@@ -44,23 +43,6 @@ pub(super) struct Try {
     pub(super) event: Arc<StoredEvent>,
     pub(super) followers: Vec<Arc<StoredEvent>>,
     pub(super) slot: Slot,
-}
-
-/// The subscription as it was when the count of changes stood at `changes`.
-#[derive(Clone)]
-struct Standing {
-    changes: Option<u64>,
-    subscription: Arc<StoredSubscription>,
-    /// None while it is paused, or if it is only read.
-    destination: Option<Arc<Destination>>,
-    /// The filters on the way to that.
-    screen: Option<Arc<Screen>>,
-    /// That of a KnowNow route. If its `to` is a topic, this is its destination too.
-    rewriter: Option<Arc<Destination>>,
-    topic: Option<Arc<str>>,
-    /// Whether it is forwarded to that with no try.
-    is_local: bool,
-    may_have_candidates: bool,
 }
 
 pub(super) struct Desk {
@@ -324,105 +306,6 @@ impl Desk {
         Ok(None)
     }
 
-    /// Takes note of how a try ended, if it did. This does not block.
-    fn record(&mut self, event: Arc<StoredEvent>, outcome: Option<Outcome>) {
-        match outcome.map(|outcome| self.for_requests(&event, outcome)) {
-            None => self.reader = None,
-            Some(Outcome::Responded(reply)) => self.keep_response(event, reply),
-            Some(Outcome::Delivered) => {
-                self.broker.delivery.meters.delivered.inc();
-                self.settle(event.position);
-                self.ledger.delivered(event.position);
-                self.end_backoff();
-            }
-            Some(Outcome::Rewritten(payload)) => {
-                (self.rewritten, self.reader) = (Some((event.position, payload)), None);
-            }
-            Some(Outcome::Refused(cause)) => {
-                self.pass_over(event, Unsent::Failed(Stage::Delivery, cause));
-                self.end_backoff();
-            }
-            Some(Outcome::Gone(cause)) => {
-                self.reader = None;
-                self.ledger.error(event.uid, cause);
-                if let Some(standing) = &mut self.standing {
-                    standing.changes = None;
-                    self.ledger.gone(standing.subscription.clone());
-                }
-            }
-            Some(Outcome::Retry { cause, wait }) => {
-                self.retry(event.uid, cause, wait);
-            }
-        }
-    }
-
-    /// Gives the time of the next try.
-    fn retry(&mut self, uid: Uid, cause: String, wait: Option<Duration>) -> Instant {
-        let delivery = &self.broker.delivery;
-        if let (None, Some(Standing { subscription, .. })) = (self.backoff, &self.standing) {
-            tracing::warn!("delivery for the subscription {:?} is retrying: {cause}", subscription.name.id);
-        }
-        delivery.meters.retries.inc();
-        let policy = match self.standing.as_ref().and_then(|standing| standing.destination.as_deref()) {
-            Some(Destination::Mesh(_)) => Policy::OF_THE_MESH,
-            _ => delivery.backoff,
-        };
-        let backoff = policy.after_failure(self.backoff, wait);
-        (self.backoff, self.reader) = (Some(backoff), None);
-        if let Some(Standing { subscription, .. }) = &self.standing {
-            self.broker.keep_wait(subscription, self.settled, backoff, (uid, &cause));
-        }
-        self.broker.set_retrying(self.journal, self.backoff);
-        // The same fault again is not worth a write.
-        if self.last_error.replace((uid, cause.clone())) != self.last_error {
-            self.ledger.error(uid, cause);
-        }
-        backoff.next_try
-    }
-
-    fn pass_over(&mut self, event: Arc<StoredEvent>, unsent: Unsent) {
-        self.settle(event.position);
-        unsent.note(event, &mut self.ledger, &self.broker.delivery);
-    }
-
-    /// None once it is deleted.
-    fn standing(&mut self) -> Result<Option<Standing>, BrokerError> {
-        let changes = self.broker.changes.settled();
-        if changes.is_none() || self.standing.as_ref().is_none_or(|standing| standing.changes != changes) {
-            let Some(subscription) = self.broker.store.subscription_of(self.journal)? else {
-                return Ok(None);
-            };
-            let keys = stored_subscription(&subscription.revision)?;
-            let damaged = |cause: String| BrokerError::damaged("a subscription's destination", cause);
-            let rewriter = Destination::rewriter_of(&keys).map_err(damaged)?.map(Arc::new);
-            let topic = keys.to_topic().map(Arc::<str>::from);
-            let is_local = topic.is_some() && rewriter.is_none();
-            let mut destination =
-                Destination::of(&keys, &self.broker).map_err(damaged)?.map(Arc::new).or(rewriter.clone());
-            if destination.is_some() && self.broker.pause_of(&subscription)?.is_some() {
-                destination = None;
-            }
-            self.turns = destination.as_ref().map(|to| self.broker.delivery.slots.turns(to.server()));
-            let screen =
-                if destination.is_some() { Screen::of(&subscription, &keys)?.map(Arc::new) } else { None };
-            let revisions = self.broker.revisions(&subscription, subscription.decided)?;
-            let may_have_candidates = revisions.iter().any(|revision| revision.has_candidates)
-                || self.broker.roster.fills.has(self.journal);
-            let subscription = Arc::new(subscription);
-            self.standing = Some(Standing {
-                changes,
-                subscription,
-                destination,
-                screen,
-                rewriter,
-                topic,
-                is_local,
-                may_have_candidates,
-            });
-        }
-        Ok(self.standing.clone())
-    }
-
     /// The next notification, a reader that stands after it, and whether more may follow.
     fn read(
         &mut self,
@@ -451,27 +334,6 @@ impl Desk {
         }
         self.settled = passed;
         Ok((reader, notification, page.is_full))
-    }
-
-    /// Why an event is not worth a try, or another one.
-    fn hopeless(&self, notification: &Notification) -> Result<Option<(Stage, String)>, BrokerError> {
-        if let Some(cause) = notification.error() {
-            return Ok(Some((Stage::Transform, cause.to_owned())));
-        }
-        if let Some(cause) = self.broker.hop_fault(&notification.event) {
-            return Ok(Some((Stage::Delivery, cause)));
-        }
-        let (Some(backoff), Some((_, cause))) = (self.backoff, &self.last_error) else { return Ok(None) };
-        let wait = self.next_look(backoff.next_try).saturating_duration_since(Instant::now());
-        let horizon = clock::now() + clock::millis(wait + GIVE_UP_MARGIN);
-        let is_over = self.broker.owed_until(&notification.event, self.journal, horizon)? <= horizon;
-        Ok(is_over
-            .then(|| (Stage::Delivery, format!("given up at the journal limit; the last fault: {cause}"))))
-    }
-
-    /// A long `Retry-After` is waited out in parts, since events may reach the journal limit during it.
-    fn next_look(&self, next_try: Instant) -> Instant {
-        next_try.min(Instant::now() + self.broker.delivery.backoff.max)
     }
 }
 

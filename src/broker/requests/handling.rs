@@ -7,7 +7,7 @@ use super::request::{Fault, Handler, Reply, Request};
 use super::seats::{Place, Seat};
 use crate::broker::access::Action;
 use crate::broker::subscriptions::stored_pattern;
-use crate::broker::{Broker, BrokerError, Commit, clock};
+use crate::broker::{Broker, BrokerError, clock};
 use crate::store::{Revision, StoredEvent, StoredSubscription, Timestamp};
 
 /// What a subscription is to the request that an event comes from, while that waits.
@@ -118,7 +118,7 @@ impl Broker {
         let find = || uid.parse().ok().and_then(|uid| self.requests.table.request(uid));
         // The listener may have got it from a broker that is further in the log.
         if self.is_clustered() && find().is_none() {
-            self.catch_up().map_or(Ok(()), Commit::wait)?;
+            self.wait_until_caught_up()?;
         }
         let Some(request) = find() else {
             return self.event(user, uid).and_then(|_| Err(is_over()));
