@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use super::failure::print;
 use super::library::{self, LibraryCommand};
 use super::{Failure, inputs};
 use crate::broker::library::Kind;
@@ -183,9 +184,4 @@ fn table(unmapped: &BTreeMap<String, Unmapped>) -> String {
         text += &format!("{values:6}  {files:5}  {:width$}  {}\n", shown(path), lift::excerpt(example));
     }
     text
-}
-
-fn print(text: &str) -> Result<(), Failure> {
-    let mut output = io::stdout().lock();
-    output.write_all(text.as_bytes()).and_then(|()| output.flush()).map_err(Failure::output)
 }

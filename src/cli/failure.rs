@@ -42,3 +42,9 @@ impl Failure {
 pub(super) fn diagnostic(level: &str, message: impl Display) {
     let _ = writeln!(io::stderr(), "{level}: {message}");
 }
+
+/// Writes to standard output. Unlike `print!`, it does not panic if that is closed.
+pub(super) fn print(text: &str) -> Result<(), Failure> {
+    let mut output = io::stdout().lock();
+    output.write_all(text.as_bytes()).and_then(|()| output.flush()).map_err(Failure::output)
+}

@@ -27,18 +27,24 @@ pub(super) struct InputArgs {
     /// Files of events in XML, JSON, JSON Lines, CSV or RDF; `-` is standard input, and /TOPIC=FILE gives one its own topic
     #[arg(required = true, value_name = "EVENTS", value_parser = PathBufValueParser::new().try_map(Source::parse))]
     events: Vec<Source>,
-    /// The topic that the events count as published to [default: /]
-    #[arg(long, value_parser = normalize_topic)]
-    topic: Option<String>,
-    /// The events' media type [default: from the extension, else from the content]
-    #[arg(long, value_name = "TYPE")]
-    content_type: Option<String>,
-    /// The name of the mapping to use [default: the one that applies]
-    #[arg(long, value_name = "NAME")]
-    mapping: Option<String>,
+    #[command(flatten)]
+    reading: ReadingArgs,
     /// The number of threads [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
+}
+
+#[derive(clap::Args)]
+pub(super) struct ReadingArgs {
+    /// The topic that the events count as published to [default: /]
+    #[arg(long, value_parser = normalize_topic)]
+    pub(super) topic: Option<String>,
+    /// The events' media type [default: from the extension, else from the content]
+    #[arg(long, value_name = "TYPE")]
+    pub(super) content_type: Option<String>,
+    /// The name of the mapping to use [default: the one that applies]
+    #[arg(long, value_name = "NAME")]
+    pub(super) mapping: Option<String>,
 }
 
 #[derive(Clone)]
@@ -118,7 +124,7 @@ impl InputArgs {
     }
 
     pub(super) fn names_a_topic(&self) -> bool {
-        self.topic.is_some() || self.events.iter().any(|source| source.topic.is_some())
+        self.reading.topic.is_some() || self.events.iter().any(|source| source.topic.is_some())
     }
 
     pub(super) fn reads_standard_input(&self) -> bool {
@@ -220,9 +226,9 @@ impl<H: Handler> Run<'_, H> {
         let outcome = read(path).and_then(|bytes| {
             let document = Document::new(&bytes)
                 .file_name(&*name)
-                .content_type(self.args.content_type.as_deref())
-                .topic(topic.as_deref().or(self.args.topic.as_deref()).unwrap_or("/"))
-                .mapping(self.args.mapping.as_deref())
+                .content_type(self.args.reading.content_type.as_deref())
+                .topic(topic.as_deref().or(self.args.reading.topic.as_deref()).unwrap_or("/"))
+                .mapping(self.args.reading.mapping.as_deref())
                 .time(self.time);
             let batch = self.mappings.read(&document).map_err(|error| error.to_string())?;
             batch.warnings().iter().for_each(|warning| report.diagnostic("warning", &name, warning));

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use axum::http::{HeaderMap, HeaderValue, header};
 
 use super::Problem;
+use crate::support::media_type;
 
 /// UTF-8 where it is that, else Latin-1, which is what browsers and Python send.
 pub(super) fn text(value: &HeaderValue) -> Cow<'_, str> {
@@ -24,7 +25,7 @@ pub(super) fn single(headers: &HeaderMap, name: &str) -> Result<Option<String>, 
 
 /// A media type without its parameters, in lower case.
 pub(super) fn essence(media_type: &str) -> String {
-    media_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
+    media_type::essence(media_type).to_ascii_lowercase()
 }
 
 /// The media ranges of `Accept`, best first, less those with `q=0`.

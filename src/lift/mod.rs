@@ -69,7 +69,7 @@ pub use mappings::{Mappings, MappingsBuilder};
 pub use worker::enable_workers;
 #[cfg(feature = "server")]
 pub(crate) use worker::{Change as WorkerChange, Loss, Settings as WorkerSettings, Workers};
-pub(crate) use xml::{XPathTest, XPathVerdict};
+pub(crate) use xml::{XPathTest, XPathVerdict, is_xml_character};
 #[cfg(feature = "workloads")]
 pub use xslt::Libxml2Alone;
 pub(crate) use xslt::{is_xml_name, xpath_number};

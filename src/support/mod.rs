@@ -3,6 +3,7 @@
 #[cfg(feature = "server")]
 mod capped;
 pub(crate) mod leb128;
+pub(crate) mod media_type;
 mod nearest;
 pub(crate) mod time;
 #[cfg(feature = "server")]

@@ -16,6 +16,7 @@ use crate::lift::{Document, Event, LiftError, LiftErrorKind, cloudevents};
 use crate::matcher::Matches;
 use crate::pattern::filter::{Effect, Filter, Label};
 use crate::store::{Envelope, StoredEvent, Uid};
+use crate::support::media_type::essence;
 
 /// Which filter kept an event out.
 #[derive(Clone, Debug, Serialize)]
@@ -224,8 +225,4 @@ impl<'a> Passage<'a> {
 
 fn failure(topic: &str, filter: &Filter, cause: impl fmt::Display) -> BrokerError {
     BrokerError::Unprocessable(format!("{} failed on the event in {topic}: {cause}", filter.label))
-}
-
-fn essence(content_type: &str) -> &str {
-    content_type.split(';').next().unwrap_or_default().trim()
 }

@@ -8,8 +8,8 @@ use clap::{ArgGroup, value_parser};
 
 use super::mesh::MeshArgs;
 use crate::bench::{Axis, EngineName, Files, Schedule, Sweep};
+use crate::cli::inputs::ReadingArgs;
 use crate::cli::knowledge::KnowledgeArgs;
-use crate::graph::topic::normalize_topic;
 use crate::workload::{Kind, Parameter};
 
 const SWEEPS: &str = "Each parameter takes a value, a list (10,20,50) or a range (500..10000+500, 1000..1e6x10). \
@@ -139,15 +139,8 @@ struct FileArgs {
     /// Files of events in XML, JSON, JSON Lines, CSV or RDF
     #[arg(long, value_name = "FILE", num_args = 1..)]
     events_file: Vec<PathBuf>,
-    /// The topic that the events count as published to [default: /]
-    #[arg(long, value_parser = normalize_topic)]
-    topic: Option<String>,
-    /// The events' media type [default: from the extension, else from the content]
-    #[arg(long, value_name = "TYPE")]
-    content_type: Option<String>,
-    /// The name of the mapping to use [default: the one that applies]
-    #[arg(long, value_name = "NAME")]
-    mapping: Option<String>,
+    #[command(flatten)]
+    reading: ReadingArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -255,7 +248,8 @@ impl BenchArgs {
     }
 
     pub(super) fn files(&self) -> Option<Files<'_>> {
-        let FileArgs { subscriptions_file, events_file, topic, content_type, mapping } = &self.files;
+        let FileArgs { subscriptions_file, events_file, reading } = &self.files;
+        let ReadingArgs { topic, content_type, mapping } = reading;
         Some(Files {
             subscriptions: subscriptions_file.as_deref()?,
             events: events_file,

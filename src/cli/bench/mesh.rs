@@ -5,10 +5,9 @@ use std::process::ExitCode;
 use clap::value_parser;
 
 use super::flags::Format;
-use super::print;
 use crate::bench::Sweep;
 use crate::bench::mesh::{Population, Report, Sweeps, simulate};
-use crate::cli::failure::{Failure, diagnostic};
+use crate::cli::failure::{Failure, diagnostic, print};
 use crate::cli::progress::Progress;
 
 const SWEEPS: &str = "--brokers, --churn and --seed each take a value, a list (10,20,50) or a range (1..20, \

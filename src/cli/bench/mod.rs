@@ -6,7 +6,6 @@
 mod flags;
 mod mesh;
 
-use std::io::{self, Write};
 use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
 use std::{env, fs};
@@ -14,7 +13,7 @@ use std::{env, fs};
 pub(super) use flags::BenchArgs;
 use flags::{Format, Simulation};
 
-use super::failure::{Failure, diagnostic};
+use super::failure::{Failure, diagnostic, print};
 use super::progress::Progress;
 use crate::bench::{self, Axis, EngineName, Files, Input, Measurement, Origin, Point, Report, Row};
 
@@ -146,9 +145,4 @@ fn save(report: &Report, folder: &Path) -> Result<(), String> {
         fs::write(&path, text).map_err(|error| format!("cannot write {}: {error}", path.display()))?;
     }
     report.plot(folder)
-}
-
-fn print(text: &str) -> Result<(), Failure> {
-    let mut output = io::stdout().lock();
-    output.write_all(text.as_bytes()).and_then(|()| output.flush()).map_err(Failure::output)
 }

@@ -3,10 +3,10 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use super::tokens::{Tokens, is_xml_character, is_xml_text};
+use super::tokens::{Tokens, is_xml_text};
 use super::{NAMESPACE, Soap};
-use crate::lift::decode;
 use crate::lift::format::{self, Format};
+use crate::lift::{decode, is_xml_character};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Blame {

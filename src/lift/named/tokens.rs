@@ -9,7 +9,7 @@ use quick_xml::Reader;
 use quick_xml::escape::{escape, resolve_xml_entity};
 use quick_xml::events::{BytesStart, Event};
 
-use crate::lift::{LiftError, Position, is_xml_name};
+use crate::lift::{LiftError, Position, is_xml_character, is_xml_name};
 
 /// A look-up goes through them all.
 const MOST_DECLARATIONS: usize = 256;
@@ -211,8 +211,4 @@ impl<'a> Tokens<'a> {
 
 pub(super) fn is_xml_text(text: &str) -> bool {
     text.chars().all(is_xml_character)
-}
-
-pub(super) fn is_xml_character(c: char) -> bool {
-    matches!(c, '\t' | '\n' | '\r' | ' '..='\u{fffd}' | '\u{10000}'..)
 }

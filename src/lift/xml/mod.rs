@@ -21,3 +21,9 @@ pub(super) use structure::structure;
 pub(super) use triples::compare as compare_readers;
 pub(super) use xpath::Tested;
 pub(crate) use xpath::{XPathTest, XPathVerdict};
+
+/// Whether XML 1.0 allows it in a document.
+#[inline]
+pub(crate) fn is_xml_character(c: char) -> bool {
+    matches!(c, '\t' | '\n' | '\r' | ' '..='\u{fffd}' | '\u{10000}'..)
+}

@@ -14,9 +14,10 @@ use super::formula::{Formula, Var, Vars};
 use super::translate::{Piece, Translator};
 use crate::graph::network::network;
 use crate::graph::value::{Operator, Value};
-use crate::graph::{Kind, OwnedTerm, Term, vocab};
+use crate::graph::{Kind, vocab};
 use crate::matcher::leaf::{Case, Opaque, Place, Search, Test, View};
 use crate::matcher::scale::{Interval, Position, Scale};
+use crate::pattern::expression::constant;
 use crate::pattern::expression::geometry::Region;
 use crate::pattern::expression::{Expr, Input};
 use crate::pattern::regex::string;
@@ -241,14 +242,6 @@ fn range_of_network(expression: &Expression) -> Option<(Scale, Interval)> {
 fn call_of_one(expression: &Expression) -> Option<(&Function, &Expression)> {
     match expression {
         Expression::FunctionCall(called, arguments) if arguments.len() == 1 => Some((called, &arguments[0])),
-        _ => None,
-    }
-}
-
-fn constant(expression: &Expression) -> Option<OwnedTerm> {
-    match expression {
-        Expression::NamedNode(iri) => Some(Term::iri(iri.as_str()).to_owned()),
-        Expression::Literal(literal) => Some(literal.as_ref().into()),
         _ => None,
     }
 }

@@ -212,3 +212,12 @@ fn any(truths: impl Iterator<Item = Option<bool>>) -> Option<bool> {
     }
     otherwise
 }
+
+/// The term that an expression is, if it is no more than that.
+pub(crate) fn constant(expression: &Expression) -> Option<OwnedTerm> {
+    match expression {
+        Expression::NamedNode(iri) => Some(Term::iri(iri.as_str()).to_owned()),
+        Expression::Literal(literal) => Some(literal.as_ref().into()),
+        _ => None,
+    }
+}

@@ -5,6 +5,8 @@ use std::borrow::Cow;
 use oxrdf::Term;
 use oxrdf::vocab::xsd;
 
+use crate::support::media_type;
+
 /// What a placeholder is filled with.
 pub(crate) enum Value<'a> {
     Text(Cow<'a, str>),
@@ -71,7 +73,7 @@ impl Syntax {
     pub(super) fn of(content_type: &str) -> Result<Self, String> {
         check_media_type(content_type)?;
         let lower = content_type.to_ascii_lowercase();
-        let essence = lower.split(';').next().unwrap_or_default().trim();
+        let essence = media_type::essence(&lower);
         Ok(match essence {
             _ if essence == "application/json" || essence.ends_with("+json") => {
                 Self::Json { in_string: false }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Flaw;
-use crate::lift::{is_xml_name, xpath_number};
+use crate::lift::{is_xml_character, is_xml_name, xpath_number};
 
 /// Far below what libxml2 reads.
 const LONGEST_NAME: usize = 1000;
@@ -106,8 +106,4 @@ fn name(text: &str) -> Result<&str, String> {
 
 fn starts_name(c: char) -> bool {
     c.is_ascii_alphabetic() || c == '_' || !c.is_ascii()
-}
-
-pub(super) fn is_xml_character(c: char) -> bool {
-    matches!(c, '\t' | '\n' | '\r' | ' '..='\u{FFFD}' | '\u{10000}'..)
 }

@@ -17,7 +17,7 @@ use self::parser::XML_NAMESPACE;
 use self::translate::Translator;
 use super::{Condition, check_size, located, with_stack};
 use crate::graph::vocab::tw;
-use crate::lift::{XPathTest, is_xml_name};
+use crate::lift::{XPathTest, is_xml_character, is_xml_name};
 use crate::pattern::PatternLimits;
 
 const KEY: &str = "xpath";
@@ -93,7 +93,7 @@ fn check_namespaces(namespaces: &BTreeMap<String, String>) -> Result<(), String>
             format!("{prefix:?} cannot be a prefix")
         } else if namespace.is_empty() {
             format!("the namespace of `{prefix}` is empty; a name with no prefix is in no namespace")
-        } else if !namespace.chars().all(lexer::is_xml_character) {
+        } else if !namespace.chars().all(is_xml_character) {
             format!("the namespace of `{prefix}` has a character that XML cannot")
         } else if prefix == "xml" && namespace != XML_NAMESPACE {
             format!("`xml` always stands for {XML_NAMESPACE}")

@@ -9,9 +9,9 @@ use super::bounds::Bounds;
 use super::distance::{self, SLACK};
 use super::matrix::Pattern;
 use super::{Function, Relation, Shape, Spend, Unit};
+use crate::graph::OwnedTerm;
 use crate::graph::value::{Operator, Value};
-use crate::graph::{OwnedTerm, Term};
-use crate::pattern::expression::{Derived, Item, compare};
+use crate::pattern::expression::{Derived, Item, compare, constant};
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Region {
@@ -32,14 +32,6 @@ enum Question {
         unit: Unit,
         metres: Derived<f64>,
     },
-}
-
-pub(super) fn constant(expression: &Expression) -> Option<OwnedTerm> {
-    match expression {
-        Expression::NamedNode(iri) => Some(Term::iri(iri.as_str()).to_owned()),
-        Expression::Literal(literal) => Some(literal.as_ref().into()),
-        _ => None,
-    }
 }
 
 fn call(expression: &Expression) -> Option<(Function, &[Expression])> {

@@ -7,11 +7,11 @@ use spargebra::algebra::Expression;
 use super::function::Setting;
 use super::literal::{self, GEOJSON, WKT};
 use super::matrix::Pattern;
-use super::region::constant;
 use super::shape::{Dimension, Edge};
 use super::unit::{OGC, QUDT, square_metres};
 use super::{Function, NAMESPACE, Shape, Unit};
 use crate::graph::{OwnedTerm, Term};
+use crate::pattern::expression::constant;
 
 /// How many pairs of edges are looked at for crossings, in all of a query's constants.
 const MAX_PAIRS: usize = 50_000_000;
