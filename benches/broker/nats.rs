@@ -1,8 +1,10 @@
 //! NATS servers with JetStream at its default settings, and bare publishing to them.
 
+#[path = "../../tests/it/cluster/nats_program.rs"]
+mod nats_program;
+
 use std::net::{TcpListener, TcpStream};
-use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -11,6 +13,7 @@ use bytes::Bytes;
 use tempfile::TempDir;
 use tokio::task::JoinSet;
 
+use self::nats_program::nats_server;
 use crate::publish::{CONNECTIONS, TURN};
 
 const PAUSE: Duration = Duration::from_millis(50);
@@ -31,8 +34,7 @@ impl Nats {
         };
         let start = |at: usize| {
             let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-            let program = ["/usr/sbin/nats-server"].into_iter().find(|path| Path::new(path).exists());
-            let mut command = Command::new(program.unwrap_or("nats-server"));
+            let mut command = nats_server();
             command.args(["--jetstream", "--addr", "127.0.0.1", "--port", &clients[at].to_string()]);
             command.args(["--name", &format!("s{at}"), "--store_dir"]).arg(folder.path());
             if count > 1 {

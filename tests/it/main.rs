@@ -28,6 +28,7 @@ mod formats;
 mod gateways;
 #[cfg(feature = "cli")]
 mod knownow;
+mod lifting;
 #[cfg(all(feature = "cli", unix))]
 mod mesh;
 #[cfg(feature = "cli")]

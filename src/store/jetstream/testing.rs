@@ -1,7 +1,10 @@
 //! A real NATS for the tests of this crate, and a store whose every record goes through its log.
 
+#[path = "../../../tests/it/cluster/nats_program.rs"]
+mod nats_program;
+
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -9,6 +12,7 @@ use tempfile::TempDir;
 use tokio::runtime::Runtime;
 use tokio::sync::watch;
 
+use self::nats_program::nats_server;
 use super::{Bookmark, Sequence, Settings, Shared, Tail};
 use crate::store::{Pack, Record, Store};
 
@@ -24,9 +28,7 @@ impl TestNats {
         let folder = tempfile::tempdir().unwrap();
         let settings = "listen: \"127.0.0.1:-1\"\nports_file_dir: \".\"\nmax_payload: 8MB\njetstream { store_dir: store }";
         std::fs::write(folder.path().join("nats.conf"), settings).unwrap();
-        // Debian puts it where only root's path looks.
-        let program = ["/usr/sbin/nats-server"].into_iter().find(|path| Path::new(path).exists());
-        let mut command = Command::new(program.unwrap_or("nats-server"));
+        let mut command = nats_server();
         command.args(["--config", "nats.conf"]).current_dir(&folder).stderr(Stdio::null());
         let process = command.spawn().expect("nats-server is installed, as scripts/test does it");
         let (ports, start) =

@@ -6,6 +6,7 @@ mod format;
 mod knownow;
 mod moving;
 pub mod nats;
+mod nats_program;
 mod outages;
 mod partitions;
 mod readers;

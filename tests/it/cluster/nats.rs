@@ -3,13 +3,14 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use serde_json::Value;
 use tempfile::TempDir;
 
+use super::nats_program::nats_server;
 use crate::service::harness::{Process, eventually};
 
 /// Below the ports that the system hands out, so that nothing takes a server's while it is down.
@@ -45,9 +46,7 @@ impl Server {
 }
 
 fn launch(folder: &Path, port: u16) -> Process {
-    // Debian puts it where only root's path looks.
-    let program = ["/usr/sbin/nats-server"].into_iter().find(|path| Path::new(path).exists());
-    let mut command = Command::new(program.unwrap_or("nats-server"));
+    let mut command = nats_server();
     command.args(["--config", "nats.conf", "--log", "nats.log"]).current_dir(folder).stdout(Stdio::null());
     let mut process = Process(command.spawn().expect("nats-server is installed, as scripts/test does it"));
     eventually("NATS greets", || {

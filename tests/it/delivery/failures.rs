@@ -13,10 +13,6 @@ fn retry(broker: &Client, uid: &Value) -> Response {
     broker.send(&format!("POST /v1/events/{}/retry", text(uid)), &[], "")
 }
 
-fn is_kept(broker: &Client, uid: &Value) -> bool {
-    broker.send(&format!("GET /v1/events/{}", text(uid)), &[], "").status == 200
-}
-
 #[test]
 fn a_refused_event_is_reported_and_can_be_sent_again_to_that_subscription_alone() {
     let (broker, endpoint) = (start(&[]), Endpoint::start());
@@ -61,7 +57,7 @@ fn a_failed_event_outlives_retention_and_its_report() {
     endpoint.next().answer(400);
     let (report, _) = next_report(&broker);
     let later = broker.publish("/unread", 2)["uid"].take();
-    eventually("retention has passed over it", || !is_kept(&broker, &later));
+    eventually("retention has passed over it", || !broker.is_kept(&later));
     retry(&broker, &report).json(200);
     assert_eq!(endpoint.take().header("webhook-id"), uid);
 }
@@ -113,7 +109,7 @@ fn events_that_went_during_a_pause_are_reported_as_a_gap() {
     control(&broker, "hook", "pause");
     let brief = broker.send("POST /v1/topics/t", &[JSON, ("Event-Expires", "1")], r#"{"n": 1}"#).json(200);
     broker.publish("/t", 2);
-    eventually("it has expired", || !is_kept(&broker, &brief["events"][0]["uid"]));
+    eventually("it has expired", || !broker.is_kept(&brief["events"][0]["uid"]));
     control(&broker, "hook", "resume");
     assert_eq!(endpoint.take().number(), 2);
     let (report, body) = next_report(&broker);

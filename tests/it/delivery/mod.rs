@@ -16,6 +16,7 @@ use tempfile::TempDir;
 
 use self::endpoint::Endpoint;
 use crate::service::harness::*;
+use crate::service::values::with;
 
 /// By their variables' names, less the prefix.
 type Settings<'a> = &'a [(&'a str, &'a str)];
@@ -44,11 +45,6 @@ fn restart(broker: Broker, settings: Settings) -> Broker {
 /// The subscription `hook`, from `/t` to an endpoint.
 fn hook(endpoint: &Endpoint) -> Value {
     json!({"id": "hook", "topic": "/t", "to": endpoint.url})
-}
-
-fn with(mut object: Value, more: Value) -> Value {
-    object.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
-    object
 }
 
 fn put(broker: &Client, subscription: &Value) -> Response {

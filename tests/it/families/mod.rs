@@ -15,14 +15,7 @@ static ONTOLOGY: LazyLock<Arc<Ontology>> = LazyLock::new(|| Arc::new(Ontology::b
 
 /// The events of a document that comes with no media type or file name.
 fn lift_all(document: &(impl AsRef<[u8]> + ?Sized)) -> Vec<Event> {
-    let document = Document::new(document);
-    let batch = MAPPINGS.read(&document).unwrap();
-    let lift = |index| {
-        let mut event = Event::default();
-        batch.lift(index, &mut event).unwrap();
-        event
-    };
-    (0..batch.len()).map(lift).collect()
+    crate::lifting::lift_all(&MAPPINGS, Document::new(document)).unwrap()
 }
 
 #[track_caller]

@@ -20,10 +20,6 @@ fn configure(client: &Client, topic: &str, settings: Value) -> Response {
     client.send(&format!("PUT /v1/topics{topic}"), &[JSON], settings.to_string())
 }
 
-fn is_kept(client: &Client, event: &Value) -> bool {
-    client.send(&format!("GET /v1/events/{}", text(&event["uid"])), &[], "").status == 200
-}
-
 pub struct Socket(WebSocket<TcpStream>);
 
 impl Socket {

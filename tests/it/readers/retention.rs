@@ -5,11 +5,11 @@ fn each_topic_has_its_own_retention_and_a_change_applies_to_what_is_there() {
     let broker = Broker::start(&["--retention", "0"]);
     configure(&broker, "/long", json!({"retention": u64::MAX})).json(201);
     let (long, short) = (broker.publish("/long/a", 1), broker.publish("/short", 2));
-    eventually("the short-lived event went", || !is_kept(&broker, &short));
-    assert!(is_kept(&broker, &long));
+    eventually("the short-lived event went", || !broker.is_kept(&short["uid"]));
+    assert!(broker.is_kept(&long["uid"]));
 
     configure(&broker, "/long/a", json!({"retention": 1})).json(200);
-    eventually("the shorter retention applied", || !is_kept(&broker, &long));
+    eventually("the shorter retention applied", || !broker.is_kept(&long["uid"]));
 }
 
 #[test]
@@ -28,7 +28,7 @@ fn the_journal_limit_ends_what_is_owed() {
     let broker = Broker::start(&["--retention", "0", "--journal-limit", "1"]);
     broker.subscribe(json!({"id": "s", "topic": "/t"}));
     let event = broker.publish("/t", 1);
-    eventually("the event went", || !is_kept(&broker, &event));
+    eventually("the event went", || !broker.is_kept(&event["uid"]));
     assert_eq!(broker.pull("s")["gap"]["reason"], "gone");
     assert_eq!(broker.get("/v1/subscriptions/s")["counts"]["lost"], 1);
 }
@@ -60,7 +60,7 @@ fn an_idle_live_stream_has_no_gap_when_other_events_go() {
     stream.frame();
     for n in 0..2 {
         let other = broker.publish("/other", n);
-        eventually("the other event went", || !is_kept(&broker, &other));
+        eventually("the other event went", || !broker.is_kept(&other["uid"]));
     }
     configure(&broker, "/quiet", json!({"retention": 600})).json(201);
     broker.publish("/quiet", 7);

@@ -66,7 +66,7 @@ fn a_transient_event_is_delivered_never_stored_and_a_gap_after_a_restart() {
     }
     let page = broker.pull("s");
     assert_eq!((numbers(&page), text(&page["events"][0]["bindings"][0]["n"]["value"])), (vec![1, 2], "1"));
-    assert!(is_kept(&broker, &page["events"][0]));
+    assert!(broker.is_kept(&page["events"][0]["uid"]));
 
     let files =
         ["triplewire.db", "triplewire.db-wal"].map(|file| std::fs::read(broker.data.path().join(file)));

@@ -14,13 +14,7 @@ static MAPPINGS: LazyLock<Mappings> = LazyLock::new(|| Mappings::builder().build
 const KM: &str = "<http://www.opengis.net/def/uom/OGC/1.0/kilometre>";
 
 fn lift_all(document: &Document<'_>) -> Vec<Event> {
-    let batch = MAPPINGS.read(document).unwrap();
-    let lift = |index| {
-        let mut event = Event::default();
-        batch.lift(index, &mut event).unwrap();
-        event
-    };
-    (0..batch.len()).map(lift).collect()
+    crate::lifting::lift_all(&MAPPINGS, *document).unwrap()
 }
 
 /// An event whose `f:shape`s are these.

@@ -15,6 +15,7 @@ use tempfile::TempDir;
 
 use crate::delivery::endpoint::Endpoint;
 use crate::service::harness::*;
+pub use crate::service::values::template;
 
 pub const NO_HANDLER: &str = "urn:triplewire:problem:no-handler";
 pub const TIMEOUT: &str = "urn:triplewire:problem:timeout";
@@ -117,10 +118,6 @@ pub fn await_waiting(client: &Client, count: usize) {
     eventually(&format!("{count} requests wait"), || {
         client.send("GET /metrics", &[], "").text().contains(&line)
     });
-}
-
-pub fn template(text: &str) -> Value {
-    json!({"template": text, "content_type": "application/json"})
 }
 
 pub const SELECT_N: &str = "SELECT ?n { tw:this f:n ?n }";

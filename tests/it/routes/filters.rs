@@ -50,10 +50,6 @@ pub(super) fn bodies(broker: &Client, id: &str) -> Vec<Value> {
         .collect()
 }
 
-fn steer(broker: &Client, id: &str, verb: &str) {
-    assert_eq!(broker.send(&format!("POST /v1/subscriptions/{id}/{verb}"), &[], "").status, 204);
-}
-
 fn when(selector: &str, action: &str) -> Value {
     json!({"selector": selector, "action": action})
 }
@@ -491,9 +487,9 @@ fn publishes_closed_routes_and_queued_routes_all_agree_with_a_plain_reading() {
         let publish = || (0..VALUES).for_each(|n| drop(broker.publish(&from, n)));
         publish();
         assert_eq!((take(), counts(&broker, &route)), (arrivals(&ends), tally), "{own:?} to {lists:?}");
-        steer(&broker, &route, "pause");
+        broker.steer(&route, "pause");
         publish();
-        steer(&broker, &route, "resume");
+        broker.steer(&route, "resume");
         let twice = tally.map(|count| 2 * count);
         assert_eq!((counts(&broker, &route), take()), (twice, arrivals(&ends)), "{own:?} to {lists:?}");
     }

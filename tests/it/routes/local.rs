@@ -29,10 +29,6 @@ fn awaited(broker: &Client, id: &str, count: usize) -> Value {
     broker.pull(id)
 }
 
-fn steer(broker: &Client, id: &str, verb: &str) {
-    assert_eq!(broker.send(&format!("POST /v1/subscriptions/{id}/{verb}"), &[], "").status, 204);
-}
-
 #[test]
 fn a_copy_is_the_same_event_and_is_there_when_the_publish_is_answered() {
     let broker = Broker::start(&[]);
@@ -106,13 +102,13 @@ fn replayed_and_paused_events_go_first_and_each_once_across_a_kill() {
     broker.send("POST /v1/topics/a", &lines, batch(0..600)).json(200);
     broker.subscribe(json!({"id": "ab", "topic": "/a", "to": "/b", "replay": {"last": 1000}}));
     (600..620).for_each(|n| drop(broker.publish("/a", n)));
-    steer(&broker, "ab", "pause");
+    broker.steer("ab", "pause");
     (620..630).for_each(|n| drop(broker.publish("/a", n)));
 
     let broker = broker.restart(&[]);
     broker.publish("/a", 630);
     assert!(numbers(&broker.pull("b")).len() <= 620);
-    steer(&broker, "ab", "resume");
+    broker.steer("ab", "resume");
     (631..650).for_each(|n| drop(broker.publish("/a", n)));
     assert_eq!(numbers(&awaited(&broker, "b", 650)), Vec::from_iter(0..650));
 

@@ -2,8 +2,9 @@
 
 use serde_json::json;
 
-use super::timers::{arrivals, body, set_topic};
+use super::timers::{arrivals, set_topic};
 use crate::service::harness::*;
+use crate::service::values::body;
 
 #[test]
 fn an_invalid_document_is_refused_and_reported_with_its_original() {

@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::transforms::{awaited, body, start, xslt};
+use super::transforms::{awaited, start, xslt};
 use crate::delivery::endpoint::Endpoint;
 use crate::service::harness::*;
+use crate::service::values::body;
 
 fn listen(broker: &Client, id: &str, topic: &str) {
     broker.subscribe(json!({"id": id, "topic": topic}));

@@ -36,10 +36,6 @@ fn listing(id: &str, slice: Value) -> Value {
     json!({"id": id, "topic": "/t", "sparql": MEMBERS, "slice": slice})
 }
 
-fn is_kept(broker: &Client, receipt: &Value) -> bool {
-    broker.send(&format!("GET /v1/events/{}", text(&receipt["uid"])), &[], "").status == 200
-}
-
 #[test]
 fn an_invoice_is_checked_against_its_order_and_its_vendor() {
     let broker = Broker::start(&[]);
@@ -164,13 +160,13 @@ fn a_bounded_slice_keeps_its_events_and_an_unbounded_one_has_what_the_topic_reta
         broker.acknowledge(id, &broker.pull(id)["cursor"]);
     }
     let witness = broker.publish("/other", 0);
-    eventually("retention has passed both", || !is_kept(&broker, &witness));
+    eventually("retention has passed both", || !broker.is_kept(&witness["uid"]));
 
     let broker = broker.restart(&[]);
     broker.publish("/t", 2);
     assert_eq!(column(&broker, "bounded", "n"), [[1, 2]]);
     assert_eq!(column(&broker, "unbounded", "n"), [[2]]);
-    assert!(is_kept(&broker, &first));
+    assert!(broker.is_kept(&first["uid"]));
 }
 
 #[test]

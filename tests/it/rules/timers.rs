@@ -6,6 +6,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::service::harness::*;
+use crate::service::values::body;
 
 pub(super) fn later(broker: &Client, topic: &str, delay: &str, n: u64) -> Value {
     let headers = [JSON, ("Event-Delay", delay)];
@@ -24,10 +25,6 @@ pub(super) fn arrivals(broker: &Client, id: &str, count: usize) -> Vec<Value> {
     });
     assert_eq!(events.len(), count);
     events
-}
-
-pub(super) fn body(notification: &Value) -> Value {
-    serde_json::from_str(text(&notification["body"])).unwrap()
 }
 
 pub(super) fn set_topic(broker: &Client, topic: &str, settings: Value) {

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::timers::{arrivals, later, set_topic};
 use crate::service::harness::*;
+use crate::service::values::template;
 
 fn trace(broker: &Client, event: &Value) -> Value {
     broker.get(&format!("/v1/events/{}/trace", text(&event["uid"])))
@@ -26,10 +27,6 @@ fn settled(broker: &Client, event: &Value, states: Value) -> Value {
 
 fn of<'a>(trace: &'a Value, id: &str) -> &'a Value {
     trace["matches"].as_array().unwrap().iter().find(|it| it["subscription"] == id).unwrap()
-}
-
-fn template(text: &str) -> Value {
-    json!({"template": text, "content_type": "application/json"})
 }
 
 #[test]

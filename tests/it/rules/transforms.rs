@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::service::harness::*;
+use crate::service::values::body;
 
 /// The settings are given by their variables' names, less the prefix.
 pub(super) fn start(settings: Headers) -> Broker {
@@ -32,10 +33,6 @@ pub(super) fn awaited(broker: &Client, id: &str, count: usize) -> Vec<Value> {
     });
     assert_eq!(events.len(), count, "{events:?}");
     events
-}
-
-pub(super) fn body(notification: &Value) -> Value {
-    serde_json::from_str(text(&notification["body"])).unwrap_or_else(|_| panic!("{notification}"))
 }
 
 /// The notification that a subscription with these keys gets for one document.

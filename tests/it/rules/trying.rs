@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::timers::arrivals;
 use crate::program::{Run, command_in, folder};
 use crate::service::harness::*;
+use crate::service::values::template;
 
 const FILES: [(&str, &str); 3] = [
     ("order.json", r#"{"order": "o-1", "total": 10}"#),
@@ -28,10 +29,6 @@ fn lines(rules: &[Value], arguments: &str, status: i32) -> Vec<Value> {
 
 fn column(list: &[Value], key: &str) -> Value {
     list.iter().map(|item| item[key].clone()).collect()
-}
-
-fn template(text: &str) -> Value {
-    json!({"template": text, "content_type": "application/json"})
 }
 
 /// An invoice over its order is disputed, and the others are paid.

@@ -176,6 +176,15 @@ impl Client {
         self.get(&format!("/v1/subscriptions/{id}/events?limit=10000"))
     }
 
+    /// `verb` is `pause` or `resume`.
+    pub fn steer(&self, id: &str, verb: &str) {
+        assert_eq!(self.send(&format!("POST /v1/subscriptions/{id}/{verb}"), &[], "").status, 204);
+    }
+
+    pub fn is_kept(&self, uid: &Value) -> bool {
+        self.send(&format!("GET /v1/events/{}", text(uid)), &[], "").status == 200
+    }
+
     pub fn acknowledge(&self, id: &str, cursor: &Value) -> Response {
         self.send(&format!("POST /v1/subscriptions/{id}/ack"), &[], json!({"cursor": cursor}).to_string())
     }

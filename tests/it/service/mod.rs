@@ -14,3 +14,4 @@ mod replay;
 mod reports;
 mod soap;
 mod subscriptions;
+pub mod values;

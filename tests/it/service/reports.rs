@@ -1,12 +1,9 @@
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::harness::*;
+use super::values::body;
 
 const COSTLY: &str = "ASK { tw:this f:v ?a, ?b, ?c, ?d FILTER(?a + ?b + ?c + ?d < 0) }";
-
-fn body(notification: &Value) -> Value {
-    serde_json::from_str(text(&notification["body"])).unwrap()
-}
 
 #[test]
 fn a_pattern_over_its_budget_is_reported_to_those_who_name_its_error_topic() {

@@ -14,6 +14,8 @@ use triplewire::{
     Subscription,
 };
 
+use crate::lifting::lift_all;
+
 /// A mapping for the root `doc`, with no split.
 const WHOLE: &str = "[when]\nroot = '{*}doc'\n[xml]\nstylesheet = 'lift.xsl'\n";
 
@@ -51,15 +53,6 @@ fn load(manifest: &str, templates: &str, limits: Limits) -> Result<Mappings, Map
 
 fn mapping(manifest: &str, templates: &str) -> Mappings {
     load(manifest, templates, Limits::default()).unwrap()
-}
-
-fn lift_all(mappings: &Mappings, document: Document<'_>) -> Result<Vec<Event>, LiftError> {
-    let batch = mappings.read(&document)?;
-    let lift = |index| {
-        let mut event = Event::default();
-        batch.lift(index, &mut event).map(|()| event)
-    };
-    (0..batch.len()).map(lift).collect()
 }
 
 fn lift(mappings: &Mappings, xml: &(impl AsRef<[u8]> + ?Sized)) -> Result<Event, LiftError> {

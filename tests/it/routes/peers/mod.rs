@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::service::harness::*;
+use crate::service::values::with;
 
 const SHIPMENT: &str = "application/vnd.triplewire.events+json";
 
@@ -211,11 +212,6 @@ fn settle(nodes: &[Node]) {
 fn event(n: u64) -> Value {
     let uid = format!("01a2ac500000{n:028x}");
     json!({"uid": uid, "id": uid, "origin": "far", "hops": 1, "content_type": JSON.1, "body": json!({"n": n}).to_string()})
-}
-
-fn with(mut object: Value, more: Value) -> Value {
-    object.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
-    object
 }
 
 /// Gives the refusals.
