@@ -76,6 +76,7 @@ use std::time::Duration;
 pub(crate) use cloud_event::cloud_event;
 pub(crate) use cursor::Cursor;
 pub(crate) use error::BrokerError;
+#[cfg(feature = "mesh")]
 pub(crate) use events::thaw_into;
 pub(crate) use feed::{Feed, Item};
 pub(crate) use filters::Denial;

@@ -39,7 +39,9 @@ pub(crate) use explain::{Explainer, Explanation, Outline, is_unprintable};
 use indexed::Indexed;
 use reference::Reference;
 #[cfg(feature = "server")]
-pub(crate) use summary::{Summarizer, Summary, SummaryDigest, SummaryIndex, Wanted};
+pub(crate) use summary::{Summarizer, Summary};
+#[cfg(feature = "mesh")]
+pub(crate) use summary::{SummaryDigest, SummaryIndex, Wanted};
 #[cfg(feature = "server")]
 pub(crate) use walk::rows_by_walking;
 

@@ -10,8 +10,11 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
+#[cfg(feature = "mesh")]
 pub(crate) use held::Holding;
-pub(crate) use interests::{Interests, News};
+pub(crate) use interests::Interests;
+#[cfg(feature = "mesh")]
+pub(crate) use interests::News;
 use parking_lot::RwLock;
 use serde_json::json;
 pub(crate) use signer::Signer;

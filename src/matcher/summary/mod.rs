@@ -22,6 +22,7 @@ use std::fmt;
 use std::sync::{Arc, LazyLock};
 
 use bytes::Bytes;
+#[cfg(any(feature = "mesh", test, fuzzing))]
 pub(crate) use index::{SummaryIndex, Wanted};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 pub(crate) use summarizer::Summarizer;

@@ -11,7 +11,9 @@ use std::time::{Duration, Instant, SystemTime};
 use foldhash::HashMap;
 
 use self::agenda::{Agenda, Entrant, Lineage};
-pub(crate) use self::setting::{Bounds, Cast, Rule, Setting, needs_a_trial};
+#[cfg(feature = "cli")]
+pub(crate) use self::setting::needs_a_trial;
+pub(crate) use self::setting::{Bounds, Cast, Rule, Setting};
 pub(crate) use self::shown::{Fate, Origin, Outcome, OutputView, RuleView};
 use self::shown::{MemberView, SliceView};
 use super::slices::Gathered;

@@ -16,7 +16,6 @@ mod view;
 
 use std::fmt::Display;
 use std::path::Path;
-use std::sync::Arc;
 
 pub(crate) use connection::Nats;
 pub(crate) use log::{Log, Sequence};
@@ -28,7 +27,7 @@ pub(crate) use tail::Tail;
 pub(crate) use view::{Bookmark, View, views_in};
 
 use self::log::Charter;
-use super::{Store, StoreError, has_store};
+use super::{StoreError, has_store};
 
 /// All that one broker has of a cluster.
 pub(crate) struct Shared {
@@ -73,7 +72,10 @@ fn tell_of_unused_store(data: &Path, charter: Charter) {
 
 /// Founds a cluster whose first snapshot is this store. Until the last step, there is no cluster.
 #[cfg(feature = "cli")]
-pub(crate) async fn found_on(settings: &Settings, store: Arc<dyn Store>) -> Result<(), StoreError> {
+pub(crate) async fn found_on(
+    settings: &Settings,
+    store: std::sync::Arc<dyn super::Store>,
+) -> Result<(), StoreError> {
     let (nats, charter) = (Nats::connect(settings).await?, Charter::new(Some(store.identity())));
     let taken = || {
         failed(format_args!(
