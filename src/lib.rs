@@ -17,10 +17,14 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `server` | `Server`, which is the whole broker, and the traits that extend it |
+//! | `server` | `Server`, which is the whole broker, and the traits that extend it. It can poll over HTTP and join a cluster |
 //! | `mesh` | `server`, and its part in a mesh |
+//! | `amqp`, `mail`, `mqtt`, `nats`, `postgres` | `server`, and the gateways in and out for that system |
 //! | `client` | `client`, for programs that talk to a broker |
-//! | `cli`, the default | All of these, and the `triplewire` program |
+//! | `cli` | `server`, `mesh`, `client`, and the `triplewire` program |
+//!
+//! The default is `cli` and all the gateways. `workloads` and `peers` are for this package's benchmarks. What these pages
+//! show stays compatible in later releases; the modules that they hide do not.
 
 #![cfg_attr(
     not(feature = "cli"),

@@ -4,6 +4,7 @@ mod abreast;
 
 use std::hint::black_box;
 
+use triplewire::workload::libxslt_alone;
 use triplewire::{Document, Event, Mappings};
 
 use self::abreast::{Job, abreast};
@@ -45,7 +46,7 @@ pub fn run(choice: &Choice) {
 
     heading("Document | Bytes | Events | libxslt, µs | Ours, µs | Ours / libxslt");
     for (name, text) in EXAMPLES.into_iter().filter(|(name, _)| choice.has(&format!("example-{name}"))) {
-        let events = mappings.libxslt_alone(name, text).unwrap();
+        let events = libxslt_alone(&mappings, name, text).unwrap();
         let case = Case { mappings: &mappings, mapping: name, text, events };
         let passes = (EXAMPLE_SECONDS / seconds(case.alone(100)) * 100.0) as usize;
         let [libxslt, ours] =
@@ -85,7 +86,7 @@ impl<'a> Case<'a> {
         Box::new(move || {
             for _ in 0..passes {
                 assert_eq!(
-                    self.mappings.libxslt_alone(self.mapping, black_box(self.text)),
+                    libxslt_alone(self.mappings, self.mapping, black_box(self.text)),
                     Some(self.events)
                 );
             }

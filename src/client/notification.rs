@@ -49,7 +49,7 @@ pub struct Failure {
 }
 
 /// The broker of a mesh at which an event was published.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Signer {
     /// Its peer id.
@@ -70,6 +70,7 @@ struct Parts {
     reply_by: Option<SystemTime>,
     body: Vec<u8>,
     bindings: Option<Bindings>,
+    signer: Option<Signer>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -80,13 +81,20 @@ struct Keys {
     topic: String,
     time: String,
     reply_by: Option<String>,
-    signer: Option<Signer>,
+    signer: Option<SignerKeys>,
     headers: BTreeMap<String, String>,
     content_type: String,
     body: Option<String>,
     body_base64: Option<String>,
     bindings: Option<Vec<BTreeMap<String, Cell>>>,
     error: Option<String>,
+}
+
+/// Apart from [`Signer`], which would otherwise have to be `Deserialize` in every release.
+#[derive(Clone, Debug, Deserialize)]
+struct SignerKeys {
+    broker: String,
+    organisation: Option<String>,
 }
 
 /// A term in SPARQL's JSON results.
@@ -157,7 +165,7 @@ impl Notification {
 
     /// Who signed it, if it came through a mesh.
     pub fn signer(&self) -> Option<&Signer> {
-        self.0.keys.signer.as_ref()
+        self.0.signer.as_ref()
     }
 
     /// All its keys as one line of JSON, as a pull gives them.
@@ -184,7 +192,9 @@ impl Notification {
         };
         let (time, reply_by) = (instant(&keys.time)?, keys.reply_by.as_deref().map(instant).transpose()?);
         let bindings = keys.bindings.take().map(bindings);
-        Ok(Self(Box::new(Parts { json: text, keys, time, reply_by, body, bindings })))
+        let signer =
+            keys.signer.take().map(|SignerKeys { broker, organisation }| Signer { broker, organisation });
+        Ok(Self(Box::new(Parts { json: text, keys, time, reply_by, body, bindings, signer })))
     }
 }
 

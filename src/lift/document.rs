@@ -4,6 +4,7 @@ use std::time::SystemTime;
 
 /// Borrowed bytes and what is known about them. One document holds any number of events.
 #[derive(Clone, Copy, Debug)]
+#[must_use]
 pub struct Document<'a> {
     pub(crate) bytes: &'a [u8],
     pub(crate) content_type: Option<&'a str>,

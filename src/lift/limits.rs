@@ -6,6 +6,7 @@ use super::{LiftError, LiftErrorKind};
 
 /// Bounds on lifting. Past one, the error names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
 pub struct Limits {
     pub(crate) body_bytes: usize,
     pub(crate) nesting: usize,

@@ -69,6 +69,8 @@ pub use mappings::{Mappings, MappingsBuilder};
 pub use worker::enable_workers;
 #[cfg(feature = "server")]
 pub(crate) use worker::{Change as WorkerChange, Loss, Settings as WorkerSettings, Workers};
+#[cfg(feature = "workloads")]
+pub use xml::libxslt_alone;
 pub(crate) use xml::{XPathTest, XPathVerdict, is_xml_character};
 #[cfg(feature = "workloads")]
 pub use xslt::Libxml2Alone;

@@ -145,6 +145,7 @@ impl Matcher {
 
     /// Sets the steps that one pattern may take on one event, beside 200 for each of its triples.
     /// A pattern that needs more is among the [failures](Matches::failures). The default is 20 million.
+    #[must_use]
     pub fn step_budget(self, steps: u64) -> Self {
         Self { budget: steps, ..self }
     }

@@ -98,7 +98,7 @@ impl Pattern {
     }
 
     /// Whether a match has more to tell: the rows of a `SELECT`, or the graph of a `CONSTRUCT`.
-    pub fn has_answer(&self) -> bool {
+    pub(crate) fn has_answer(&self) -> bool {
         self.query().is_some_and(|query| !query.is_ask())
     }
 

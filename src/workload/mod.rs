@@ -24,7 +24,7 @@ mod tests;
 mod text;
 
 #[doc(hidden)]
-pub use crate::lift::Libxml2Alone;
+pub use crate::lift::{Libxml2Alone, libxslt_alone};
 use draws::Draws;
 use graphs::Graphs;
 use orders::Orders;

@@ -86,6 +86,7 @@ impl Mappings {
 
 /// Gathers what [`Mappings`] are made from.
 #[derive(Clone)]
+#[must_use]
 pub struct MappingsBuilder {
     builtin: bool,
     limits: Limits,

@@ -12,6 +12,8 @@ mod structure;
 mod triples;
 mod xpath;
 
+#[cfg(feature = "workloads")]
+pub use baseline::libxslt_alone;
 pub(super) use items::{Items, admits_root, takes};
 pub(super) use mapping::XmlMapping;
 pub(super) use parse::parse;
