@@ -31,6 +31,7 @@ targets! {
     broker: cursor log_message peer_event tar;
     mesh: mesh_address mesh_call mesh_card mesh_parcel;
     gateway: gateway_address gateway_mark mqtt_packet;
+    gateway: alert_index gateway_address gateway_mark;
     http: credentials kn_request websocket_message;
 }
 

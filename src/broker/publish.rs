@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::access::{ANONYMOUS, Session};
 use super::drafts::{Added, Drafter, Scratch};
 use super::idempotency::Claim;
-use super::peers::Holds;
+use super::peers::{Holds, is_the_events};
 use super::requests::{Response, Ticket};
 use super::room::Share;
 use super::writer::{Commit, Outcome, Write};
@@ -55,6 +55,8 @@ pub(crate) struct Publication {
     pub(crate) via: Option<Box<Via>>,
     /// Whether the body is one event and is taken as it is, whatever it looks like.
     pub(crate) is_verbatim: bool,
+    /// Whether it was polled. Nobody can mend such a document, so an item that is refused costs no other.
+    pub(crate) is_snapshot: bool,
     /// Set once its events are taken from the publisher's rate. A cluster may have to make it again.
     pub(crate) is_counted: AtomicBool,
 }
@@ -75,7 +77,7 @@ impl Publication {
     }
 
     pub(super) fn document<'a>(&'a self, body: &'a [u8], time: Timestamp) -> Document<'a> {
-        Document { is_verbatim: self.is_verbatim, ..Document::new(body) }
+        Document { is_verbatim: self.is_verbatim, is_snapshot: self.is_snapshot, ..Document::new(body) }
             .content_type(self.content_type.as_deref())
             .topic(self.topic.as_str())
             .id(self.id.as_deref())
@@ -93,18 +95,21 @@ pub(crate) struct Published {
     /// Whether this is the answer to an earlier publish with the same idempotency key.
     #[serde(skip)]
     pub(crate) is_replayed: bool,
+    /// How many items of a snapshot were refused, and why the first was.
+    #[serde(skip)]
+    pub(crate) left_out: Option<(usize, String)>,
 }
 
 impl Published {
     pub(super) fn new(events: Vec<Receipt>, warnings: Vec<String>) -> Self {
-        Self { events, warnings, is_replayed: false }
+        Self { events, warnings, is_replayed: false, left_out: None }
     }
 
     fn repeat(publication: &Publication, uid: Uid) -> Self {
         let id = publication.id.clone().map_or(Id::Generated(uid), Id::Given);
         let receipt =
             Receipt { id, uid, topic: None, duplicate: true, mapping: None, matched: None, due: None };
-        Self { events: vec![receipt], warnings: Vec::new(), is_replayed: false }
+        Self::new(vec![receipt], Vec::new())
     }
 
     pub(super) fn settled(mut self, repeats: &[(usize, Uid)]) -> Self {
@@ -295,10 +300,20 @@ impl Broker {
             }
             self.room.grow(&mut share, size, max_size.saturating_mul(2))
         };
-        let (mut gate, mut holds) = (None, None);
+        let (mut gate, mut holds, mut left_out) = (None, None, None::<(usize, String)>);
+        let mut leave_out = |error: BrokerError| {
+            if !(publication.is_snapshot && count > 1 && is_the_events(&error)) {
+                return Err(error);
+            }
+            left_out.get_or_insert_with(|| (0, error.to_string())).0 += 1;
+            Ok(())
+        };
         for index in 0..count {
             let refuse = |error| BrokerError::Lift { place: place(&batch, index), error };
-            batch.lift(index, &mut scratch.event).map_err(refuse)?;
+            if let Err(error) = batch.lift(index, &mut scratch.event) {
+                leave_out(refuse(error))?;
+                continue;
+            }
             let (_, patterns) =
                 gate.get_or_insert_with(|| (self.gate.publish(is_long), self.knowledge.index()));
             let event = &scratch.event;
@@ -312,7 +327,13 @@ impl Broker {
             warnings.extend(listed.map(|warning| place(&batch, index) + warning));
 
             let added = drafter.enter(patterns, &mut scratch).map_err(|error| publication.refusal(error));
-            let Added { uid, rerouted } = added.map_err(|error| error.at(place(&batch, index)))?;
+            let Added { uid, rerouted } = match added.map_err(|error| error.at(place(&batch, index))) {
+                Err(error @ BrokerError::Denied { .. }) => {
+                    leave_out(error)?;
+                    continue;
+                }
+                added => added?,
+            };
             admit(drafter.size(), drafter.routed_size())?;
             let (id, mapping) =
                 (own_id.map_or(Id::Generated(uid), Id::Given), scratch.event.mapping().map(str::to_owned));
@@ -335,7 +356,7 @@ impl Broker {
             .iter_mut()
             .zip(write.drafts.matched(self.mesh.out()))
             .for_each(|(receipt, count)| receipt.matched = Some(count));
-        let published = Published { events, warnings, is_replayed: false };
+        let published = Published { left_out, ..Published::new(events, warnings) };
         let ticket = self.open_request(publication, chosen, &mut write)?;
         if let Some((_, patterns)) = &gate {
             for report in self.draft_match_reports(patterns, &write.drafts) {

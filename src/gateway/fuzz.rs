@@ -4,6 +4,18 @@ use super::options::Options;
 use super::systems::System;
 use crate::broker::gateways::Mark;
 
+/// An index of alerts. Its links are all HTTP's, and have no credentials.
+pub(crate) fn alert_index(input: &[u8]) -> bool {
+    let base = "http://feeds.example/index".parse().expect("it is a URL");
+    let Ok(entries) = super::poll::index::entries(&crate::lift::text_of(input, None), &base) else {
+        return false;
+    };
+    for link in entries.iter().flat_map(|entry| &entry.link) {
+        assert!(link.scheme().starts_with("http") && link.password().is_none());
+    }
+    true
+}
+
 /// A source's `from`. What is shown of it has no password.
 pub(crate) fn gateway_address(input: &[u8]) -> bool {
     let Ok(url) = str::from_utf8(input) else { return false };

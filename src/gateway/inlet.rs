@@ -11,7 +11,7 @@ use super::sources::Declared;
 use super::state::{LastError, Phase};
 use crate::broker::gateways::{Incoming, Miss, Taken};
 use crate::broker::requests::{Asked, Reply};
-use crate::broker::{Broker, BrokerError, Pending};
+use crate::broker::{Broker, BrokerError, Pending, Published};
 use crate::rules::{CORRELATION_ID, correlation_id};
 
 /// A source gives no more at once, unless it has to.
@@ -61,6 +61,11 @@ impl Inlet {
 
     pub(super) fn topic(&self) -> &str {
         &self.declared.intake.topic
+    }
+
+    /// The source's key of that name.
+    pub(super) fn content_type(&self) -> Option<&str> {
+        self.declared.intake.content_type.as_deref()
     }
 
     /// For what the source keeps at its server. Brokers that read one file differ in it, and those of a cluster do not.
@@ -118,7 +123,13 @@ impl Inlet {
         let (mut misses, state) = (Vec::new(), &self.declared.state);
         for (taken, message) in taken.into_iter().zip(messages) {
             let published = match taken {
-                Taken::Published(pending) => Ok(pending.synced().await?.events.len()),
+                Taken::Published(pending) => {
+                    let Published { events, left_out, .. } = pending.synced().await?;
+                    state.events.inc_by(events.iter().filter(|event| !event.duplicate).count() as u64);
+                    left_out.map_or(Ok(0), |(count, first)| {
+                        Err(format!("{count} of its items left out; {first}"))
+                    })
+                }
                 Taken::Asked(pending) => self.ask(pending, message).await?,
                 Taken::Returned(arrived) => arrived.synced().await?.pop().map_or(Ok(1), |it| Err(it.detail)),
                 // The topic's setting `invalid` has had it reported.
@@ -131,6 +142,7 @@ impl Inlet {
             };
             match published {
                 Ok(events) => _ = state.events.inc_by(events as u64),
+                Err(_) if message.is_repeat => {}
                 Err(detail) => misses.push(message.miss(detail)),
             }
         }

@@ -13,13 +13,17 @@ mod blanks;
 mod dial;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzz;
+mod http;
 mod inlet;
 #[cfg(feature = "mqtt")]
 mod mqtt;
 mod options;
 mod outlets;
 mod peer;
+mod poll;
 mod pool;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod sources;
 mod state;
 mod systems;

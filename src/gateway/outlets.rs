@@ -96,9 +96,13 @@ impl Outlets {
         Self { pool: Pool::default(), servers: Servers::default(), sources }
     }
 
+    pub(super) fn sources_at(&self, server: &Server) -> Vec<Followed> {
+        let place = place_of(&server.name);
+        self.sources.iter().filter(|source| source.place == place).cloned().collect()
+    }
+
     pub(super) fn to(self: Arc<Self>, target: impl Target) -> Arc<dyn Outlet> {
-        let place = place_of(&target.server().name);
-        let sources = self.sources.iter().filter(|source| source.place == place).cloned().collect();
+        let sources = self.sources_at(target.server());
         Arc::new(Pooled { key: (target.server().clone(), target.session()), target, sources, outlets: self })
     }
 }

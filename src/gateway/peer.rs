@@ -6,32 +6,21 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use percent_encoding::percent_decode_str;
-use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap};
 use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, Url};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::Source;
-use super::address::Scheme;
+use super::http::headers_of;
 use super::inlet::{Inlet, here};
 use super::options::Options;
-use super::systems::System;
 use crate::broker::BrokerError;
 use crate::broker::delivery::{describe, quotable};
 use crate::broker::gateways::{Miss, ORIGINAL_BYTES};
 use crate::broker::peers::{MEDIA_TYPE, MOST_EVENTS, Refusal, TOPICS, Transit};
 use crate::graph::topic::normalize_filter;
 use crate::pattern::Subscription;
-
-pub(super) const SYSTEM: System = System {
-    name: "http",
-    schemes: &[
-        Scheme { name: "http", port: 80, is_tls: false },
-        Scheme { name: "https", port: 443, is_tls: true },
-    ],
-    source: Some(|from, options| Ok(Box::new(Peer::new(from, options)?))),
-    outlet: None,
-};
 
 const KEYS: [&str; 8] =
     ["sparql", "selector", "pattern", "xpath", "namespaces", "regex", "replay", "headers"];
@@ -84,15 +73,7 @@ impl Peer {
         hook.extend([("topic".to_owned(), json!(filter)), ("to".to_owned(), json!("http://source"))]);
         let checked = Subscription::from_json(json!(hook).to_string().as_bytes());
         let checked = checked.and_then(|it| it.pattern().map(|_| it)).map_err(|error| error.to_string())?;
-        let mut headers = HeaderMap::new();
-        for (name, value) in checked.headers() {
-            let (Ok(name), Ok(mut value)) = (HeaderName::try_from(name), HeaderValue::try_from(value.trim()))
-            else {
-                return Err("`headers` has one that HTTP does not allow".into());
-            };
-            value.set_sensitive(true);
-            headers.insert(name, value);
-        }
+        let headers = headers_of(&checked)?;
         hook.retain(|key, _| key != "to" && key != "headers");
         let base = base.as_str().trim_end_matches('/').to_owned();
         Ok(Self { base, filter, headers, definition: json!(hook).to_string() })

@@ -22,9 +22,11 @@ pub(super) struct System {
 }
 
 const SYSTEMS: &[System] = &[
-    super::peer::SYSTEM,
     #[cfg(feature = "mqtt")]
     super::mqtt::SYSTEM,
+    super::http::SYSTEM,
+    #[cfg(feature = "postgres")]
+    super::postgres::SYSTEM,
 ];
 
 /// The start of a scheme, and the feature that brings it.

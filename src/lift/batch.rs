@@ -125,7 +125,11 @@ impl Cut<'_, '_> {
             Parts::TriG(graphs) => self.trig_graph(&graphs[index], event),
         }?;
         if let Some(id) = self.document.id.filter(|_| self.parts.is_split() && !event.has_own_id) {
-            event.set_id(&format!("{id}#{}", index + 1));
+            let part = match self.document.is_snapshot {
+                true => blake3::Hash::from(event.content_digest()).to_hex()[..32].to_owned(),
+                false => (index + 1).to_string(),
+            };
+            event.set_id(&format!("{id}#{part}"));
         }
         Ok(())
     }

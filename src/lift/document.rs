@@ -19,6 +19,8 @@ pub struct Document<'a> {
     pub(crate) is_data: bool,
     /// Whether it is one event with just this id, body and headers, whatever the body looks like.
     pub(crate) is_verbatim: bool,
+    /// Whether it is one version of a document that changes, so that a part's place does not tell which part it is.
+    pub(crate) is_snapshot: bool,
 }
 
 impl<'a> Document<'a> {
@@ -36,6 +38,7 @@ impl<'a> Document<'a> {
             mapping: None,
             is_data: false,
             is_verbatim: false,
+            is_snapshot: false,
         }
     }
 

@@ -76,6 +76,12 @@ pub(crate) use xml::{XPathTest, XPathVerdict, is_xml_character};
 pub use xslt::Libxml2Alone;
 pub(crate) use xslt::{is_xml_name, xpath_number};
 
+/// A document as text, in the encoding that lifting would find.
+#[cfg(feature = "server")]
+pub(crate) fn text_of<'a>(bytes: &'a [u8], content_type: Option<&str>) -> std::borrow::Cow<'a, str> {
+    decode::decode(bytes, content_type.and_then(format::charset), &mut Vec::new()).content
+}
+
 /// The media type that a file's extension stands for, or that of the CloudEvents in it.
 #[cfg(feature = "cli")]
 pub(crate) fn media_type_of_file(name: &str, bytes: &[u8]) -> Option<&'static str> {

@@ -158,6 +158,12 @@ impl Broker {
         Outbound::new(&settings, self.delivery_timeout())?.client().cloned()
     }
 
+    /// For one request to a host that somebody other than the operator gave.
+    pub(crate) fn guarded_client(&self, host: &str) -> Result<&reqwest::Client, String> {
+        self.delivery.outbound.check_literal(host)?;
+        self.delivery.outbound.client()
+    }
+
     pub(crate) fn delivery_timeout(&self) -> Duration {
         self.delivery.outbound.timeout()
     }

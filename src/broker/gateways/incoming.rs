@@ -39,6 +39,10 @@ pub(crate) struct Incoming {
     pub(crate) likeness: Option<Vec<u8>>,
     /// Why it is to be reported, and not published.
     pub(crate) fault: Option<String>,
+    /// See [`Publication::is_snapshot`].
+    pub(crate) is_snapshot: bool,
+    /// Whether it has been published before, so that whatever is wrong with it has been reported.
+    pub(crate) is_repeat: bool,
 }
 
 /// How a source's messages are published.
@@ -216,6 +220,7 @@ impl Broker {
             headers: message.event_headers(),
             response: if is_asked { Response::Result(Box::new(asking())) } else { Response::None },
             hops,
+            is_snapshot: message.is_snapshot,
             ..Publication::default()
         };
         if let Some(Mark { uid, origin, trail, .. }) = mark {

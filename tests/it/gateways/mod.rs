@@ -5,6 +5,9 @@ mod daemon;
 mod kills;
 #[cfg(feature = "mqtt")]
 mod mqtt;
+mod polling;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod site;
 
 use serde_json::{Value, json};

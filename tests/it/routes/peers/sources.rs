@@ -105,7 +105,7 @@ fn a_bad_source_stops_the_start_with_its_line_and_no_secret() {
         (good.replace("http", "s3cret"), "one of the schemes"),
         (good.replace("//", "//user:s3cret@"), "no user, password or query"),
         (door.source("/t?token=s3cret", "/t"), "no user, password or query"),
-        (good.replace("/v1/topics", ""), "must name a broker's topic"),
+        (good.replace("/v1/topics", "") + "selector = 'a'", "no key `selector`"),
         (door.source("/#/a", "/t"), "in `from`"),
         (door.source("/t", "/#"), "in `topic`"),
         (good.clone() + "selecter = 'a'", "did you mean `selector`?"),
