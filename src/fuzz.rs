@@ -32,6 +32,7 @@ targets! {
     mesh: mesh_address mesh_call mesh_card mesh_parcel;
     gateway: gateway_address gateway_mark mqtt_packet;
     gateway: alert_index gateway_address gateway_mark;
+    gateway: amqp_frame gateway_address gateway_mark nats_message;
     http: credentials kn_request websocket_message;
 }
 

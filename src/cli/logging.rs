@@ -25,6 +25,8 @@ pub(super) fn start(settings: &Log) -> Result<(), Failure> {
     let discreet = Targets::new().with_default(Level::WARN).with_target("triplewire", Level::TRACE);
     // It warns of being alone, and of what the mesh tells of better.
     let discreet = discreet.with_target("libp2p", Level::ERROR);
+    // It repeats on each try what a gateway's state tells once.
+    let discreet = discreet.with_target("lapin", tracing::level_filters::LevelFilter::OFF);
     let (log, lines) = (registry().with(filter).with(discreet), fmt::layer().log_internal_errors(false));
     let lines = lines.with_writer(io::stderr);
     match settings.format {

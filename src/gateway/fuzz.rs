@@ -13,6 +13,23 @@ pub(crate) fn alert_index(input: &[u8]) -> bool {
     for link in entries.iter().flat_map(|entry| &entry.link) {
         assert!(link.scheme().starts_with("http") && link.password().is_none());
     }
+#[cfg(feature = "amqp")]
+pub(crate) fn amqp_frame(input: &[u8]) -> bool {
+    super::amqp::fuzz(input)
+}
+
+#[cfg(not(feature = "amqp"))]
+pub(crate) fn amqp_frame(_: &[u8]) -> bool {
+    true
+}
+
+#[cfg(feature = "nats")]
+pub(crate) fn nats_message(input: &[u8]) -> bool {
+    super::nats::fuzz(input)
+}
+
+#[cfg(not(feature = "nats"))]
+pub(crate) fn nats_message(_: &[u8]) -> bool {
     true
 }
 

@@ -9,6 +9,8 @@
 )]
 
 mod address;
+#[cfg(feature = "amqp")]
+mod amqp;
 mod blanks;
 mod dial;
 #[cfg(any(test, fuzzing))]
@@ -17,6 +19,8 @@ mod http;
 mod inlet;
 #[cfg(feature = "mqtt")]
 mod mqtt;
+#[cfg(feature = "nats")]
+mod nats;
 mod options;
 mod outlets;
 mod peer;

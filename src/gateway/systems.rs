@@ -27,6 +27,11 @@ const SYSTEMS: &[System] = &[
     super::http::SYSTEM,
     #[cfg(feature = "postgres")]
     super::postgres::SYSTEM,
+    super::peer::SYSTEM,
+    #[cfg(feature = "amqp")]
+    super::amqp::SYSTEM,
+    #[cfg(feature = "nats")]
+    super::nats::SYSTEM,
 ];
 
 /// The start of a scheme, and the feature that brings it.

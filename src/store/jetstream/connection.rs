@@ -109,10 +109,7 @@ fn options(settings: &Settings, servers: &[ServerAddr]) -> Result<ConnectOptions
         let unread =
             |error| failed(format_args!("cannot read the credentials in {}: {error}", file.display()));
         let text = std::fs::read_to_string(file).map_err(unread)?;
-        options = match text.trim_start_matches('\u{feff}').trim() {
-            seed if seed.starts_with("SU") => options.nkey(seed.to_owned()),
-            text => options.credentials(&format!("{text}\n")).map_err(unread)?,
-        };
+        options = with_credentials(options, &text).map_err(unread)?;
     }
     // The client would not say which.
     for (name, file) in [
@@ -133,6 +130,14 @@ fn options(settings: &Settings, servers: &[ServerAddr]) -> Result<ConnectOptions
         options = options.add_client_certificate(certificate.clone(), key.clone()).require_tls(true);
     }
     Ok(options)
+}
+
+/// `text` is that of a `.creds` file, or an NKey's seed.
+pub(crate) fn with_credentials(options: ConnectOptions, text: &str) -> std::io::Result<ConnectOptions> {
+    match text.trim_start_matches('\u{feff}').trim() {
+        seed if seed.starts_with("SU") => Ok(options.nkey(seed.to_owned())),
+        text => options.credentials(&format!("{text}\n")),
+    }
 }
 
 /// Whether waiting cannot help.

@@ -18,6 +18,8 @@ use std::fmt::Display;
 use std::path::Path;
 
 pub(crate) use connection::Nats;
+#[cfg(feature = "nats")]
+pub(crate) use connection::with_credentials;
 pub(crate) use log::{Log, Sequence};
 pub(crate) use post::{Inbox, Post};
 pub(crate) use presence::{PRESENCE_LIFE, Presence};

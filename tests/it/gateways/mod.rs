@@ -1,5 +1,7 @@
 //! Each gateway against its real server.
 
+#[cfg(feature = "amqp")]
+mod amqp;
 mod certificates;
 mod daemon;
 mod kills;
@@ -8,6 +10,10 @@ mod mqtt;
 mod polling;
 #[cfg(feature = "postgres")]
 mod postgres;
+#[cfg(feature = "nats")]
+mod nats;
+#[cfg(feature = "amqp")]
+mod rabbit;
 mod site;
 
 use serde_json::{Value, json};

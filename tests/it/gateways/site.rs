@@ -73,6 +73,10 @@ impl Site {
         site.log()
     }
 
+    pub fn process_id(&self) -> u32 {
+        self.broker.as_ref().expect("the broker runs").process.0.id()
+    }
+
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(self.files.path().join("log")).unwrap_or_default()).into_owned()
     }
