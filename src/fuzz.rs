@@ -1,9 +1,10 @@
 //! The entry points of `.fuzz/`. The tests run each on its seeds, and on damaged copies of them.
 
 macro_rules! targets {
-    ($($layer:ident: $($name:ident)+;)+) => {
+    ($($layer:ident: $($(#[$when:meta])* $name:ident)+;)+) => {
         $($(
             /// Panics if it finds a fault. Says whether the input was accepted.
+            $(#[$when])*
             pub fn $name(input: &[u8]) -> bool {
                 crate::$layer::fuzz::$name(input)
             }
@@ -12,6 +13,7 @@ macro_rules! targets {
         #[cfg(test)]
         mod tests {
             $($(
+                $(#[$when])*
                 #[test]
                 fn $name() {
                     super::run_on_seeds(stringify!($name), super::$name);
@@ -33,6 +35,8 @@ targets! {
     gateway: gateway_address gateway_mark mqtt_packet;
     gateway: alert_index gateway_address gateway_mark;
     gateway: amqp_frame gateway_address gateway_mark nats_message;
+    gateway: gateway_address gateway_mark;
+    gateway: #[cfg(feature = "mail")] mail;
     http: credentials kn_request websocket_message;
 }
 

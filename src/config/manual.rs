@@ -49,6 +49,7 @@ fn keys() -> BTreeSet<String> {
             "knownow" => fields::<knownow::Settings>(),
             "cluster" => fields::<jetstream::Settings>(),
             "mesh" => fields::<MeshSettings>(),
+            "mail" => fields::<MailSettings>(),
             "topic" | "subscription" | "source" => Vec::new(),
             _ => return vec![name],
         };
@@ -76,10 +77,10 @@ fn the_table_has_every_setting_and_no_other() {
 #[test]
 fn setting_a_listed_default_changes_nothing() {
     let values = |config: Config| {
-        let Config { ontologies, mappings, builtin, limits, log, workers, cluster, mesh, .. } = &config;
+        let Config { ontologies, mappings, builtin, limits, log, workers, cluster, mesh, mail, .. } = &config;
         format!(
             "{:?}",
-            (config.settings(), ontologies, mappings, builtin, limits, log, workers, cluster, mesh)
+            (config.settings(), ontologies, mappings, builtin, limits, log, workers, cluster, mesh, mail)
         )
     };
     let defaults = values(Config::default());

@@ -9,6 +9,7 @@ pub(crate) mod fuzz;
 mod given;
 mod layers;
 mod limits;
+pub(crate) mod mail;
 #[cfg(test)]
 mod manual;
 pub(crate) mod mesh;
@@ -33,6 +34,7 @@ use self::environment::Variable;
 use self::given::Given;
 use self::layers::Layers;
 use self::limits::Limits;
+use self::mail::MailSettings;
 use self::mesh::MeshSettings;
 use self::tables::Table;
 use self::values::{address, positive_seconds, seconds, topic};
@@ -74,6 +76,7 @@ pub(crate) struct Config {
     knownow: knownow::Settings,
     pub(crate) cluster: jetstream::Settings,
     pub(crate) mesh: MeshSettings,
+    pub(crate) mail: MailSettings,
     topic: Vec<Table>,
     subscription: Vec<Table>,
     source: Vec<Table>,
@@ -111,6 +114,7 @@ impl Default for Config {
             knownow: broker.knownow,
             cluster: jetstream::Settings::default(),
             mesh: MeshSettings::default(),
+            mail: MailSettings::default(),
             topic: Vec::new(),
             subscription: Vec::new(),
             source: Vec::new(),

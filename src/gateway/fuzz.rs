@@ -50,4 +50,13 @@ pub(crate) fn mqtt_packet(input: &[u8]) -> bool {
     return super::mqtt::fuzz(input);
     #[cfg(not(feature = "mqtt"))]
     !input.is_empty()
+/// A mail. It never vanishes, its messages have different ids, and no header that we add has a line end.
+#[cfg(feature = "mail")]
+pub(crate) fn mail(input: &[u8]) -> bool {
+    let messages = super::mail::messages(&bytes::Bytes::copy_from_slice(input));
+    let ids: std::collections::HashSet<_> = messages.iter().map(|message| &message.id).collect();
+    assert!(!ids.is_empty() && ids.len() == messages.len());
+    let mut headers = messages.iter().flat_map(|message| &message.headers);
+    assert!(!headers.any(|(name, value)| name.starts_with("mail-") && value.contains(['\r', '\n'])));
+    messages.iter().all(|message| message.fault.is_none())
 }

@@ -21,6 +21,8 @@ mod inlet;
 mod mqtt;
 #[cfg(feature = "nats")]
 mod nats;
+#[cfg(feature = "mail")]
+mod mail;
 mod options;
 mod outlets;
 mod peer;
@@ -86,7 +88,7 @@ impl Gateways {
     /// Checks what can be told without dialling.
     pub(crate) fn new(config: &Config) -> Result<Self, String> {
         let sources = Sources::new(&config.sources)?;
-        Ok(Self { outlets: Arc::new(Outlets::new(sources.followed())), sources })
+        Ok(Self { outlets: Arc::new(Outlets::new(sources.followed(), config)?), sources })
     }
 
     pub(crate) fn outlets(&self) -> Arc<dyn crate::broker::gateways::Outlets> {

@@ -15,6 +15,7 @@ use crate::broker::gateways::{self, Outgoing, Outlet, Unsent};
 use crate::broker::peers::Refusal;
 use crate::broker::requests::Reply;
 use crate::broker::{Broker, BrokerError};
+use crate::config::Config;
 use crate::pattern::Subscription;
 
 /// Where a subscription sends, in one system's terms. A call is cut off at the time-out, and its connection is
@@ -82,6 +83,8 @@ pub(super) struct Outlets {
     pool: Pool,
     pub(super) servers: Servers,
     sources: Vec<Followed>,
+    #[cfg(feature = "mail")]
+    pub(super) relay: Option<Arc<super::mail::Relay>>,
 }
 
 struct Pooled<T> {
@@ -92,8 +95,19 @@ struct Pooled<T> {
 }
 
 impl Outlets {
-    pub(super) fn new(sources: Vec<Followed>) -> Self {
-        Self { pool: Pool::default(), servers: Servers::default(), sources }
+    pub(super) fn new(sources: Vec<Followed>, config: &Config) -> Result<Self, String> {
+        if config.mail.is_on() && !cfg!(feature = "mail") {
+            return Err(
+                "there are settings for mail, and this program was built without the feature `mail`".into()
+            );
+        }
+        Ok(Self {
+            pool: Pool::default(),
+            servers: Servers::default(),
+            sources,
+            #[cfg(feature = "mail")]
+            relay: super::mail::Relay::new(&config.mail)?.map(Arc::new),
+        })
     }
 
     pub(super) fn sources_at(&self, server: &Server) -> Vec<Followed> {

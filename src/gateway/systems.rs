@@ -32,6 +32,13 @@ const SYSTEMS: &[System] = &[
     super::amqp::SYSTEM,
     #[cfg(feature = "nats")]
     super::nats::SYSTEM,
+    super::peer::SYSTEM,
+    #[cfg(feature = "mail")]
+    super::mail::IMAP,
+    #[cfg(feature = "mail")]
+    super::mail::SMTP,
+    #[cfg(feature = "mail")]
+    super::mail::MAILTO,
 ];
 
 /// The start of a scheme, and the feature that brings it.

@@ -14,6 +14,8 @@ mod postgres;
 mod nats;
 #[cfg(feature = "amqp")]
 mod rabbit;
+#[cfg(feature = "mail")]
+mod mail;
 mod site;
 
 use serde_json::{Value, json};
