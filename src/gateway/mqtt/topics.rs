@@ -94,4 +94,10 @@ mod tests {
         assert!(!covers("#", "$SYS/a") && !covers("a/+", "a") && !covers("a", "a/"));
         assert_eq!(open_levels("$share/g/a/+/c/#", "a/b%2B/c/d"), ["b+", "c", "d"]);
     }
+
+    #[test]
+    fn text_is_made_fit_or_left_out() {
+        assert_eq!(as_text("a\r\n\0ø\u{1fffe}").unwrap(), "a%0D%0A%00ø%F0%9F%BF%BE");
+        assert_eq!(as_text(&"\n".repeat(MOST_TEXT_BYTES / 2)), None);
+    }
 }
