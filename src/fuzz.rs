@@ -32,10 +32,8 @@ targets! {
     config: config;
     broker: cursor log_message peer_event tar;
     mesh: mesh_address mesh_call mesh_card mesh_parcel;
-    gateway: gateway_address gateway_mark mqtt_packet;
     gateway: alert_index gateway_address gateway_mark;
-    gateway: amqp_frame gateway_address gateway_mark nats_message;
-    gateway: gateway_address gateway_mark;
+    gateway: #[cfg(feature = "amqp")] amqp_frame #[cfg(feature = "mqtt")] mqtt_packet #[cfg(feature = "nats")] nats_message;
     gateway: #[cfg(feature = "mail")] mail;
     http: credentials kn_request websocket_message;
 }

@@ -1,5 +1,11 @@
 //! Entry points for fuzzing. Each says whether the input was accepted.
 
+#[cfg(feature = "amqp")]
+pub(crate) use super::amqp::fuzz as amqp_frame;
+#[cfg(feature = "mqtt")]
+pub(crate) use super::mqtt::fuzz as mqtt_packet;
+#[cfg(feature = "nats")]
+pub(crate) use super::nats::fuzz as nats_message;
 use super::options::Options;
 use super::systems::System;
 use crate::broker::gateways::Mark;
@@ -13,23 +19,6 @@ pub(crate) fn alert_index(input: &[u8]) -> bool {
     for link in entries.iter().flat_map(|entry| &entry.link) {
         assert!(link.scheme().starts_with("http") && link.password().is_none());
     }
-#[cfg(feature = "amqp")]
-pub(crate) fn amqp_frame(input: &[u8]) -> bool {
-    super::amqp::fuzz(input)
-}
-
-#[cfg(not(feature = "amqp"))]
-pub(crate) fn amqp_frame(_: &[u8]) -> bool {
-    true
-}
-
-#[cfg(feature = "nats")]
-pub(crate) fn nats_message(input: &[u8]) -> bool {
-    super::nats::fuzz(input)
-}
-
-#[cfg(not(feature = "nats"))]
-pub(crate) fn nats_message(_: &[u8]) -> bool {
     true
 }
 
@@ -45,11 +34,6 @@ pub(crate) fn gateway_mark(input: &[u8]) -> bool {
     mark.inspect(|mark| assert_eq!(Mark::read(&mark.text()).as_ref(), Some(mark))).is_some()
 }
 
-pub(crate) fn mqtt_packet(input: &[u8]) -> bool {
-    #[cfg(feature = "mqtt")]
-    return super::mqtt::fuzz(input);
-    #[cfg(not(feature = "mqtt"))]
-    !input.is_empty()
 /// A mail. It never vanishes, its messages have different ids, and no header that we add has a line end.
 #[cfg(feature = "mail")]
 pub(crate) fn mail(input: &[u8]) -> bool {

@@ -17,12 +17,12 @@ mod dial;
 pub(crate) mod fuzz;
 mod http;
 mod inlet;
+#[cfg(feature = "mail")]
+mod mail;
 #[cfg(feature = "mqtt")]
 mod mqtt;
 #[cfg(feature = "nats")]
 mod nats;
-#[cfg(feature = "mail")]
-mod mail;
 mod options;
 mod outlets;
 mod peer;

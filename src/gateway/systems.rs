@@ -22,17 +22,15 @@ pub(super) struct System {
 }
 
 const SYSTEMS: &[System] = &[
+    super::http::SYSTEM,
     #[cfg(feature = "mqtt")]
     super::mqtt::SYSTEM,
-    super::http::SYSTEM,
-    #[cfg(feature = "postgres")]
-    super::postgres::SYSTEM,
-    super::peer::SYSTEM,
     #[cfg(feature = "amqp")]
     super::amqp::SYSTEM,
     #[cfg(feature = "nats")]
     super::nats::SYSTEM,
-    super::peer::SYSTEM,
+    #[cfg(feature = "postgres")]
+    super::postgres::SYSTEM,
     #[cfg(feature = "mail")]
     super::mail::IMAP,
     #[cfg(feature = "mail")]

@@ -83,7 +83,7 @@ fn routing_key(frame: &mut [u8]) -> Option<&mut [u8]> {
 
 /// Says whether the frame needed no mending.
 #[cfg(any(test, fuzzing))]
-pub(in crate::gateway) fn fuzz(input: &[u8]) -> bool {
+pub(crate) fn fuzz(input: &[u8]) -> bool {
     let mut frame = input.to_vec();
     mend(&mut frame);
     let is_header = frame.first() == Some(&CONTENT_HEADER) && frame.len() > PROPERTIES_AT;

@@ -7,7 +7,7 @@ mod source;
 mod target;
 
 #[cfg(any(test, fuzzing))]
-pub(super) use self::frames::fuzz;
+pub(crate) use self::frames::fuzz;
 use lapin::types::ShortString;
 
 use self::source::Queue;

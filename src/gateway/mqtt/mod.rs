@@ -11,7 +11,7 @@ mod topics;
 use rumqttc::v5::mqttbytes::QoS;
 
 #[cfg(any(test, fuzzing))]
-pub(super) use self::packets::fuzz;
+pub(crate) use self::packets::fuzz;
 use self::packets::{MOST_TEXT_BYTES, Version};
 use super::address::{Scheme, Server};
 use super::options::Options;

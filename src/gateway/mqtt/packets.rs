@@ -324,7 +324,7 @@ pub(super) fn completion(id: u16) -> [u8; 4] {
 
 /// What a server sends, in each version. The packets must not depend on how the bytes are cut.
 #[cfg(any(test, fuzzing))]
-pub(in crate::gateway) fn fuzz(input: &[u8]) -> bool {
+pub(crate) fn fuzz(input: &[u8]) -> bool {
     let read = |version, step: usize| {
         let (mut decoder, mut packets) = (Decoder { most_bytes: 64, ..Decoder::new(version) }, Vec::new());
         for piece in input.chunks(step) {

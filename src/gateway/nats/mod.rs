@@ -11,7 +11,7 @@ mod subject;
 mod target;
 
 #[cfg(any(test, fuzzing))]
-pub(super) use self::relay::fuzz;
+pub(crate) use self::relay::fuzz;
 use self::source::Listener;
 use self::target::Sender;
 use super::address::{Address, Scheme, Server};

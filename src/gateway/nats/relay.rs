@@ -216,7 +216,7 @@ fn mended(start: &str, content: &[u8]) -> Option<Vec<u8>> {
 
 /// A message's line, less its last size, and then its content.
 #[cfg(any(test, fuzzing))]
-pub(in crate::gateway) fn fuzz(input: &[u8]) -> bool {
+pub(crate) fn fuzz(input: &[u8]) -> bool {
     let Some(end) = input.iter().position(|byte| *byte == b'\n') else { return false };
     let message = mended(&String::from_utf8_lossy(&input[..end]), &input[end + 1..]);
     message.inspect(|message| assert!(message.ends_with(b"\r\n"))).is_some()

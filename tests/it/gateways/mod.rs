@@ -5,17 +5,17 @@ mod amqp;
 mod certificates;
 mod daemon;
 mod kills;
+#[cfg(feature = "mail")]
+mod mail;
 #[cfg(feature = "mqtt")]
 mod mqtt;
+#[cfg(feature = "nats")]
+mod nats;
 mod polling;
 #[cfg(feature = "postgres")]
 mod postgres;
-#[cfg(feature = "nats")]
-mod nats;
 #[cfg(feature = "amqp")]
 mod rabbit;
-#[cfg(feature = "mail")]
-mod mail;
 mod site;
 
 use serde_json::{Value, json};
