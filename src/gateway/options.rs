@@ -80,20 +80,6 @@ impl Options {
         self.choice(key, &[("true", true), ("false", false)])
     }
 
-    pub(super) fn number(
-        &mut self,
-        key: &'static str,
-        range: RangeInclusive<u64>,
-    ) -> Result<Option<u64>, String> {
-        let read = |text: String| {
-            let number = text.parse().ok().filter(|number| range.contains(number));
-            number.ok_or_else(|| {
-                format!("`{key}` must be a whole number from {} to {}", range.start(), range.end())
-            })
-        };
-        self.text(key)?.map(read).transpose()
-    }
-
     pub(super) fn seconds(&mut self, key: &'static str) -> Result<Option<Duration>, String> {
         let read = |text: String| {
             let seconds = text.parse().ok().filter(|seconds| SECONDS.contains(seconds));

@@ -26,6 +26,8 @@ fn amqp_works_in_and_out_with_rabbitmq() {
         requests_cross_both_ways,
         tls_and_logins_are_checked,
         a_silent_server_keeps_no_thread,
+        #[cfg(all(feature = "mail", feature = "mqtt"))]
+        super::example::large_invoices_go_from_mail_and_amqp_to_mqtt,
         nothing_is_lost_to_kills,
     ];
     steps.iter().for_each(|step| step(&mut rabbit));

@@ -4,6 +4,8 @@
 mod amqp;
 mod certificates;
 mod daemon;
+#[cfg(all(feature = "amqp", feature = "mail", feature = "mqtt"))]
+mod example;
 mod kills;
 #[cfg(feature = "mail")]
 mod mail;

@@ -25,6 +25,7 @@ impl Talk {
         Self(BufReader::new(Box::new(socket)))
     }
 
+    #[allow(deprecated, reason = "it is the provider that the broker has")]
     pub fn secure(self, certificates: &Certificates) -> Self {
         let mut roots = RootCertStore::empty();
         roots.add(CertificateDer::from_pem_file(certificates.path("authority.pem")).unwrap()).unwrap();
