@@ -3,7 +3,7 @@ use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::harness::*;
 
@@ -158,27 +158,6 @@ fn a_newer_format_or_a_foreign_file_is_refused_and_left_alone() {
 }
 
 /// The fixture's README says what it holds.
-#[test]
-fn a_folder_of_format_1_is_still_read_and_written() {
-    let (fixture, data) = (in_repository("tests/fixtures/format-1"), tempfile::tempdir().unwrap());
-    for file in ["triplewire.db", "triplewire.db-mark"] {
-        std::fs::copy(fixture.join(file), data.path().join(file)).unwrap();
-    }
-    let broker = Broker::launch(serve(data.path(), &["--retention", "9000000000"]), data);
-    let expected: Value =
-        serde_json::from_slice(&std::fs::read(fixture.join("answers.json")).unwrap()).unwrap();
-    for (path, answer) in expected.as_object().unwrap() {
-        assert_eq!(&broker.get(path), answer, "{path}");
-    }
-    let again = broker.send(
-        "POST /v1/topics/plant/a",
-        &[JSON, ("Event-Id", "k"), ("Event-Header-Unit", "°C")],
-        r#"{"n": 3}"#,
-    );
-    assert_eq!(again.json(200)["events"][0]["duplicate"], true);
-    assert_eq!(broker.publish("/plant/a", 9)["matched"], 2);
-}
-
 #[test]
 fn an_address_other_than_loopback_needs_a_flag() {
     let data = tempfile::tempdir().unwrap();

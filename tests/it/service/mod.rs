@@ -5,6 +5,7 @@ mod budgets;
 mod commands;
 mod console;
 mod durability;
+mod formats;
 pub mod harness;
 mod idempotency;
 mod overview;
