@@ -6,6 +6,7 @@ use std::error::Error as StdError;
 use std::sync::Arc;
 
 use bytes::BytesMut;
+use oxrdf::Term;
 use tokio_postgres::types::{Format, IsNull, ToSql, Type, to_sql_checked};
 use tokio_postgres::{Client, Error};
 
@@ -14,15 +15,18 @@ use super::{NAME, SCHEMES, Table, checked, name_in, quoted};
 use crate::broker::Broker;
 use crate::broker::gateways::{Outgoing, Outlet, Unsent};
 use crate::broker::peers::Refusal;
-use crate::gateway::address::{Address, Server};
+use crate::gateway::address::{Address, Server, conceal};
 use crate::gateway::outlets::{Context, Outlets, Target};
+use crate::graph::vocab::tw;
 use crate::matcher::Bindings;
 use crate::pattern::Subscription;
+use crate::store::Uid;
 
 /// Of one statement. The protocol counts them in 16 bits.
 const MOST_PARAMETERS: usize = 10_000;
 /// The SQLSTATEs that are about the values: data, constraints, a view's check, a size, and a trigger's `RAISE` and `ASSERT`.
 const FAULTS_OF_ROWS: [&str; 6] = ["22", "23", "44", "54000", "P0001", "P0004"];
+const UID_CHARS: usize = 2 * Uid::BYTES;
 
 pub(super) struct Insert {
     table: Table,
@@ -76,23 +80,34 @@ impl Insert {
     }
 
     /// One transaction. Events that are refused together are tried again by halves, until the culprits stand alone.
-    async fn write(&self, client: &Client, all: &[Rows<'_>], broker: &Broker) -> Result<Vec<Refusal>, Error> {
+    async fn write(
+        &self,
+        session: &Session,
+        all: &[Rows<'_>],
+        broker: &Broker,
+    ) -> Result<Vec<Refusal>, Error> {
+        let (client, time_limit) = (&session.client, time_limit(broker));
         // A constraint that waited for the commit would not say whose rows broke it.
-        let begin =
-            format!("BEGIN; SET LOCAL {}; SET CONSTRAINTS ALL IMMEDIATE; SAVEPOINT s", time_limit(broker));
+        let begin = format!(
+            "BEGIN; SET LOCAL {time_limit}; SET LOCAL client_min_messages = error; SET CONSTRAINTS ALL IMMEDIATE; SAVEPOINT s"
+        );
         client.batch_execute(&begin).await?;
         // A backlog keeps the variables of the query that matched it.
         let mut left: Vec<_> =
             all.chunk_by(|a, b| a.bindings.variables == b.bindings.variables).rev().collect();
         let mut refused = Vec::new();
         while let Some(events) = left.pop() {
-            match self.insert(client, events).await {
+            match self.insert(session, events).await {
                 Ok(()) if left.is_empty() => {}
                 Ok(()) => client.batch_execute("RELEASE s; SAVEPOINT s").await?,
                 Err(error) if is_about_the_rows(&error) => {
                     client.batch_execute("ROLLBACK TO s").await?;
                     match events.split_at(events.len() / 2) {
-                        ([], [only]) => refused.push(Refusal { index: only.index, detail: describe(error) }),
+                        ([], [only]) => {
+                            // Cut short at once, since there may be many, and each may be long.
+                            let detail = conceal(&describe(error), Some(&self.table.server.login));
+                            refused.push(Refusal { index: only.index, detail });
+                        }
                         (first, second) => left.extend([second, first]),
                     }
                 }
@@ -103,13 +118,19 @@ impl Insert {
     }
 
     /// There is at least one event, and all have the same variables.
-    async fn insert(&self, client: &Client, events: &[Rows<'_>]) -> Result<(), Error> {
+    async fn insert(&self, session: &Session, events: &[Rows<'_>]) -> Result<(), Error> {
         let variables = Vec::from_iter(events[0].bindings.variables.iter().map(|variable| variable.as_str()));
         let columns = Vec::from_iter(variables.iter().copied().chain(self.uid_column.as_deref()).map(quoted));
         let mut values = Vec::new();
         for Rows { uid, bindings, .. } in events {
-            for row in 0..bindings.len() {
-                values.extend(variables.iter().map(|variable| Text(bindings.value(row, variable))));
+            for (row, terms) in bindings.rows.iter().enumerate() {
+                let is_null = |term: &Option<Term>| matches!(term, Some(Term::NamedNode(iri)) if iri.as_str() == tw::NULL);
+                let cells = variables.iter().zip(terms);
+                values.extend(
+                    cells.map(|(variable, term)| {
+                        Text(bindings.value(row, variable).filter(|_| !is_null(term)))
+                    }),
+                );
                 values.extend(self.uid_column.as_ref().map(|_| Text(Some(uid))));
             }
         }
@@ -117,9 +138,29 @@ impl Insert {
             let statement = self.statement(&columns, values.len() / columns.len());
             let parameters =
                 Vec::from_iter(values.iter().map(|it| (it as &(dyn ToSql + Sync), Type::UNKNOWN)));
-            client.execute_typed(&statement, &parameters).await?;
+            session.renew_ration(values.iter().filter_map(|it| it.0).map(str::len).max().unwrap_or(0));
+            session.client.execute_typed(&statement, &parameters).await?;
         }
         Ok(())
+    }
+
+    /// The server blames the row if the column cannot hold a uid, as a `uuid` cannot. But no event is at fault then.
+    async fn check_uid_column(&self, client: &Client) -> Result<(), String> {
+        let Some(column) = &self.uid_column else { return Ok(()) };
+        // A length is stored with 4 added.
+        let misfits = format!(
+            "SELECT 1 FROM pg_attribute JOIN pg_type t ON t.oid = atttypid WHERE attrelid = $1::regclass AND attname = $2 \
+            AND (typcategory <> 'S' OR greatest(atttypmod, typtypmod) - 4 BETWEEN 0 AND {UID_CHARS} - 1)"
+        );
+        let table = self.table.in_sql();
+        let found = client.execute_typed(&misfits, &[(&table, Type::TEXT), (column, Type::TEXT)]).await;
+        match found.map_err(describe)? {
+            0 => Ok(()),
+            _ => Err(format!(
+                "the column {} must be `text`, since a uid has {UID_CHARS} characters",
+                quoted(column)
+            )),
+        }
     }
 
     fn statement(&self, columns: &[String], rows: usize) -> String {
@@ -162,8 +203,10 @@ impl Target for Insert {
                     .push(Refusal { index, detail: "the query that matched it was no `SELECT`".into() }),
             }
         }
-        session.tries += 1;
-        refused.extend(self.write(&session.client, &all, context.broker).await.map_err(describe)?);
+        refused.extend(self.write(session, &all, context.broker).await.map_err(describe)?);
+        if refused.len() == messages.len() {
+            self.check_uid_column(&session.client).await?;
+        }
         Ok(refused)
     }
 }

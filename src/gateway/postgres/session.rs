@@ -2,10 +2,14 @@
 
 use std::error::Error as _;
 use std::future::poll_fn;
+use std::io;
+use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::task::{Context, Poll};
 
 use futures_util::future::BoxFuture;
-use tokio::io::{AsyncReadExt, Join, Take};
+use tokio::io::{AsyncRead, AsyncReadExt, Join, ReadBuf, Take};
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::sync::Notify;
 use tokio_postgres::config::SslMode;
@@ -19,18 +23,23 @@ use crate::broker::Broker;
 use crate::gateway::dial;
 use crate::gateway::pool::Connection;
 
-/// The crate keeps whatever a server sends, so a subscriber's server may send only this much on one connection.
+/// The crate keeps whatever a server sends, so a subscriber's server may send only this much for one statement.
 const MOST_BYTES_HEARD: u64 = 8 << 20;
-/// A connection is retired long before honest answers add up to that.
-const MOST_TRIES: u32 = 10_000;
 
-type Socket = Join<Take<OwnedReadHalf>, OwnedWriteHalf>;
+type Socket = Join<Rationed, OwnedWriteHalf>;
+
+/// It ends once it has given its ration.
+struct Rationed {
+    half: Take<OwnedReadHalf>,
+    /// Unless it is zero, it takes the place of what is left.
+    fresh_ration: Arc<AtomicU64>,
+}
 
 pub(super) struct Session {
     pub(super) client: Client,
     /// Told of a `NOTIFY`, and of the connection's end.
     pub(super) news: Arc<Notify>,
-    pub(super) tries: u32,
+    fresh_ration: Arc<AtomicU64>,
     driver: AbortOnDropHandle<()>,
 }
 
@@ -44,7 +53,8 @@ impl Session {
         }
         let (heard, said) = dial::tcp(broker, server).await?.into_split();
         let most = if server.is_guarded { MOST_BYTES_HEARD } else { u64::MAX };
-        let socket = tokio::io::join(heard.take(most), said);
+        let heard = Rationed { half: heard.take(most), fresh_ration: Arc::default() };
+        let socket = tokio::io::join(heard, said);
         if !server.is_tls {
             return dial::within(broker, Self::start(config.ssl_mode(SslMode::Disable), socket, NoTls)).await;
         }
@@ -59,6 +69,7 @@ impl Session {
         T: TlsConnect<Socket>,
         T::Stream: Send + 'static,
     {
+        let fresh_ration = socket.reader().fresh_ration.clone();
         let (client, mut connection) = config.connect_raw(socket, tls).await.map_err(describe)?;
         let news = Arc::new(Notify::new());
         let told = news.clone();
@@ -71,13 +82,32 @@ impl Session {
             drop(connection);
             told.notify_one();
         });
-        Ok(Self { client, news, tries: 0, driver: AbortOnDropHandle::new(driver) })
+        Ok(Self { client, news, fresh_ration, driver: AbortOnDropHandle::new(driver) })
+    }
+
+    /// For the answer to the next statement. An error may quote the longest of its values whole.
+    pub(super) fn renew_ration(&self, longest_value: usize) {
+        self.fresh_ration.store(MOST_BYTES_HEARD + 2 * longest_value as u64, Ordering::Release);
+    }
+}
+
+impl AsyncRead for Rationed {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        into: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        let fresh = self.fresh_ration.swap(0, Ordering::Acquire);
+        if fresh > 0 {
+            self.half.set_limit(fresh);
+        }
+        Pin::new(&mut self.half).poll_read(context, into)
     }
 }
 
 impl Connection for Session {
     fn is_open(&mut self) -> bool {
-        !self.client.is_closed() && self.tries < MOST_TRIES
+        !self.client.is_closed()
     }
 
     fn close(self: Box<Self>) -> BoxFuture<'static, ()> {

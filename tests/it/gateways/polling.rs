@@ -33,6 +33,8 @@ struct Visit {
 #[derive(Default)]
 struct Content {
     pages: HashMap<String, Page>,
+    /// Each is served from the second visit on.
+    late_pages: HashMap<String, Page>,
     visits: Vec<Visit>,
 }
 
@@ -55,6 +57,9 @@ async fn answer(State(content): State<Arc<Mutex<Content>>>, request: Request) ->
         (page.status, page.body) = (304, Vec::new());
     }
     let (path, query) = (uri.path().to_owned(), uri.query().map(str::to_owned));
+    if let Some(late) = content.late_pages.remove(&path) {
+        content.pages.insert(path.clone(), late);
+    }
     content.visits.push(Visit {
         path,
         query,
@@ -99,6 +104,11 @@ impl Web {
 
     fn serve(&self, path: &str, body: impl Into<Vec<u8>>) {
         self.answer(path, 200, &[XML], body);
+    }
+
+    fn serve_late(&self, path: &str, body: impl Into<Vec<u8>>) {
+        let page = Page { status: 200, headers: Vec::new(), body: body.into() };
+        self.content.lock().unwrap().late_pages.insert(path.into(), page);
     }
 
     fn visits(&self, path: &str) -> Vec<Visit> {
@@ -323,12 +333,10 @@ fn a_server_that_never_answers_is_given_up_on() {
 fn an_index_s_new_alerts_come_oldest_first_and_a_failing_link_blocks_none() {
     let web = Web::start();
     ["a", "b", "c"].into_iter().for_each(|id| web.serve(&format!("/cap/{id}"), alert(id, "Alert")));
+    web.serve_late("/cap/late", alert("late", "Alert"));
     let first = [("b", 3), ("gone", 0), ("a", 1), ("late", 2), ("a", 4)];
     web.answer("/index", 200, &[XML, ("etag", "\"1\"")], index(&first));
     let mut site = Site::start(&web.source("/index", "follow_links = true"));
-    site.events(2);
-    web.serve("/cap/late", alert("late", "Alert"));
-    site.events(3);
     let gone = web.url("/cap/gone");
     assert_eq!(
         details(&site, 1),
@@ -401,12 +409,13 @@ fn public_feeds_and_indexes_give_what_posting_them_gives_and_only_once() {
         ("gdacs-rss.xml", "/contentdata/resources/"),
     ];
     let (link, mut links) =
-        (regex::Regex::new(r#"(href=["']|cap>)https?://[^/"'<]+([^"'<?]*)"#).unwrap(), Vec::new());
+        (regex::Regex::new(r#"(?:href=["']|cap>)https?://[^/"'<]+([^"'<?]*)"#).unwrap(), Vec::new());
+    let host = regex::Regex::new(r#"(?i)https?://[^/?"'<\s]+"#).unwrap();
     for (name, start) in indexes {
         let index = std::fs::read_to_string(data.join("hazards").join(name)).unwrap();
-        // Each link is turned to this server.
-        let local = link.replace_all(&index, format!("${{1}}{}${{2}}", web.url("")));
-        let paths = link.captures_iter(&index).map(|found| found[2].to_owned());
+        // Whichever URL the source takes for the link, it leads to this server.
+        let local = host.replace_all(&index, web.url(""));
+        let paths = link.captures_iter(&index).map(|found| found[1].to_owned());
         let paths = Vec::from_iter(paths.filter(|path| path.starts_with(start)));
         assert!(!paths.is_empty(), "{name}");
         paths.iter().for_each(|path| web.serve(path, cap.clone()));

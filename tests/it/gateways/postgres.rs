@@ -156,7 +156,7 @@ fn nothing_is_lost_or_repeated_through_kills() {
     assert_eq!(brings_all_through_kills(&mut site, &mut server, 200), 0);
     server.await_rows("SELECT count(*) FROM outbox", "0");
 
-    server.sql("CREATE TABLE sent (id serial, n int, uid uuid UNIQUE, is_taken bool DEFAULT false)");
+    server.sql("CREATE TABLE sent (id serial, n int, uid text UNIQUE, is_taken bool DEFAULT false)");
     let mut site = Site::start("");
     let to = server.url("table=sent&uid_column=uid&on_conflict=ignore");
     site.subscribe(json!({"id": "out", "topic": "/out", "sparql": NUMBERS, "to": to}));
@@ -261,7 +261,7 @@ fn values_stay_values_and_a_bad_event_is_refused_alone(server: &Postgres) {
     let events = [
         json!({"order": "a", "price": [1.5, 2], "due": "2026-03-01", "mood": "calm"}),
         json!({"order": "half", "price": [3, -1]}),
-        json!({"order": hostile, "price": 4}),
+        json!({"order": hostile, "price": 4, "due": null, "mood": null}),
         json!({"order": "wordy", "price": "five"}),
         json!({"order": "a", "price": 2}),
         json!({"order": "nul\u{0}", "price": 6}),
@@ -276,6 +276,11 @@ fn values_stay_values_and_a_bad_event_is_refused_alone(server: &Postgres) {
         assert!(text(&report["detail"]).contains(state), "{report}");
     }
 
+    // The server quotes it, which is more than it may otherwise say.
+    publish(&site, "/out", &[json!({"order": "long", "price": "x".repeat(9 << 20)})]);
+    site.await_delivery("out");
+    assert_eq!(site.shown("out")["counts"]["failed"], 5);
+
     refused(&site, json!({"topic": "/out", "to": to}), "needs a `SELECT`");
     refused(&site, json!({"sparql": "ASK {}", "to": to}), "needs a `SELECT`");
     refused(&site, json!({"sparql": NUMBERS, "to": to.clone() + "&uid_column=n"}), "`uid_column`");
@@ -289,12 +294,15 @@ fn values_stay_values_and_a_bad_event_is_refused_alone(server: &Postgres) {
 fn what_the_owner_can_mend_is_retried(server: &Postgres) {
     let mut site = Site::new(&server.source("keyless", ""));
     site.resume();
-    site.subscribe(json!({"id": "out", "topic": "/out", "sparql": NUMBERS, "to": server.url("table=later")}));
+    let to = server.url("table=later&uid_column=uid");
+    site.subscribe(json!({"id": "out", "topic": "/out", "sparql": NUMBERS, "to": to}));
     site.publish("/out", 1);
     site.await_error("out", "relation \"later\" does not exist");
-    server.sql("CREATE TABLE later (m int); CREATE TABLE keyless (n int)");
+    server.sql("CREATE TABLE later (uid uuid); CREATE TABLE keyless (n int)");
     site.await_error("out", "column \"n\"");
-    server.sql("ALTER TABLE later ADD n int; REVOKE INSERT ON later FROM app");
+    server.sql("ALTER TABLE later ADD n int");
+    site.await_error("out", "the column \"uid\" must be `text`");
+    server.sql("ALTER TABLE later ALTER uid TYPE varchar(40); REVOKE INSERT ON later FROM app");
     site.await_error("out", "permission denied");
     server.sql("GRANT INSERT ON later TO app");
     server.await_rows("SELECT n FROM later", "1");
@@ -302,6 +310,10 @@ fn what_the_owner_can_mend_is_retried(server: &Postgres) {
         site.sources()[0]["last_error"].to_string().contains("no primary key")
     });
     assert_eq!(site.reports(0), [] as [Value; 0]);
+
+    // With a column that fits, a row's own fault is the event's.
+    publish(&site, "/out", &[json!({"n": "two"})]);
+    assert!(text(&site.reports(1)[0]["detail"]).contains("22P02"));
 }
 
 fn tls_and_credentials_are_checked(server: &Postgres) {
