@@ -59,6 +59,8 @@ pub use event::Event;
 #[cfg(feature = "server")]
 pub(crate) use event::adopt::Mapped;
 pub(crate) use functions::geometry;
+#[cfg(feature = "mail")]
+pub(crate) use functions::html::text as html_text;
 #[cfg(feature = "server")]
 pub(crate) use functions::time::instant;
 pub use limits::Limits;

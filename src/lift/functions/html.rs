@@ -10,7 +10,7 @@ const INLINE: &[&str] = &[
 ];
 const LONGEST_REFERENCE: usize = 33;
 
-pub(super) fn text(html: &str) -> String {
+pub(crate) fn text(html: &str) -> String {
     let mut text = String::with_capacity(html.len());
     let mut rest = html;
     while let Some(at) = memchr::memchr2(b'<', b'&', rest.as_bytes()) {
@@ -67,12 +67,16 @@ fn skip_markup<'a>(after: &'a str, text: &mut String) -> Option<&'a str> {
 
 fn skip_attributes(attributes: &str) -> Option<&str> {
     let mut rest = attributes;
+    // Past a `<` in a value there is no going back, since each such `<` would be read to the same end again.
+    let is_sure = |rest: &str| attributes[..attributes.len() - rest.len()].contains('<');
     loop {
-        let at = memchr::memchr3(b'>', b'<', b'=', rest.as_bytes())?;
+        let Some(at) = memchr::memchr3(b'>', b'<', b'=', rest.as_bytes()) else {
+            return is_sure(rest).then_some("");
+        };
         let (mark, after) = rest[at..].split_at(1);
         rest = match (mark, after.chars().next()) {
             (">", _) => return Some(after),
-            ("<", _) => return None,
+            ("<", _) => return is_sure(rest).then_some(&rest[at..]),
             // A summary that was cut short may end within a value.
             (_, Some(quote @ ('"' | '\''))) => after[1..].split_once(quote).map_or(">", |(_, rest)| rest),
             _ => after,
@@ -121,6 +125,7 @@ mod tests {
             ("see <https://example.org> if a<b", "see <https://example.org> if a<b"),
             ("cut <img src=\"http://exa", "cut"),
             ("<![CDATA[kept]]>", "kept"),
+            ("a <b x='<b ' x='<b ' <i>c</i> if a<b and c='d'", "a c if a<b and c='d'"),
         ] {
             assert_eq!(text(html), expected);
         }

@@ -4,7 +4,7 @@
 
 pub(crate) mod geometry;
 mod hazard;
-mod html;
+pub(super) mod html;
 mod iri;
 pub(super) mod lexical;
 mod number;
