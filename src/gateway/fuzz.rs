@@ -37,7 +37,7 @@ pub(crate) fn gateway_mark(input: &[u8]) -> bool {
 /// A mail. It never vanishes, its messages have different ids, and no header that we add has a line end.
 #[cfg(feature = "mail")]
 pub(crate) fn mail(input: &[u8]) -> bool {
-    let messages = super::mail::messages(&bytes::Bytes::copy_from_slice(input));
+    let messages = super::mail::messages(&bytes::Bytes::copy_from_slice(input), "");
     let ids: std::collections::HashSet<_> = messages.iter().map(|message| &message.id).collect();
     assert!(!ids.is_empty() && ids.len() == messages.len());
     let mut headers = messages.iter().flat_map(|message| &message.headers);

@@ -5,16 +5,18 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use smtp_proto::{AUTH_LOGIN, AUTH_PLAIN, Error, Request};
+use smtp_proto::{AUTH_LOGIN, AUTH_PLAIN, Error, MailFrom, RcptTo, Request};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::listener::Listener;
-use super::{most_bytes, one_line, reading};
+use super::{most_bytes, one_line, reading, without_prefix};
+use crate::broker::clock;
 use crate::gateway::dial::Stream;
 use crate::gateway::inlet::Inlet;
+use crate::store::Uid;
 
 const MOST_LINE_BYTES: u64 = 4096;
 const MOST_RECIPIENTS: usize = 100;
@@ -43,6 +45,8 @@ struct Conversation<'a> {
     is_signed_in: bool,
     wrong_logins: usize,
     commands: usize,
+    /// That of the last MAIL. It is empty for a bounce.
+    sender: String,
     /// Some, from MAIL to the end of DATA.
     recipients: Option<Vec<String>>,
 }
@@ -77,6 +81,7 @@ pub(super) async fn converse(
             is_signed_in: false,
             wrong_logins: 0,
             commands: 0,
+            sender: String::new(),
             recipients: None,
         };
         if is_new {
@@ -90,6 +95,20 @@ pub(super) async fn converse(
     }
 }
 
+/// Scripts and devices leave out the brackets or the domain, and other servers let them.
+fn loosely(line: &[u8], error: &Error) -> Option<Request<String>> {
+    let line = str::from_utf8(line).ok().filter(|_| !matches!(error, Error::UnsupportedParameter { .. }))?;
+    let address = |command| {
+        let word = without_prefix(line, command)?.split_whitespace().next()?;
+        let word = word.strip_prefix('<').map_or(Some(word), |rest| rest.strip_suffix('>'))?;
+        (!word.is_empty() && !word.contains(['<', '>'])).then(|| word.to_owned())
+    };
+    match address("MAIL FROM:") {
+        Some(address) => Some(Request::Mail { from: MailFrom { address, ..MailFrom::default() } }),
+        None => Some(Request::Rcpt { to: RcptTo { address: address("RCPT TO:")?, ..RcptTo::default() } }),
+    }
+}
+
 impl<'a> Conversation<'a> {
     async fn run(&mut self) -> io::Result<Ending> {
         loop {
@@ -99,6 +118,7 @@ impl<'a> Conversation<'a> {
                 return self.hang_up("421 4.7.0 Too many commands with no mail").await;
             }
             let request = Request::parse(&mut line.iter()).map(Request::into_owned);
+            let request = request.or_else(|error| loosely(&line, &error).ok_or(error));
             let reply = match request {
                 Ok(Request::Ehlo { .. }) => {
                     (self.is_greeted, self.recipients) = (true, None);
@@ -125,7 +145,7 @@ impl<'a> Conversation<'a> {
                 Ok(Request::Auth { mechanism, initial_response }) => {
                     self.sign_in(mechanism, initial_response).await?
                 }
-                Ok(Request::Mail { from }) => self.begin(from.size),
+                Ok(Request::Mail { from }) => self.begin(from.address, from.size),
                 Ok(Request::Rcpt { to }) => self.add_recipient(to.address),
                 Ok(Request::Data) => self.take_mail().await?,
                 Ok(Request::Vrfy { .. }) => "252 2.5.0 Send the mail and see",
@@ -208,7 +228,7 @@ impl<'a> Conversation<'a> {
         Ok(BASE64_STANDARD.decode(line.trim_ascii()).ok())
     }
 
-    fn begin(&mut self, size: usize) -> &'static str {
+    fn begin(&mut self, sender: String, size: usize) -> &'static str {
         if self.listener.credentials.is_some() && !self.is_signed_in {
             "530 5.7.0 Sign in first"
         } else if self.recipients.is_some() {
@@ -216,7 +236,7 @@ impl<'a> Conversation<'a> {
         } else if size > most_bytes(self.inlet) {
             TOO_LARGE
         } else {
-            self.recipients = Some(Vec::new());
+            (self.sender, self.recipients) = (one_line(&sender), Some(Vec::new()));
             OK
         }
     }
@@ -242,9 +262,13 @@ impl<'a> Conversation<'a> {
             Ok(held) => held,
             Err(refusal) => return Ok(refusal),
         };
-        let (mut messages, to) = (reading::read(mail.into()).await, one_line(&recipients.join(", ")));
+        let (arrival, to) = (Uid::generate(clock::now()).to_string(), one_line(&recipients.join(", ")));
+        let mut messages = reading::read(mail.into(), arrival).await;
         for message in &mut messages {
             message.set_header("mail-to", &to);
+            if message.header("mail-from").is_none() && !self.sender.is_empty() {
+                message.set_header("mail-from", &self.sender);
+            }
         }
         if let Err(cause) = self.inlet.publish(messages).await {
             // It is the sender that tries again, and the listener goes on.

@@ -140,7 +140,7 @@ impl Imap {
                             ));
                             continue;
                         };
-                        messages.extend(reading::read(mail).await);
+                        messages.extend(reading::read(mail, format!("{} {uid}", progress.validity)).await);
                         progress.owed.push(*uid);
                         if messages.len() >= BATCH_MESSAGES {
                             inlet.publish(std::mem::take(&mut messages)).await?;

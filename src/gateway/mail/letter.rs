@@ -14,7 +14,7 @@ use crate::rules::CORRELATION_ID;
 /// Of a name with its value. A longer header is left out.
 pub(super) const MOST_HEADER_BYTES: usize = 2048;
 /// Servers refuse a mail whose headers are long in all.
-const MOST_HEADERS_BYTES: usize = 16 << 10;
+pub(super) const MOST_HEADERS_BYTES: usize = 16 << 10;
 const MOST_TYPE_BYTES: usize = 200;
 const BYTES: &str = "application/octet-stream";
 

@@ -21,19 +21,19 @@ pub(super) struct Mailto {
     relay: Arc<Relay>,
     recipients: Vec<Blanks>,
     subject: Blanks,
-    /// Of `to`. Mail servers drop a second mail with one Message-ID, and two subscriptions may send one event.
-    digest: String,
 }
 
 impl Mailto {
     pub(super) fn new(subscription: &Subscription, relay: Option<Arc<Relay>>) -> Result<Self, String> {
         let relay =
             relay.ok_or("this broker sends no mail, since its configuration has no section [mail]")?;
-        if subscription.login().is_some() {
-            return Err("mail leaves by the operator's relay, so it takes no `login`".into());
-        }
         let to = subscription.gateway().unwrap_or_default();
         let (list, query) = split_query(to.split_once(':').map_or("", |(_, rest)| rest));
+        if list.starts_with("//") {
+            return Err("`mailto:` has no `//`".into());
+        } else if subscription.login().is_some() {
+            return Err("mail leaves by the operator's relay, so it takes no `login`".into());
+        }
         let mut options = Options::default();
         options.add_query(query)?;
         let subject = Blanks::parse(options.text("subject")?.as_deref().unwrap_or(SUBJECT))?;
@@ -51,7 +51,7 @@ impl Mailto {
         if recipients.len() > MOST_RECIPIENTS {
             return Err(format!("it has more than {MOST_RECIPIENTS} recipients"));
         }
-        Ok(Self { relay, recipients, subject, digest: blake3::hash(to.as_bytes()).to_hex()[..8].to_owned() })
+        Ok(Self { relay, recipients, subject })
     }
 
     /// It gives what was refused for good. One recipient's fault does not keep the mail from the others.
@@ -67,9 +67,12 @@ impl Mailto {
         if recipients.is_empty() {
             return Ok(refusals);
         }
-        let from = &self.relay.from;
-        let id = format!("<{}.{}@{}>", message.uid, self.digest, from.email.domain());
-        match (Letter { from, to: &recipients, subject: self.subject.text(message), id }).around(message) {
+        let (from, subject) = (&self.relay.from, self.subject.text(message));
+        // Mail servers drop a second mail with one Message-ID, and two subscriptions may send one event.
+        let all = recipients.iter().map(ToString::to_string).chain([subject.clone()]);
+        let digest = blake3::hash(Vec::from_iter(all).join("\n").as_bytes()).to_hex();
+        let id = format!("<{}.{}@{}>", message.uid, &digest[..8], from.email.domain());
+        match (Letter { from, to: &recipients, subject, id }).around(message) {
             Ok(mail) => refusals.extend(link.send(&from.email, &recipients, &mail).await?),
             Err(cause) => refusals.push(cause),
         }

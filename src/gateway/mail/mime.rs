@@ -6,11 +6,13 @@
 use bytes::Bytes;
 use mail_parser::decoders::base64::base64_decode;
 use mail_parser::parsers::MessageStream;
-use mail_parser::{Message, MessageParser, MimeHeaders};
+use mail_parser::{Header, HeaderName, Message, MessageParser, MimeHeaders};
 
 use crate::broker::gateways::MARK;
 
 const MOST_HEAD_BYTES: usize = 256 << 10;
+/// Each part has a copy.
+const MOST_MARK_BYTES: usize = 16 << 10;
 const MOST_DEPTH: usize = 32;
 const MOST_PARTS: usize = 1000;
 /// A forwarded mail may be encoded as a whole, so that its parts are decoded again.
@@ -60,20 +62,33 @@ pub(super) struct Head<'a> {
 }
 
 impl<'a> Head<'a> {
-    /// Text that does not start with a header is all body.
+    /// Scripts send text with no headers, or with no blank line after them. None of it is taken for headers.
     pub(super) fn of(entity: &'a [u8]) -> Self {
-        let mut end = 0;
+        let (mut end, mut first_stray) = (0, None);
         for line in entity[..entity.len().min(MOST_HEAD_BYTES)].split_inclusive(|byte| *byte == b'\n') {
-            let is_blank = matches!(line, b"\n" | b"\r\n");
-            if end == 0 && !is_blank && !starts_a_header(line) {
-                break;
+            if matches!(line, b"\n" | b"\r\n") {
+                return Self::new(&entity[..end + line.len()]);
+            }
+            let is_folded = end > 0 && matches!(line[0], b' ' | b'\t');
+            if !is_folded && !starts_a_header(line) {
+                if end == 0 {
+                    return Self::new(b"");
+                }
+                first_stray.get_or_insert(end);
             }
             end += line.len();
-            if is_blank {
-                break;
-            }
         }
-        let bytes = &entity[..end];
+        if end == MOST_HEAD_BYTES {
+            return Self::new(&entity[..end]);
+        }
+        let head = Self::new(&entity[..first_stray.unwrap_or(end)]);
+        // A line such as `Alert: it is on fire` only looks like one.
+        let is_known = |header: &Header| !matches!(header.name, HeaderName::Other(_));
+        let has_known = head.parsed.iter().flat_map(|message| message.headers()).any(is_known);
+        if has_known { head } else { Self::new(b"") }
+    }
+
+    fn new(bytes: &'a [u8]) -> Self {
         Self { bytes, parsed: MessageParser::new().parse_headers(bytes) }
     }
 
@@ -86,6 +101,10 @@ impl<'a> Head<'a> {
             (header.name(), value.as_text().unwrap_or_default().to_owned())
         });
         texts.collect()
+    }
+
+    fn mark(&self) -> Option<String> {
+        self.text(MARK).filter(|mark| mark.len() <= MOST_MARK_BYTES)
     }
 
     pub(super) fn text(&self, name: &str) -> Option<String> {
@@ -117,7 +136,7 @@ impl Parts {
         if head.bytes.len() == MOST_HEAD_BYTES {
             return Err(format!("the mail's headers are over the limit of {MOST_HEAD_BYTES} bytes"));
         }
-        let (body, own_mark) = (entity.slice(head.bytes.len()..), head.text(MARK));
+        let (body, own_mark) = (entity.slice(head.bytes.len()..), head.mark());
         let mark = own_mark.as_deref().or(around.mark);
         let headers = head.parsed.as_ref().and_then(|message| message.parts.first());
         let label = headers.and_then(|headers| headers.content_type());
@@ -156,7 +175,7 @@ impl Parts {
         }
         let disposition = headers.and_then(|headers| headers.content_disposition());
         // A bounce may return only the headers.
-        let returned = (media_type == "text/rfc822-headers").then(|| Head::of(&body).text(MARK)).flatten();
+        let returned = (media_type == "text/rfc822-headers").then(|| Head::of(&body).mark()).flatten();
         self.all.push(Part {
             place: place.to_owned(),
             // With no boundary to be found, it can still be read.

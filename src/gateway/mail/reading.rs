@@ -6,33 +6,27 @@ use bytes::Bytes;
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use mail_parser::Address;
 use mail_parser::decoders::charsets::map::charset_decoder;
-use mail_parser::decoders::html::html_to_text;
 use serde::de::IgnoredAny;
 
+use super::letter::{MOST_HEADER_BYTES, MOST_HEADERS_BYTES};
 use super::mime::{Head, PLAIN, Part, Parts, extension};
 use super::{HEADER_PREFIX, one_line, without_prefix};
 use crate::broker::gateways::{ID, Incoming, MARK};
+use crate::lift;
 
 const XML: &str = "application/xml";
 const JSON: &str = "application/json";
 const JSON_LINES: &str = "application/x-ndjson";
-/// What mailers call a file that they do not know.
-const GENERIC: [&str; 5] = [
-    PLAIN,
-    "application/octet-stream",
-    "binary/octet-stream",
-    "application/unknown",
-    "application/x-download",
-];
+/// These say nothing of a file.
+const GENERIC: [&str; 2] = [PLAIN, "application/octet-stream"];
 /// Each of a mail's messages has a copy.
 const MOST_HEADERS: usize = 64;
-const MOST_MARK_BYTES: usize = 16 << 10;
 const MOST_ID_BYTES: usize = 900;
 
 /// Off the runtime's threads, since a mail can be large.
-pub(super) async fn read(mail: Bytes) -> Vec<Incoming> {
+pub(super) async fn read(mail: Bytes, arrival: String) -> Vec<Incoming> {
     let copy = mail.clone();
-    let read = tokio::task::spawn_blocking(move || messages(&copy)).await;
+    let read = tokio::task::spawn_blocking(move || messages(&copy, &arrival)).await;
     read.unwrap_or_else(|error| {
         vec![Incoming {
             body: mail,
@@ -47,12 +41,17 @@ pub(super) fn unread(start: &[u8], fault: String) -> Incoming {
     Incoming { fault: Some(fault), ..labelled(&Head::of(start)) }
 }
 
-/// There is at least one.
-pub(in crate::gateway) fn messages(mail: &Bytes) -> Vec<Incoming> {
+/// There is at least one. `arrival` tells this coming of the mail from any other.
+pub(in crate::gateway) fn messages(mail: &Bytes, arrival: &str) -> Vec<Incoming> {
     let (head, Parts { all: parts, fault, .. }) = (Head::of(mail), Parts::of(mail));
     let mut common = labelled(&head);
     let given = common.header("mail-message-id").filter(|id| id.len() <= MOST_ID_BYTES);
-    let id = given.map_or_else(|| blake3::hash(mail).to_hex()[..32].to_owned(), str::to_owned);
+    let digest = || {
+        // With no id and no date, as scripts send it, the same bytes again may well be another mail.
+        let arrival = if head.text("date").is_some() { "" } else { arrival };
+        blake3::Hasher::new().update(mail).update(arrival.as_bytes()).finalize().to_hex()[..32].to_owned()
+    };
+    let id = given.map_or_else(digest, str::to_owned);
 
     // What a broker has sent is one part, of any type, and must stay as it is to be known by its mark.
     let is_a_broker_s = parts.len() == 1 && head.text(MARK).is_some();
@@ -76,7 +75,7 @@ pub(in crate::gateway) fn messages(mail: &Bytes) -> Vec<Incoming> {
     let message = |place: &str, body: Bytes, content_type: String, mark: Option<&String>| {
         let (id, content_type) = (Some(format!("{id}/{place}")), Some(content_type));
         let mut message = Incoming { id, body, content_type, ..common.clone() };
-        if let Some(mark) = mark.filter(|mark| mark.len() <= MOST_MARK_BYTES) {
+        if let Some(mark) = mark {
             message.set_header(MARK, mark);
         }
         message
@@ -104,14 +103,16 @@ pub(in crate::gateway) fn messages(mail: &Bytes) -> Vec<Incoming> {
 
 /// With the headers that all of a mail's messages have.
 fn labelled(head: &Head) -> Incoming {
-    let mut message = Incoming::default();
+    let (mut message, mut room) = (Incoming::default(), MOST_HEADERS_BYTES);
     for (name, value) in
         head.texts(|name| without_prefix(name, HEADER_PREFIX).is_some()).iter().take(MOST_HEADERS)
     {
         let name = &name[HEADER_PREFIX.len()..];
         let is_ours =
             without_prefix(name, "mail-").is_some() || [ID, MARK].contains(&&*name.to_ascii_lowercase());
-        if !is_ours && name.len() + value.len() <= super::letter::MOST_HEADER_BYTES {
+        let bytes = name.len() + value.len();
+        if !is_ours && bytes <= room.min(MOST_HEADER_BYTES) {
+            room -= bytes;
             message.set_header(name, value);
         }
     }
@@ -136,21 +137,29 @@ fn addresses<'a>(header: Option<&'a Address>) -> Vec<&'a str> {
 
 /// The content type of a part that is XML or JSON.
 fn document_type(part: &Part) -> Option<String> {
-    let given = part.media_type.as_str();
-    let media_type = if GENERIC.contains(&given) {
-        match extension(part.name.as_deref().unwrap_or_default()).as_str() {
-            "xml" | "rss" | "atom" | "cap" | "rdf" => XML,
-            "json" | "geojson" => JSON,
-            "jsonld" => "application/ld+json",
-            "jsonl" | "ndjson" => JSON_LINES,
-            "htm" | "html" | "xhtml" | "svg" => return None,
-            _ => sniffed(&part.body)?,
-        }
+    let (given, extension) = (part.media_type.as_str(), extension(part.name.as_deref().unwrap_or_default()));
+    let named = match extension.as_str() {
+        "xml" | "rss" | "atom" | "cap" | "rdf" => Some(XML),
+        "json" | "geojson" => Some(JSON),
+        "jsonld" => Some("application/ld+json"),
+        "jsonl" | "ndjson" => Some(JSON_LINES),
+        _ => None,
+    };
+    let is_data =
+        ["/xml", "+xml", "/json", "+json", "ndjson", "/jsonl"].iter().any(|end| given.ends_with(end));
+    let is_for_the_eye = given.starts_with("image/") || given == "application/xhtml+xml";
+    let media_type = if is_data {
+        (!is_for_the_eye).then_some(given)?
+    } else if ["htm", "html", "xhtml", "svg"].contains(&extension.as_str()) {
+        return None;
+    } else if GENERIC.contains(&given) {
+        named.or_else(|| sniffed(&part.body))?
     } else {
-        let is_data =
-            ["/xml", "+xml", "/json", "+json", "ndjson", "/jsonl"].iter().any(|end| given.ends_with(end));
-        let is_for_the_eye = given.starts_with("image/") || given == "application/xhtml+xml";
-        (is_data && !is_for_the_eye).then_some(given)?
+        // Scripts give a file any type, such as `application/force-download` or that of the PDF beside it.
+        let is_vague = ["application/", "binary/", "text/x-"].iter().any(|start| given.starts_with(start));
+        let found =
+            (named.is_some() || (is_vague && extension.is_empty())).then(|| sniffed(&part.body))??;
+        named.unwrap_or(found)
     };
     let media_type = one_line(media_type);
     Some(match believed_charset(part) {
@@ -211,10 +220,12 @@ fn text_of(parts: &[&Part]) -> String {
             let label = part.charset.as_deref().filter(|label| !label.contains("ascii"));
             match label.and_then(|label| charset_decoder(label.as_bytes())) {
                 Some(decode) => decode(&part.body),
-                None => String::from_utf8_lossy(&part.body).into_owned(),
+                None => lift::text_of(&part.body, None).into_owned(),
             }
         });
         texts.collect::<Vec<_>>().join("\n")
     };
-    Some(joined(true)).filter(|text| !text.trim().is_empty()).unwrap_or_else(|| html_to_text(&joined(false)))
+    Some(joined(true))
+        .filter(|text| !text.trim().is_empty())
+        .unwrap_or_else(|| lift::html_text(&joined(false)))
 }

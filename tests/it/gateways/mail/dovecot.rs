@@ -34,7 +34,7 @@ impl Dovecot {
             "base_dir = {folder}/run\nstate_dir = {folder}/state\nlog_path = /dev/stderr\n\
              protocols = imap\nlisten = 127.0.0.1\n{tls}\n\
              default_internal_user = {user}\ndefault_internal_group = {group}\ndefault_login_user = {login}\n\
-             first_valid_uid = 1\nmail_location = maildir:~/mail\nmail_fsync = never\n\
+             first_valid_uid = 1\nmail_location = maildir:~/mail\nmail_fsync = never\nmailbox_idle_check_interval = 1s\n\
              mail_max_userip_connections = 100\nauth_username_chars =\nauth_failure_delay = 0\n\
              passdb {{\ndriver = passwd-file\nargs = {folder}/users\n}}\n\
              userdb {{\ndriver = static\nargs = uid={user} gid={group} home={folder}/%u\n}}\n\

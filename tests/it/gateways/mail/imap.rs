@@ -39,6 +39,10 @@ fn it_starts_with_the_unseen_and_goes_on_by_uid() {
     reader.append(&format!("{name} (\\Seen)"), [numbered(4), numbered(3), numbered(5)]);
     site.resume();
     assert_eq!(arrived(&site, 5), [1, 2, 3, 4, 5]);
+
+    // With no id and no date, each is a mail of its own.
+    reader.append(name, vec![part("application/json", "{\"n\":6}"); 2]);
+    assert_eq!(arrived(&site, 7), [1, 2, 3, 4, 5, 6, 6]);
     assert_eq!(site.reports(0), [] as [Value; 0]);
 }
 

@@ -34,6 +34,12 @@ fn only_a_dot_between_two_line_ends_ends_a_mail() {
     talk.say("DATA", "503");
     talk.say("RCPT TO:<any@EXAMPLE.net>", "250");
     talk.say("RSET", "250");
+    // As scripts and devices write them.
+    talk.say("mail from:<root>", "250");
+    talk.say("RCPT TO: out@example.org", "550");
+    talk.say("RCPT TO:<a b>", "501");
+    talk.say("RCPT TO: in@example.org", "250");
+    talk.say("RSET", "250");
 
     let endings = ["\n.\n", "\n.\r\n", "\r.\r", "\r.\r\n", "\r\n.\n", "\r\n.\r\r\n", "\r\n..\r\n"];
     // The CR and the LF of the long line are read apart.
@@ -43,6 +49,10 @@ fn only_a_dot_between_two_line_ends_ends_a_mail() {
     assert_eq!(
         site.events(1).iter().map(body_of).collect::<Vec<_>>(),
         [body.replace("\r\n.", "\r\n").into_bytes()]
+    );
+    assert_eq!(
+        site.events(1)[0]["headers"],
+        json!({"mail-from": "a@example.org", "mail-to": "in@example.org"})
     );
 
     for line in ["EHLO a\n", "POST / HTTP/1.1\r\n", &"x".repeat(4096)] {
@@ -76,8 +86,11 @@ fn size_memory_sessions_and_silence_are_limited() {
     holders.into_iter().for_each(|mut holder| _ = holder.say(".", ""));
     talk.post(lines(200), "250");
 
-    let crowd: Vec<_> = (0..128).map(|_| Talk::connect(port)).collect();
-    Talk::connect(port).hear("421");
+    // Sessions that have ended may still be counted, so the first refusal can come a little early.
+    let greeted =
+        || Some(Talk::connect(port)).and_then(|mut it| (!it.line().starts_with("421")).then_some(it));
+    let crowd: Vec<_> = std::iter::from_fn(greeted).take(200).collect();
+    assert!((123..128).contains(&crowd.len()), "{}", crowd.len());
     drop(crowd);
     talk.write("NOOP\r\n".repeat(257));
     (0..256).for_each(|_| _ = talk.hear("250"));

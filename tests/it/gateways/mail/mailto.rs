@@ -79,6 +79,7 @@ fn recipients_and_subjects_come_from_bindings_and_stay_text() {
     for (to, cause) in [
         ("mailto:a@example.org,b@example.com", "mail.domains"),
         ("mailto:{{event.id}}@sub.example.org", "mail.domains"),
+        ("mailto://a@example.org", "has no `//`"),
         ("mailto:", "not one plain address"),
         ("mailto:a@example.org?bcc=b@example.com", "no option `bcc`"),
     ] {
@@ -132,7 +133,7 @@ fn text_is_the_body_and_all_else_is_attached() {
     let sent: [(&str, &[u8], Option<&str>); 4] = [
         ("text/plain", "blå \n.\r\n.\r\nend ".as_bytes(), None),
         ("application/xml", b"<?xml version='1.0' encoding='ISO-8859-1'?>\n<a>\xE5</a>", Some("event.xml")),
-        ("text/html", b"<p>A publisher's</p>", Some("event.html")),
+        ("text/html", b"<html>A publisher's</html>", Some("event.html")),
         ("application/x-thing", b"\0\xFF\r\n.\r\n", Some("event.bin")),
     ];
     for (index, (content_type, body, file)) in sent.into_iter().enumerate() {
@@ -155,6 +156,21 @@ fn text_is_the_body_and_all_else_is_attached() {
         ("text/html", &b"<p>/page</p>"[..], &Value::Null)
     );
     assert_eq!(mail["headers"]["subject"], "Event on /page");
+}
+
+#[test]
+fn two_mails_of_one_event_have_two_ids() {
+    let relay = Relay::start();
+    let site = relay.site();
+    for field in ["a", "b"] {
+        let sparql = format!("SELECT ?it {{ tw:this f:{field} ?it }}");
+        site.subscribe(
+            json!({"topic": "/out", "sparql": sparql, "to": "mailto:a@example.org?subject={{it}}"}),
+        );
+    }
+    post(&site, JSON.1, r#"{"a": "Late", "b": "Large"}"#);
+    let mails = relay.mails(2);
+    assert_ne!(mails[0]["headers"]["message-id"], mails[1]["headers"]["message-id"]);
 }
 
 #[test]

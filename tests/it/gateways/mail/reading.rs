@@ -63,12 +63,33 @@ fn a_document_is_decoded_once_whatever_the_mailer_says() {
         b"Content-Transfer-Encoding: x-uuencode\r\n\r\nbegin 644 a\r\n//&$^8FS#I6+#IG(\\+V$^\r\n`\r\nend"
             .to_vec(),
         part("application/octet-stream; name=a.eml", part("text/xml", latin)),
+        part("application/force-download; name=a.xml", latin),
+        part("application/pdf; name=a.xml", latin),
+        part("application/x-xml", latin),
+        // These are no documents.
+        part("application/applefile; name=a.xml", b"\0\x05\x16\x07"),
+        part("application/msword; name=a.doc", latin),
+        part("text/html", latin),
     ]);
     talk.post(mixed("", &parts), "250");
-    let expected: Vec<_> =
-        labelled.iter().map(|(_, body)| *body).chain([latin, utf_8, utf_8, latin]).collect();
+    let expected: Vec<_> = labelled
+        .iter()
+        .map(|(_, body)| *body)
+        .chain([latin, utf_8, utf_8, latin, latin, latin, latin])
+        .collect();
     assert_eq!(site.reports(0), [] as [Value; 0]);
-    assert_eq!(site.notifications("read", 1).iter().map(body_of).collect::<Vec<_>>(), expected);
+    assert_eq!(site.notifications("read", expected.len()).iter().map(body_of).collect::<Vec<_>>(), expected);
+}
+
+#[test]
+fn the_same_bytes_are_a_duplicate_only_with_a_date_or_an_id() {
+    let (site, mut talk) = start();
+    for (n, header) in
+        [(1, "Subject: a"), (2, "Date: Thu, 1 Jan 2026 10:00:00 +0000"), (3, "Message-ID: <a@b>")]
+    {
+        (0..2).for_each(|_| talk.post(format!("{header}\r\n\r\n{}\r\n", json!({"n": n})), "250"));
+    }
+    assert_eq!(arrived(&site, 4), [1, 1, 2, 3]);
 }
 
 #[test]
@@ -77,6 +98,12 @@ fn no_mail_vanishes() {
     let mails = [
         (b"Subject: a\r\n\r\n{\"n\": 1}\r\n".to_vec(), "{\"n\": 1}\r\n", "application/json"),
         (part("text/plain; charset=iso-8859-1", b"bl\xE5"), "blå", "text/plain"),
+        (part("text/plain", b"bl\xE5b\xE6r og r\xF8dgr\xF8d"), "blåbær og rødgrød", "text/plain"),
+        (
+            part("text/html", "<style type='text/css'>p {}</style><td>Sum</td><td>5</td>"),
+            "Sum 5",
+            "text/plain",
+        ),
         (part("text/html", "<html><b>Fish</b> &amp; chips</html>"), "Fish & chips", "text/plain"),
         (
             mixed("", &[part("text/plain", "[Plain]"), part("text/html", "<p>Rich</p>")]),
@@ -84,12 +111,15 @@ fn no_mail_vanishes() {
             "text/plain",
         ),
         (b"No header here\r\n".to_vec(), "No header here\r\n", "text/plain"),
+        (b"Alert: fire\r\nin hall 2\r\n".to_vec(), "Alert: fire\r\nin hall 2\r\n", "text/plain"),
+        (b"Subject: a\r\n b\r\n{\"n\": 2}\r\n".to_vec(), "{\"n\": 2}\r\n", "application/json"),
+        (b"Subject: a\r\nbadly folded\r\n\r\nText\r\n".to_vec(), "Text\r\n", "text/plain"),
         (part("application/pdf; name=a.pdf", "%PDF"), "", "text/plain"),
         (Vec::new(), "", "text/plain"),
     ];
     for (index, (mail, body, media_type)) in mails.iter().enumerate() {
         talk.post(mail, "250");
-        let event = &site.events(1)[index];
+        let event = &site.events(index + 1)[index];
         assert_eq!(event["body"], *body);
         assert!(text(&event["content_type"]).starts_with(media_type), "{event}");
     }
@@ -104,7 +134,7 @@ fn no_mail_vanishes() {
     ];
     for (index, (mail, cause)) in faults.iter().enumerate() {
         talk.post(mail, "250");
-        let report = &site.reports(1)[index];
+        let report = &site.reports(index + 1)[index];
         assert!(text(&report["detail"]).contains(cause), "{}", report["detail"]);
         assert!(mail.ends_with(&body_of(&report["event"])));
     }
