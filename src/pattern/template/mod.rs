@@ -61,11 +61,14 @@ impl Field {
     }
 }
 
-/// Each placeholder of a text with what comes before it, and what follows the last. With no `variables`, any name is one.
+/// Each placeholder of a text with what comes before it, and what follows the last.
+type Placeholders<'a> = (Vec<(&'a str, Field)>, &'a str);
+
+/// With no `variables`, any name is one.
 pub(crate) fn placeholders<'a>(
     text: &'a str,
     variables: Option<&[&str]>,
-) -> Result<(Vec<(&'a str, Field)>, &'a str), String> {
+) -> Result<Placeholders<'a>, String> {
     let (mut parts, mut rest) = (Vec::new(), text);
     while let Some((before, opened)) = rest.split_once("{{") {
         let (name, after) = opened.split_once("}}").ok_or("a {{ is never closed")?;
