@@ -42,11 +42,17 @@ impl Daemon {
         let spawned = command.stdout(log.try_clone().unwrap()).stderr(log).spawn();
         self.child =
             Some(spawned.unwrap_or_else(|error| panic!("scripts/test installs {command:?}: {error}")));
-        eventually("the server listens", || {
-            let ended = self.child.as_mut().unwrap().try_wait().unwrap();
-            assert!(ended.is_none(), "{command:?} has ended: {}", self.output());
-            TcpStream::connect(("127.0.0.1", port)).is_ok()
-        });
+        let mut listens = false;
+        // The patience starts anew whenever it says more, since RabbitMQ can take a minute on a busy machine.
+        while !listens {
+            let said = self.output().len();
+            eventually("the server listens", || {
+                let ended = self.child.as_mut().unwrap().try_wait().unwrap();
+                assert!(ended.is_none(), "{command:?} has ended: {}", self.output());
+                listens = TcpStream::connect(("127.0.0.1", port)).is_ok();
+                listens || self.output().len() > said
+            });
+        }
     }
 
     pub fn output(&self) -> String {
