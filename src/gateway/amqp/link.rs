@@ -11,7 +11,7 @@ use async_rs::traits::Reactor;
 use async_rs::{Tokio, TokioRuntime};
 use lapin::protocol::{AMQPErrorKind, AMQPSoftError};
 use lapin::uri::AMQPUri;
-use lapin::{AsyncTcpStream, Channel, Connection, ConnectionProperties, Error, ErrorKind};
+use lapin::{AsyncTcpStream, Connection, ConnectionProperties, Error, ErrorKind};
 use parking_lot::Mutex;
 use tokio::net::TcpStream;
 use tokio_util::task::AbortOnDropHandle;
@@ -67,10 +67,6 @@ impl Link {
         let connection =
             dial::within(broker, async { connecting.await.map_err(|it| relay.cause(&it)) }).await?;
         Ok(Self { connection, relay, _task: task })
-    }
-
-    pub(super) async fn channel(&self) -> Result<Channel, String> {
-        self.connection.create_channel().await.map_err(|error| self.cause(&error))
     }
 
     /// From now on, the server may send messages of so many bytes in all.

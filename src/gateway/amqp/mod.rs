@@ -3,6 +3,7 @@
 mod frames;
 mod link;
 mod message;
+mod publisher;
 mod source;
 mod target;
 
@@ -43,6 +44,13 @@ impl Place {
         options.finish()?;
         server.refuse_tokens()?;
         server.refuse_unused_keys()?;
+        let (vhost, queue) = match (queue, &exchange) {
+            (None, None) => {
+                let (vhost, queue) = path.rsplit_once('/').unwrap_or(("", &path));
+                (vhost, (!queue.is_empty()).then(|| queue.to_owned()))
+            }
+            (queue, _) => (path.as_str(), queue),
+        };
         if [&queue, &exchange].into_iter().flatten().any(String::is_empty) {
             return Err("`queue` and `exchange` cannot be empty".into());
         } else if exchange.is_none() && routing_key.is_some() {
@@ -50,7 +58,7 @@ impl Place {
         } else if exchange.is_none() && queue.is_none() {
             return Err("it needs a `queue` or an `exchange`, as in amqp://host/?queue=invoices".into());
         }
-        let vhost = if path.is_empty() { "/".into() } else { short("the virtual host", &path)?.into() };
+        let vhost = if vhost.is_empty() { "/".into() } else { short("the virtual host", vhost)?.into() };
         let exchange = exchange.map(|name| short("`exchange`", &name)).transpose()?;
         Ok(Self { server, vhost, queue, exchange, routing_key })
     }
@@ -70,11 +78,18 @@ mod tests {
     }
 
     #[test]
-    fn the_path_is_the_virtual_host() {
-        for (rest, vhost) in
-            [("?queue=q", "/"), ("/?queue=q", "/"), ("/%2F?queue=q", "/"), ("/a?queue=q", "a")]
-        {
-            assert_eq!(Place::new(address(rest)).unwrap().vhost, vhost);
+    fn the_path_is_the_virtual_host_and_the_queue_if_no_option_names_one() {
+        for (rest, vhost) in [
+            ("?queue=q", "/"),
+            ("/?queue=q", "/"),
+            ("/%2F?queue=q", "/"),
+            ("/a?queue=q", "a"),
+            ("/q", "/"),
+            ("/%2F/q", "/"),
+            ("/a/q", "a"),
+        ] {
+            let place = Place::new(address(rest)).unwrap();
+            assert_eq!((place.vhost.as_str(), place.queue.as_deref()), (vhost, Some("q")), "{rest}");
         }
     }
 
@@ -82,7 +97,7 @@ mod tests {
     fn a_url_that_names_no_one_place_is_refused() {
         let long = "x".repeat(256);
         for (rest, cause) in [
-            ("/invoices", "needs a `queue`"),
+            ("/%2F", "needs a `queue`"),
             ("/?queue=", "cannot be empty"),
             ("/?queue=q&routing_key=k", "needs an `exchange`"),
             ("/?qeue=q", "did you mean `queue`"),

@@ -10,12 +10,14 @@ use lapin::types::{FieldTable, ShortString};
 use lapin::{Channel, Consumer};
 
 use super::link::{Link, is};
+use super::publisher::Publisher;
 use super::{Place, message, short};
 use crate::gateway::Source;
-use crate::gateway::address::{Address, Server};
+use crate::gateway::address::{Address, Server, conceal};
 use crate::gateway::blanks::unescaped;
 use crate::gateway::dial::within;
 use crate::gateway::inlet::{Answer, BATCH_BYTES, BATCH_MESSAGES, Inlet};
+use crate::gateway::pool::Connection;
 use crate::pattern::Login;
 
 const ANY_KEY: &str = "#";
@@ -52,7 +54,7 @@ impl Queue {
         inlet.connected();
         tokio::select! {
             fault = self.bring(inlet, &link, &channel, &mut consumer) => fault,
-            fault = send_answers(inlet, &link) => fault,
+            fault = self.send_answers(inlet) => fault,
         }
     }
 
@@ -68,10 +70,12 @@ impl Queue {
             }
             found => found?,
         };
-        if let Some(exchange) = self.exchange.clone() {
-            channel
-                .queue_bind(name.clone(), exchange, self.routing_key.clone(), Default::default(), none())
-                .await?;
+        if let Some(exchange) = &self.exchange {
+            // A direct exchange has no wildcards, and gives at least what is sent with no key.
+            let empty = (self.routing_key.as_str() == ANY_KEY).then(ShortString::default);
+            for key in [Some(self.routing_key.clone()), empty].into_iter().flatten() {
+                channel.queue_bind(name.clone(), exchange.clone(), key, Default::default(), none()).await?;
+            }
         }
         channel.basic_qos(BATCH_MESSAGES as u16, Default::default()).await?;
         // For order: an earlier connection's messages are back in the queue before this one gets any.
@@ -110,30 +114,45 @@ impl Queue {
             within(&inlet.broker, async { acknowledging.await.map_err(|error| link.cause(&error)) }).await?;
         }
     }
-}
 
-/// On a channel of their own, since the server closes one on which it refuses a message.
-async fn send_answers(inlet: &Inlet, link: &Link) -> Result<Infallible, String> {
-    let mut kept: Option<Channel> = None;
-    loop {
-        let Answer { to, correlation_id, reply } = inlet.answer().await;
-        let sending = async {
-            let channel = match kept.take().filter(|channel| channel.status().connected()) {
-                Some(channel) => channel,
-                None => link.channel().await?,
-            };
-            let content_type = reply.content_type.as_deref();
-            let mut properties =
-                message::properties(content_type, &reply.headers, correlation_id.as_deref(), None);
-            if message::frame_bytes(&properties) > link.connection.configuration().frame_max() as usize {
-                properties = properties.with_headers(FieldTable::default());
+    /// On a connection of their own: RabbitMQ ends one over a bad reply address, which a caller chooses, and stops reading
+    /// from one that publishes while it is short of memory.
+    async fn send_answers(&self, inlet: &Inlet) -> Result<Infallible, String> {
+        let mut kept = None;
+        loop {
+            let answer = inlet.answer().await;
+            match within(&inlet.broker, self.send_answer(inlet, kept.take(), answer)).await {
+                Ok(publisher) => kept = Some(publisher),
+                Err(cause) => {
+                    let cause = conceal(&cause, self.login());
+                    tracing::warn!(source = inlet.id(), "a reply is lost: {cause}");
+                }
             }
-            let to = short("a reply address", &to)?;
-            let sent =
-                channel.basic_publish("".into(), to, Default::default(), &reply.body, properties).await;
-            sent.map(|_| channel).map_err(|error| link.cause(&error))
+        }
+    }
+
+    async fn send_answer(
+        &self,
+        inlet: &Inlet,
+        mut kept: Option<Publisher>,
+        Answer { to, correlation_id, reply }: Answer,
+    ) -> Result<Publisher, String> {
+        let publisher = match kept.take_if(|publisher| publisher.is_open()) {
+            Some(publisher) => publisher,
+            None => Publisher::open(&inlet.broker, &self.server, &self.vhost).await?,
         };
-        kept = Some(within(&inlet.broker, sending).await?);
+        let (Publisher { channel, link }, to) = (&publisher, short("a reply address", &to)?);
+        link.allow(usize::MAX);
+        let content_type = reply.content_type.as_deref();
+        let mut properties =
+            message::properties(content_type, &reply.headers, correlation_id.as_deref(), None);
+        if message::frame_bytes(&properties) > link.connection.configuration().frame_max() as usize {
+            properties = properties.with_headers(FieldTable::default());
+        }
+        let sent = channel.basic_publish("".into(), to, Default::default(), &reply.body, properties).await;
+        // The next reply must not be behind one that ends the connection.
+        sent.map_err(|error| link.cause(&error))?.await.map_err(|error| link.cause(&error))?;
+        Ok(publisher)
     }
 }
 

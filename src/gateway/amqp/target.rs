@@ -3,15 +3,12 @@
 use std::sync::Arc;
 
 use futures_util::StreamExt;
-use futures_util::future::BoxFuture;
 use lapin::options::{BasicConsumeOptions, BasicPublishOptions};
-use lapin::protocol::AMQPSoftError;
-use lapin::protocol::constants::REPLY_SUCCESS;
 use lapin::types::ShortString;
-use lapin::{BasicProperties, Channel, Confirmation, Error, PublisherConfirm};
+use lapin::{BasicProperties, PublisherConfirm};
 
-use super::link::{Link, is};
 use super::message::{self, DIRECT_REPLY_TO};
+use super::publisher::Publisher;
 use super::{Place, short};
 use crate::broker::Broker;
 use crate::broker::gateways::{MARK, Outgoing, Unsent};
@@ -20,7 +17,6 @@ use crate::broker::requests::Reply;
 use crate::gateway::address::{Address, Server};
 use crate::gateway::blanks::Blanks;
 use crate::gateway::outlets::{Context, Target};
-use crate::gateway::pool::Connection;
 
 pub(super) struct Route {
     server: Server,
@@ -28,11 +24,6 @@ pub(super) struct Route {
     /// Empty for a queue, whose name is then the key.
     exchange: ShortString,
     key: Blanks,
-}
-
-pub(super) struct Publisher {
-    channel: Channel,
-    link: Link,
 }
 
 impl Route {
@@ -83,38 +74,6 @@ impl Route {
     }
 }
 
-impl Publisher {
-    fn unsent(&self, error: Error) -> Unsent {
-        // The server says this of a message that is too large.
-        let kind =
-            if is(&error, AMQPSoftError::PRECONDITIONFAILED) { Unsent::Refused } else { Unsent::Retry };
-        kind(self.link.cause(&error))
-    }
-
-    /// Gives a message that has come back, which may be another than the one confirmed.
-    async fn confirmed(
-        &self,
-        confirm: PublisherConfirm,
-    ) -> Result<Option<(ShortString, BasicProperties)>, Unsent> {
-        match confirm.await.map_err(|error| self.unsent(error))? {
-            Confirmation::Ack(back) => Ok(back.map(|it| (it.delivery.routing_key, it.delivery.properties))),
-            _ => {
-                Err(Unsent::Retry("it has not taken a message (basic.nack), as when a queue is full".into()))
-            }
-        }
-    }
-}
-
-impl Connection for Publisher {
-    fn is_open(&mut self) -> bool {
-        self.link.connection.status().connected() && self.channel.status().connected()
-    }
-
-    fn close(self: Box<Self>) -> BoxFuture<'static, ()> {
-        Box::pin(async move { drop(self.link.connection.close(REPLY_SUCCESS, "idle".into()).await) })
-    }
-}
-
 impl Target for Route {
     type Connection = Publisher;
     const SYSTEM: &'static str = "amqp";
@@ -128,10 +87,7 @@ impl Target for Route {
     }
 
     async fn connect(&self, broker: &Arc<Broker>) -> Result<Publisher, String> {
-        let link = Link::open(broker, &self.server, &self.vhost).await?;
-        let channel = link.channel().await?;
-        channel.confirm_select(Default::default()).await.map_err(|error| link.cause(&error))?;
-        Ok(Publisher { channel, link })
+        Publisher::open(broker, &self.server, &self.vhost).await
     }
 
     async fn send(

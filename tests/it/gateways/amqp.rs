@@ -55,7 +55,9 @@ fn number_in(message: Delivery) -> u64 {
 
 fn properties_cross_both_ways(rabbit: &mut Rabbit) {
     let from = rabbit.url("exchange=amq.topic&routing_key=orders.#");
-    let (site, client) = (Site::start(&(source(&from, "/in") + "subtopics = true")), rabbit.client());
+    let direct = source(&rabbit.url("exchange=amq.direct"), "/direct");
+    let (site, client) =
+        (Site::start(&(direct + &source(&from, "/in") + "subtopics = true")), rabbit.client());
     client.declare("copies", FieldTable::default());
     site.subscribe(json!({"topic": "/in/#", "to": rabbit.url("queue=copies"), "headers": {"CC": "copies"}}));
     let headers = table([
@@ -92,6 +94,9 @@ fn properties_cross_both_ways(rabbit: &mut Rabbit) {
     let left: u32 = copy.properties.expiration().as_ref().unwrap().as_str().parse().unwrap();
     assert!((500_000..=600_000).contains(&left), "{left}");
     assert_eq!([header(&copy, "note"), header(&copy, "CC")], [Some("blå\r\nx: y".into()), None]);
+
+    client.put(("amq.direct", ""), &[r#"{"n": 3}"#], in_json());
+    assert_eq!(site.events(3)[2]["topic"], "/direct");
 }
 
 /// Passes one connection on, with each `~` that its client writes in a run of four made a byte that is not UTF-8.
@@ -187,7 +192,7 @@ fn what_the_server_does_not_take_is_not_delivered(rabbit: &mut Rabbit) {
 }
 
 fn out_and_back_in_does_not_loop(rabbit: &mut Rabbit) {
-    let url = |queue| rabbit.url(&format!("queue={queue}"));
+    let url = |queue| format!("amqp://127.0.0.1:{}/{queue}", rabbit.port);
     let sources = [("same", "/same"), ("other", "/other/back"), ("made", "/made")];
     let (site, client) =
         (Site::start(&sources.map(|(queue, topic)| source(&url(queue), topic)).concat()), rabbit.client());
@@ -227,8 +232,14 @@ fn requests_cross_both_ways(rabbit: &mut Rabbit) {
         let next = async { tokio::time::timeout(std::time::Duration::from_secs(60), replies.next()).await };
         client.run(async { next.await.unwrap().unwrap() })
     };
+    let retries = site.sources()[0]["retries"].take();
+    // RabbitMQ ends a connection that replies to such an address.
+    for address in [".garbage", ".g1h2.@@"] {
+        client.put(("", "questions"), &["{}"], in_json().with_reply_to(format!("{direct}{address}").into()));
+    }
     ask("unhandled");
     assert!(header(&reply(), "reply_error").is_some());
+    assert_eq!(site.sources()[0]["retries"], retries);
 
     // From the queue to the topic, and from there to a service behind another queue.
     client.declare("service", FieldTable::default());
@@ -314,10 +325,15 @@ struct Direction<'a> {
 impl Direction<'_> {
     fn together(&self, done: usize, change: fn(&mut Rabbit)) {
         if self.progress.fetch_add(1, SeqCst) + 2 == done {
-            change(&mut self.rabbit.lock().unwrap());
+            let mut rabbit = self.rabbit.lock().unwrap();
+            change(&mut rabbit);
             self.progress.fetch_add(1, SeqCst);
         }
-        eventually("the other direction is as far", || self.progress.load(SeqCst) >= done);
+        eventually("the other direction is as far", || {
+            // The server's start does not count against the patience.
+            let _rabbit = self.rabbit.lock().unwrap();
+            self.progress.load(SeqCst) >= done
+        });
     }
 }
 
