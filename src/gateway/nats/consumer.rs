@@ -3,7 +3,7 @@
 //! JetStream sends new messages ahead of those that a lost connection left unacknowledged. So after any break in the
 //! deliveries, messages are held until every unacknowledged one is among them, and are then published in order.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 use std::time::Duration;
 
@@ -117,7 +117,7 @@ impl Consumer<'_> {
         let (info, mut messages) = (self.declare().await?, link.subscribe(inbox.clone()).await?);
         inlet.connected();
         let (mut delivery, mut is_whole) = (info.delivered.consumer_seq, info.num_ack_pending == 0);
-        let (mut held, mut published, mut asked) = (BTreeMap::new(), 0, 0);
+        let (mut held, mut published, mut asked) = (BTreeMap::new(), BTreeSet::<u64>::new(), 0);
         loop {
             if asked == 0 {
                 self.pull(&inbox).await?;
@@ -130,7 +130,7 @@ impl Consumer<'_> {
                     Some(stamp) => {
                         is_whole &= stamp.delivery == delivery + 1;
                         (delivery, asked) = (stamp.delivery, asked.saturating_sub(1));
-                        if stamp.sequence <= published {
+                        if published.contains(&stamp.sequence) {
                             self.acknowledge(&message).await?;
                         } else {
                             held.insert(stamp.sequence, (stamp, message));
@@ -148,9 +148,13 @@ impl Consumer<'_> {
                 is_whole =
                     self.info().await?.ok_or("the consumer was deleted")?.num_ack_pending <= held.len();
             }
-            if is_whole && let Some((&last, _)) = held.last_key_value() {
+            if is_whole && !held.is_empty() {
+                // A repeat of one that is forgotten is dropped by its id.
+                while published.len() > BATCH_MESSAGES {
+                    published.pop_first();
+                }
+                published.extend(held.keys());
                 self.publish(std::mem::take(&mut held)).await?;
-                published = last;
             }
         }
     }

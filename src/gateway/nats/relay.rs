@@ -23,6 +23,7 @@ const MOST_LINE_BYTES: u64 = 256 << 10;
 const MOST_MESSAGE_BYTES: usize = 65 << 20;
 /// For all that a server sends beside replies, such as a list of streams.
 const SLACK_BYTES: usize = 4 << 20;
+pub(super) const TOO_MUCH: &str = "it has sent more than a reply may have (`limits.event_bytes`)";
 const VERSION: &str = "NATS/1.0";
 
 pub(super) struct Relay {
@@ -54,6 +55,12 @@ impl Relay {
     /// From now on, the server may send messages of so many bytes in all.
     pub(super) fn allow(&self, bytes: usize) {
         self.allowance.store(bytes.saturating_add(SLACK_BYTES), Ordering::Relaxed);
+    }
+
+    /// The server may send as much again as a message of this length, which is no longer held.
+    pub(super) fn release(&self, length: usize) {
+        const REST_OF_ITS_LINE: usize = 32;
+        self.allowance.fetch_add(length + REST_OF_ITS_LINE, Ordering::Relaxed);
     }
 
     /// Closes the server's socket. The first cause stands.
@@ -157,7 +164,7 @@ impl Relay {
 
     fn charge(&self, bytes: usize) -> io::Result<()> {
         if self.allowance.fetch_sub(bytes, Ordering::Relaxed) < bytes {
-            return Err(io::Error::other("it has sent more than a reply may have (`limits.event_bytes`)"));
+            return Err(io::Error::other(TOO_MUCH));
         }
         Ok(())
     }

@@ -10,6 +10,7 @@ use futures_util::{FutureExt, StreamExt};
 use super::consumer::Consumer;
 use super::link::{Link, QUEUED_MESSAGES};
 use super::message::{self, CONTENT_TYPE};
+use super::relay::TOO_MUCH;
 use super::streams::{self, OR_CORE};
 use super::{checked, subject};
 use crate::broker::BrokerError;
@@ -24,6 +25,8 @@ use crate::rules::CORRELATION_ID;
 /// The source's note says how it last followed its subject.
 const BY_CORE: &[u8] = b"core";
 const BY_STREAM: &[u8] = b"stream";
+/// Core NATS sends as fast as it can. With more waiting, the connection is ended.
+const QUEUED_BYTES: usize = 256 << 20;
 
 pub(super) struct Listener {
     server: Server,
@@ -59,14 +62,15 @@ impl Listener {
 
     async fn listen_for_ever(&self, inlet: &Inlet) -> Result<Infallible, String> {
         let (link, note) = (Link::open(&inlet.broker, &self.server).await?, inlet.note().await?);
-        // The operator chose this server.
-        link.relay.allow(usize::MAX);
+        link.relay.allow(QUEUED_BYTES);
         let Some(stream) = within(&inlet.broker, self.find_stream(&link, note == BY_STREAM)).await? else {
             return self.subscribe(&link, inlet, note == BY_CORE).await;
         };
         if note != BY_STREAM {
             inlet.set_note(BY_STREAM.into()).await?;
         }
+        // The operator chose this server, and the pulls bound what it sends.
+        link.relay.allow(usize::MAX);
         Consumer { link: &link, inlet, stream: &stream, filter: &self.filter }.bring().await
     }
 
@@ -118,10 +122,15 @@ impl Listener {
             link.relay.fail(cause);
             std::future::pending::<Result<Infallible, String>>().await
         };
-        tokio::select! {
+        let Err(cause) = tokio::select! {
             fault = self.bring(link, inlet, messages) => fault,
             fault = tending => fault,
-        }
+        };
+        Err(if cause == TOO_MUCH {
+            format!("over {} MiB waited to be published", QUEUED_BYTES >> 20)
+        } else {
+            cause
+        })
     }
 
     async fn bring(
@@ -131,15 +140,25 @@ impl Listener {
         mut messages: Subscriber,
     ) -> Result<Infallible, String> {
         loop {
-            let (mut ready, mut batch, mut bytes) = (Some(link.next(&mut messages).await?), Vec::new(), 0);
+            let (mut ready, mut batch, mut bytes) = (messages.next().now_or_never().flatten(), Vec::new(), 0);
+            if ready.is_none() {
+                // What was dropped on the way has not been released.
+                link.relay.allow(QUEUED_BYTES);
+                ready = Some(link.next(&mut messages).await?);
+            }
             while let Some(next) = ready {
-                let mut incoming = message::incoming(&next, &self.filter, inlet.most_bytes());
-                incoming.reply_to = next.reply.as_ref().map(ToString::to_string);
-                incoming.can_be_answered = next.reply.as_deref().is_some_and(subject::is_for_replies);
-                bytes += incoming.body.len();
-                batch.push(incoming);
-                let has_room = batch.len() < BATCH_MESSAGES && bytes < BATCH_BYTES;
-                ready = if has_room { messages.next().now_or_never().flatten() } else { None };
+                link.relay.release(next.length);
+                if !subject::is_overheard(&next.subject, &self.filter) {
+                    let mut incoming = message::incoming(&next, &self.filter, inlet.most_bytes());
+                    incoming.reply_to = next.reply.as_ref().map(ToString::to_string);
+                    incoming.can_be_answered = next.reply.as_deref().is_some_and(subject::is_for_replies);
+                    bytes += incoming.body.len();
+                    batch.push(incoming);
+                }
+                if batch.len() >= BATCH_MESSAGES || bytes >= BATCH_BYTES {
+                    break;
+                }
+                ready = messages.next().now_or_never().flatten();
             }
             inlet.publish(batch).await?;
             if link.overflow.notified().now_or_never().is_some() {

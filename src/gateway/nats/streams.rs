@@ -77,6 +77,11 @@ pub(super) async fn call<T: DeserializeOwned>(
 
 /// Those that take any subject of the filter. It fails if that cannot be told.
 pub(super) async fn overlapping(link: &Link, filter: &str) -> Result<Vec<Stream>, String> {
+    let server = link.client.server_info();
+    // Any subscriber to `>` there would make the question wait for an answer.
+    if !server.jetstream && server.cluster.is_none() {
+        return Ok(Vec::new());
+    }
     let unknown =
         |cause: String| format!("cannot tell whether a stream takes the subject: {cause}; {OR_CORE}");
     let mut all = Vec::new();

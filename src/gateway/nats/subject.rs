@@ -35,6 +35,18 @@ pub(super) fn is_for_replies(subject: &str) -> bool {
     !subject.starts_with('$') && check(subject).is_ok()
 }
 
+/// The server takes a reply to those that it makes for other accounts and clusters, but no message that names one.
+pub(super) fn can_be_named_for_replies(subject: &str) -> bool {
+    is_for_replies(subject) && !["_R_.", "_GR_."].iter().any(|start| subject.starts_with(start))
+}
+
+/// Whether only a wildcard at the filter's start has brought one of the server's own messages, or a reply.
+/// This broker's sending causes both, so they would loop.
+pub(super) fn is_overheard(subject: &str, filter: &str) -> bool {
+    filter.split('.').next().is_some_and(is_wildcard)
+        && (subject.starts_with('$') || subject.starts_with("_INBOX."))
+}
+
 /// Whether the filter takes all that the other does.
 pub(super) fn covers(filter: &str, other: &str) -> bool {
     let mut others = other.split('.');

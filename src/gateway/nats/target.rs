@@ -136,7 +136,8 @@ impl Target for Sender {
         let mut awaited = HashMap::new();
         for ((index, subject), &is_stored) in named.iter().zip(&stored) {
             let (index, message) = (*index, &messages[*index]);
-            let own_reply = message.reply_to.clone().filter(|to| !is_stored && subject::is_for_replies(to));
+            let own_reply =
+                message.reply_to.clone().filter(|to| !is_stored && subject::can_be_named_for_replies(to));
             // An event that goes to two subjects of one stream is two messages.
             let id = is_stored
                 .then(|| format!("{}-{}", message.uid, &blake3::hash(subject.as_bytes()).to_hex()[..16]));
