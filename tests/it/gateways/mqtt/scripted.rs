@@ -62,7 +62,8 @@ fn a_source_falls_back_to_3_1_1_and_notices_silence() {
         .unwrap();
     assert_eq!(expect(&mut socket, 0x40), [0, 9]);
     assert_eq!(numbers(&site.pull("all")), [1]);
-    await_source_error(&site, "old", "no answer to a ping within 2 s");
+    // The listing would soon have the next try's error instead.
+    eventually("the silence is noticed", || site.log().contains("no answer to a ping within 2 s"));
 }
 
 #[test]
