@@ -131,7 +131,9 @@ impl Broker {
     ) -> Result<(Uid, Commit), BrokerError> {
         let uid = Uid::generate(clock::now());
         let about = ReportSubject { owner: publication.user().to_owned(), topic: publication.topic.clone() };
-        let cause = Cause { report: Some(about), ..Cause::outside(uid, NO_JOURNAL) };
+        // A gateway that sent the document must not send its report too.
+        let trail = publication.cause.as_ref().and_then(|cause| cause.trail.clone());
+        let cause = Cause { report: Some(about), trail, ..Cause::outside(uid, NO_JOURNAL) };
         let unpublished =
             Unpublished { stage: Stage::Invalid, publication, body, uid, detail, subscription: None, cause };
         let _gate = self.gate.publish(true);

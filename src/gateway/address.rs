@@ -90,7 +90,10 @@ fn host_and_port(authority: &str) -> Option<(String, Option<u16>)> {
     // Only for such a scheme is a host parsed, and it would hide its own default port.
     let [url, other] = ["http", "https"].map(|scheme| Url::parse(&format!("{scheme}://{authority}")).ok());
     let (url, other) = (url?, other?);
-    Some((url.host_str()?.to_owned(), url.port().or(other.port())))
+    // It is a label of metrics, where a quote would end it.
+    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "-._:[]".contains(letter);
+    let host = url.host_str().filter(|host| host.chars().all(is_plain))?;
+    Some((host.to_owned(), url.port().or(other.port())))
 }
 
 /// The keys of a source that say how it signs in.
@@ -165,6 +168,13 @@ mod tests {
             assert_eq!((&*address.server.name, &*address.path), (name, path));
         }
         assert_eq!(place_of("mqtts://[::1]:1"), place_of("mqtt://localhost:1"));
+    }
+
+    #[test]
+    fn a_host_has_nothing_that_a_label_could_not() {
+        for url in ["mqtt://a\"b/c", "mqtt://a%22b/c", "mqtt://a=b/c"] {
+            assert!(read(url).err().expect(url).contains("it needs a host"), "{url}");
+        }
     }
 
     #[test]

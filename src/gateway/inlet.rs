@@ -9,7 +9,7 @@ use tokio::task::JoinSet;
 
 use super::sources::Declared;
 use super::state::{LastError, Phase};
-use crate::broker::gateways::{Incoming, Miss, Taken};
+use crate::broker::gateways::{Incoming, Miss, Past, Taken};
 use crate::broker::requests::{Asked, Reply};
 use crate::broker::{Broker, BrokerError, Pending, Published};
 use crate::rules::{CORRELATION_ID, correlation_id};
@@ -119,9 +119,9 @@ impl Inlet {
         Ok(())
     }
 
-    async fn settle(&self, taken: Vec<Taken>, messages: &[Incoming]) -> Result<(), BrokerError> {
+    async fn settle(&self, taken: Vec<(Taken, Past)>, messages: &[Incoming]) -> Result<(), BrokerError> {
         let (mut misses, state) = (Vec::new(), &self.declared.state);
-        for (taken, message) in taken.into_iter().zip(messages) {
+        for ((taken, past), message) in taken.into_iter().zip(messages) {
             let published = match taken {
                 Taken::Published(pending) => {
                     let Published { events, left_out, .. } = pending.synced().await?;
@@ -143,7 +143,7 @@ impl Inlet {
             match published {
                 Ok(events) => _ = state.events.inc_by(events as u64),
                 Err(_) if message.is_repeat => {}
-                Err(detail) => misses.push(message.miss(detail)),
+                Err(detail) => misses.push(message.miss(detail, past)),
             }
         }
         self.report(misses).await
@@ -210,7 +210,7 @@ impl Inlet {
 
     /// Reports that messages were lost before the source could bring them.
     pub(super) async fn report_gap(&self, detail: String) -> Result<(), String> {
-        self.report(vec![Miss { detail, event: None, hops: 0 }]).await.map_err(here)
+        self.report(vec![Miss { detail, ..Miss::default() }]).await.map_err(here)
     }
 
     /// What the source last noted, which outlasts a restart. It is empty at first.

@@ -115,7 +115,14 @@ impl Options {
     pub(super) fn finish(self) -> Result<(), String> {
         let Some(key) = self.given.keys().next() else { return Ok(()) };
         let subject = if self.folder.is_some() { "this source has no key" } else { "it has no option" };
+        // These were asked for before the query was added.
+        if self.folder.is_some() && self.known.contains(&key.as_str()) {
+            return Err(format!("`{key}` must be a key of the source, and not in the query of `from`"));
+        }
         Err(match nearest(key, self.known) {
+            _ if self.folder.is_some() && key == "login" => {
+                format!("{subject} `login`; give `user`, `password` and the like as its own keys")
+            }
             _ if self.folder.is_none() && ["user", "password", "token"].contains(&key.as_str()) => {
                 format!("{subject} `{key}`; give that in `login`")
             }

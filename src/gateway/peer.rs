@@ -118,7 +118,7 @@ impl Source for Peer {
 }
 
 fn missed(detail: String) -> Miss {
-    Miss { detail, event: None, hops: 0 }
+    Miss { detail, ..Miss::default() }
 }
 
 fn has_type(response: &Response, media_type: &str) -> bool {
@@ -200,6 +200,7 @@ impl Link<'_> {
         let failure = |event: Transit, detail| Miss {
             detail,
             hops: event.hops,
+            trail: None,
             event: Some(json!(event.abridged(ORIGINAL_BYTES))),
         };
         let most = self.inlet.broker.most_hops(false);

@@ -1,14 +1,17 @@
 //! The sources that the configuration file declares, each kept following its server.
 
 use std::collections::HashMap;
+use std::convert::Infallible;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Instant;
 
+use futures_util::FutureExt;
 use tokio_util::sync::CancellationToken;
 
 use super::Source;
 use super::address::{conceal, place_of};
-use super::inlet::Inlet;
+use super::inlet::{Inlet, here};
 use super::options::Options;
 use super::state::{SourceMeters, SourceState, SourceView};
 use super::systems::System;
@@ -130,12 +133,19 @@ impl Declared {
         conceal(cause, self.source.login())
     }
 
+    async fn follow(&self, inlet: &Inlet) -> Result<Infallible, String> {
+        inlet.broker.check_intake(&self.intake).map_err(here)?;
+        // A panic in a protocol's crate must not end the source for good.
+        let ended = AssertUnwindSafe(self.source.follow(inlet)).catch_unwind().await;
+        ended.unwrap_or_else(|_| Err("in this broker: the source has panicked, as the log tells".into()))
+    }
+
     async fn keep_following(&self, inlet: &Inlet) {
         let (server, followed) = self.source.address();
         tracing::info!(source = self.id(), server, followed, topic = self.intake.topic, "following a source");
         loop {
             let start = Instant::now();
-            let Err(cause) = self.source.follow(inlet).await;
+            let Err(cause) = self.follow(inlet).await;
             inlet.was_steady(start.elapsed());
             tokio::time::sleep(inlet.failed(format!("{server}: {}", self.conceal(&cause)))).await;
         }

@@ -76,7 +76,7 @@ impl SourceMeters {
     pub(super) fn register(&self, broker: &Broker) {
         let metrics = &broker.metrics;
         metrics.register("source_connected", "1 while a source follows its server", &self.connected);
-        metrics.register("source_events", "Events that a source brought, repeats included", &self.events);
+        metrics.register("source_events", "Events that a source brought", &self.events);
         metrics.register("source_failures", "Events that a source could not publish", &self.failures);
         metrics.register("source_gaps", "Times that a source missed events", &self.gaps);
         metrics.register("source_retries", "Faults after which a source started again", &self.retries);

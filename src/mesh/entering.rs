@@ -111,7 +111,7 @@ impl Node {
         self.meters.entered.inc_by((events.len() - refused.len()) as u64);
         let miss = |Refusal { index, detail }| {
             let event = events[index].clone().abridged(ORIGINAL_BYTES);
-            Miss { detail, hops: event.hops, event: Some(serde_json::json!(event)) }
+            Miss { detail, hops: event.hops, trail: None, event: Some(serde_json::json!(event)) }
         };
         let misses = Vec::from_iter(refused.into_iter().map(miss));
         if misses.is_empty() {

@@ -229,7 +229,8 @@ impl Desk {
         }
         // A response may come back as an event, so webhooks can make a loop too.
         let is_new = std::mem::replace(&mut self.counted, event.position) != event.position;
-        if let Some(looped) = is_new.then(|| self.broker.loop_fault(self.journal, &event, 1)).flatten() {
+        let looped = is_new.then(|| self.broker.loop_fault(self.journal, &event, 1)).flatten();
+        if let Some(looped) = looped.or_else(|| self.bridge_fault(&event)) {
             self.reader = Some(reader);
             self.pass_over(event, looped);
             return Ok(Step::Again);
@@ -275,14 +276,22 @@ impl Desk {
         Ok(Step::Send(Box::new(Try { destination, parcel, event, followers, slot })))
     }
 
-    /// Whether it comes of a message that this subscription gave to its gateway. No subscription gets what it caused.
-    fn is_an_echo(&self, event: &StoredEvent) -> bool {
+    fn is_a_gateway(&self) -> bool {
         let destination = self.standing.as_ref().and_then(|standing| standing.destination.as_deref());
         matches!(destination, Some(Destination::Gateway(_)))
+    }
+
+    /// Whether it comes of a message that this subscription gave to its gateway. No subscription gets what it caused.
+    fn is_an_echo(&self, event: &StoredEvent) -> bool {
+        self.is_a_gateway()
             && event
                 .cause
                 .as_ref()
                 .is_some_and(|cause| self.broker.returned_to(self.journal, cause).is_some())
+    }
+
+    fn bridge_fault(&self, event: &StoredEvent) -> Option<Unsent> {
+        self.is_a_gateway().then(|| self.broker.bridge_fault(self.journal, event)).flatten()
     }
 
     /// None if the filters have settled it.

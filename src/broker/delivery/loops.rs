@@ -7,7 +7,7 @@
 //! The counts are in memory: after a restart a loop gets as many again. In a cluster each broker counts for the
 //! rules that it runs, and sees in the journals where a loop branches between one of those and another broker's.
 
-use std::hash::Hash;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
@@ -34,6 +34,10 @@ struct Counts {
     stopped: Recent<(RevisionId, Position)>,
     /// By rule and first event: the re-entries that came round by other brokers of a mesh, where no branch can be seen.
     returns: Recent<(RevisionId, Uid)>,
+    /// A digest of each gateway's subscription with a trail by which an event has come back to it.
+    trails: Recent<u64>,
+    /// By that subscription and first event: how many of those there are.
+    ways: Recent<(RevisionId, Uid)>,
     /// Only in a cluster: each re-entry, by its rule and its event.
     counted: Recent<(RevisionId, Position)>,
 }
@@ -126,6 +130,23 @@ impl Broker {
                 );
                 Unsent::Failed(Stage::Loop, detail)
             })
+    }
+
+    /// For an event that is to leave by a gateway, which may ask more than once. Such a subscription never re-enters,
+    /// but ten that hear each other have millions of chains with no repeat. The parts of a split event have one chain.
+    pub(super) fn bridge_fault(&self, journal: RevisionId, event: &StoredEvent) -> Option<Unsent> {
+        let (limit, trail) = (self.settings.reentries, event.cause.as_ref()?.trail.as_ref()?);
+        let (key, mut digest) = ((journal, trail.root), DefaultHasher::new());
+        (key, &trail.rules).hash(&mut digest);
+        let Counts { trails, ways, .. } = &mut *self.delivery.loops.0.lock();
+        let count = if trails.count(digest.finish()) == 1 { ways.count(key) } else { ways.get(&key) };
+        (count > limit).then(|| {
+            let detail = format!(
+                "gateways are in a loop that has come to this subscription by more than {limit} ways for one event \
+                 (`limits.reentries`), and it takes no more of what comes of that event"
+            );
+            Unsent::Failed(Stage::Loop, detail)
+        })
     }
 
     fn hint(&self, journal: RevisionId, position: Position, cause: &Cause) -> Hint {

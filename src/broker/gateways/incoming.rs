@@ -15,6 +15,7 @@ use crate::broker::peers::{Arrived, is_the_events};
 use crate::broker::requests::{Asking, Response};
 use crate::broker::{Broker, BrokerError, Pending, Publication, clock};
 use crate::graph::topic::{child, is_mailbox, is_metadata, normalize_destination};
+use crate::store::Trail;
 
 const MOST_ID_BYTES: usize = 1024;
 /// A longer one is as good as none, and could pass the last time that can be written.
@@ -67,6 +68,13 @@ pub(crate) enum Taken {
     Refused(BrokerError),
 }
 
+/// Where a message has been, as its mark tells.
+#[derive(Default)]
+pub(crate) struct Past {
+    hops: u8,
+    trail: Option<Box<Trail>>,
+}
+
 /// In a report.
 #[derive(Serialize)]
 struct Original<'a> {
@@ -92,15 +100,14 @@ impl Incoming {
     }
 
     /// The other system is about to forget it, so the report has all of it.
-    pub(crate) fn miss(&self, detail: String) -> Miss {
+    pub(crate) fn miss(&self, detail: String, Past { hops, trail }: Past) -> Miss {
         let original = Original {
             id: self.own_id(),
             headers: header_object(&self.event_headers()),
             content_type: self.content_type.as_deref(),
             content: (self.body.len() <= WHOLE_BYTES).then(|| Content::of(&self.body)),
         };
-        let hops = self.header(MARK).and_then(Mark::read).map_or(0, |mark| mark.hops);
-        Miss { detail, event: Some(json!(original)), hops }
+        Miss { detail, event: Some(json!(original)), hops, trail }
     }
 
     fn own_id(&self) -> Option<&str> {
@@ -146,25 +153,33 @@ fn escaped(level: &str) -> String {
 }
 
 impl Broker {
+    /// A source waits for its mapping, since without it all that its server has kept would become reports.
+    pub(crate) fn check_intake(&self, intake: &Intake) -> Result<(), BrokerError> {
+        let checked = intake.mapping.iter().try_for_each(|name| self.mappings().check_name(name));
+        checked.map_err(|error| BrokerError::Unavailable(error.to_string()))
+    }
+
     /// An error is not the message's own, and it is worth another try. `heard` gains the key of an echo.
     pub(crate) fn take_in(
         &self,
         intake: &Intake,
         message: &Incoming,
         heard: &mut Vec<Vec<u8>>,
-    ) -> Result<Taken, BrokerError> {
+    ) -> Result<(Taken, Past), BrokerError> {
+        self.check_intake(intake)?;
         let echo = match &message.likeness {
             Some(likeness) => self.echo(&intake.source, likeness, heard)?,
             None => None,
         };
         let kept = echo.as_ref().and_then(|echo| str::from_utf8(&echo.value).ok());
-        let taken =
-            match self.take_marked(intake, message, message.header(MARK).or(kept).and_then(Mark::read)) {
-                Err(error) if is_the_message_s(&error) => Taken::Refused(error),
-                taken => taken?,
-            };
+        let mark = message.header(MARK).or(kept).and_then(Mark::read);
+        let past = mark.as_ref().map(|mark| Past { hops: mark.hops, trail: cause_from(&mark.trail).trail });
+        let taken = match self.take_marked(intake, message, mark) {
+            Err(error) if is_the_message_s(&error) => Taken::Refused(error),
+            taken => taken?,
+        };
         heard.extend(echo.map(|echo| echo.key));
-        Ok(taken)
+        Ok((taken, past.unwrap_or_default()))
     }
 
     /// Whether its sender is to get a reply.

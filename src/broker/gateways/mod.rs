@@ -8,7 +8,7 @@ mod outgoing;
 use std::path::PathBuf;
 
 pub(crate) use echoes::echoes;
-pub(crate) use incoming::{Incoming, Intake, Taken};
+pub(crate) use incoming::{Incoming, Intake, Past, Taken};
 #[cfg(any(test, fuzzing))]
 pub(crate) use mark::Mark;
 pub(crate) use outgoing::{Outgoing, Outlet, Outlets, Unsent};
@@ -19,7 +19,7 @@ use super::access::ANONYMOUS;
 pub(crate) use super::reports::{ERRORS, ORIGINAL_BYTES};
 use super::writer::{Commit, Derived, Write};
 use super::{Broker, BrokerError, Publication, clock};
-use crate::store::{CANDIDATE, Cause, Entry, Record, ReportSubject, RevisionId, Space, Uid};
+use crate::store::{CANDIDATE, Cause, Entry, Record, ReportSubject, RevisionId, Space, Trail, Uid};
 
 /// Stands for a source or a publisher in a report's cause. Revisions count up from 1, and never come near it.
 pub(super) const NO_JOURNAL: RevisionId = CANDIDATE - 1;
@@ -56,12 +56,15 @@ pub(crate) struct DeclaredSource {
 }
 
 /// Something that a source could not bring.
+#[derive(Default)]
 pub(crate) struct Miss {
     pub(crate) detail: String,
     /// None for a gap.
     pub(crate) event: Option<Value>,
     /// The event's.
     pub(crate) hops: u8,
+    /// The event's, so that a subscription which sent it does not send its report too.
+    pub(crate) trail: Option<Box<Trail>>,
 }
 
 #[derive(Serialize)]
@@ -92,7 +95,9 @@ impl Broker {
         let _gate = self.gate.publish(true);
         let (index, mut derived) = (self.knowledge.index(), Vec::new());
         // Two brokers that follow each other's error topics would report reports for ever.
-        for Miss { detail, event, hops } in misses.iter().filter(|miss| miss.hops < self.most_hops(true)) {
+        for Miss { detail, event, hops, trail } in
+            misses.iter().filter(|miss| miss.hops < self.most_hops(true))
+        {
             let report = Some(ReportSubject { owner: ANONYMOUS.into(), topic: topic.to_owned() });
             // Only the uid of a gap spares its reader the permission on the topic.
             let uid = if event.is_some() { Uid::generate(clock::now()) } else { Uid([0; Uid::BYTES]) };
@@ -100,7 +105,11 @@ impl Broker {
                 topic: errors.to_owned(),
                 content_type: Some("application/json".into()),
                 hops: hops + 1,
-                cause: Some(Box::new(Cause { report, ..Cause::outside(uid, NO_JOURNAL) })),
+                cause: Some(Box::new(Cause {
+                    report,
+                    trail: trail.clone(),
+                    ..Cause::outside(uid, NO_JOURNAL)
+                })),
                 ..Publication::default()
             };
             let stage = if event.is_some() { "source" } else { "gap" };

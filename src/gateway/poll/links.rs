@@ -136,7 +136,7 @@ impl Links<'_> {
 }
 
 fn miss(detail: String, link: Option<&str>) -> Miss {
-    Miss { detail, event: Some(json!({"id": link, "headers": {}, "content_type": null})), hops: 0 }
+    Miss { detail, event: Some(json!({"id": link, "headers": {}, "content_type": null})), ..Miss::default() }
 }
 
 /// The keys of the entries, after those that left the index last.

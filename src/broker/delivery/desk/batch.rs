@@ -55,7 +55,10 @@ impl Desk {
         let read = page.as_ref().map(|page| page.events.len());
         for entry in page.into_iter().flat_map(|page| page.events) {
             let event = entry.event.clone();
-            if self.is_an_echo(&event) || self.answers_by(&event).is_some() {
+            if self.is_an_echo(&event)
+                || self.bridge_fault(&event).is_some()
+                || self.answers_by(&event).is_some()
+            {
                 break;
             }
             let notification = match screen {

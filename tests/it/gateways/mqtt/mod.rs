@@ -1,5 +1,6 @@
 //! MQTT against Mosquitto, and against scripts for what Mosquitto does not do.
 
+mod loops;
 mod scripted;
 pub mod server;
 
@@ -149,8 +150,9 @@ fn a_session_follows_the_file_and_its_loss_is_a_gap() {
         let brought = |site: &Site, last: u64| {
             eventually("the last has come", || site.events(1).iter().any(|event| number(event) == last));
             let mut all = Vec::from_iter(site.events(1).iter().map(number));
-            // The last before a kill may not have been acknowledged.
-            all.dedup();
+            // Those before a kill may not have been acknowledged. The retained one has been.
+            let mut seen = std::collections::HashSet::new();
+            all.retain(|n| *n == 0 || seen.insert(*n));
             all
         };
         let mut site = Site::start(&following("a/+"));
@@ -185,46 +187,23 @@ fn a_session_follows_the_file_and_its_loss_is_a_gap() {
 }
 
 #[test]
-fn out_and_back_in_does_not_loop() {
+fn a_source_waits_for_its_mapping_and_a_misplaced_key_is_named() {
     let server = Mosquitto::start("");
-    // The source's version, the subscription's, the topic that it comes back to, and whether a template makes it.
-    let mut cases = Vec::new();
-    for (hears, sends) in [("5", "5"), ("3.1.1", "3.1.1"), ("5", "3.1.1"), ("3.1.1", "5")] {
-        cases.extend(
-            [("same", false), ("other", false), ("same", true)]
-                .map(|(back, is_made)| (hears, sends, back, is_made)),
-        );
-    }
-    let sources = cases.iter().enumerate().map(|(case, (hears, _, back, _))| {
-        source(
-            &format!("s{case}"),
-            &server.url(&format!("{case}/#?version={hears}")),
-            &format!("/{case}/{back}"),
-        )
-    });
-    let site = Site::start(&sources.collect::<String>());
-    let (mut device, mut reader) = (server.client(), server.subscriber("+/out"));
-    for (case, (_, sends, _, is_made)) in cases.iter().enumerate() {
-        let to = server.url(&format!("{case}/out?version={sends}"));
-        let mut subscription = json!({"id": format!("out{case}"), "topic": format!("/{case}/#"), "to": to});
-        if *is_made {
-            subscription["transform"] = crate::requests::template(r#"{"n": 1, "of": "{{event.uid}}"}"#);
-        }
-        site.subscribe(subscription);
-        site.publish(&format!("/{case}/same"), 1);
-        site.await_delivery(&format!("out{case}"));
-        // It comes behind the echo, so whatever that led to is in the journal once it has come.
-        device.publish(&format!("{case}/in"), 2);
-        let is_it = |event: &Value| event["headers"]["mqtt-topic"] == format!("{case}/in");
-        eventually("another's message has come", || site.events(1).iter().any(is_it));
-        site.await_delivery(&format!("out{case}"));
-    }
-    let sent = reader.take();
-    for (case, details) in cases.iter().enumerate() {
-        let count = sent.iter().filter(|message| message.topic == format!("{case}/out")).count();
-        assert_eq!(count, 2, "{details:?}");
-    }
-    assert_eq!(site.reports(0), [] as [Value; 0]);
+    let right = source("s", &server.url("a"), "/in");
+    let mut site = Site::start(&right);
+    site.kill();
+    server.client().publish("a", 1);
+    site.configure(&format!("{right}mapping = 'misspelt'\n"));
+    site.resume();
+    await_source_error(&site, "s", "no mapping named");
+    assert_eq!(site.sources()[0]["state"], "retrying");
+    site.kill();
+    site.configure(&right);
+    site.resume();
+    assert_eq!((number(&site.events(1)[0]), site.reports(0).len()), (1, 0));
+
+    let refusal = Site::refusal(&source("s", &server.url(&format!("a?password={PASSWORD}")), "/in"));
+    assert!(refusal.contains("`password` must be a key of the source"), "{refusal}");
 }
 
 #[test]
