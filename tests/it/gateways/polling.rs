@@ -246,10 +246,12 @@ fn each_broken_version_is_reported_once_and_a_broken_item_costs_no_other() {
     site.kill();
     site.resume();
     web.await_poll("/feed");
+    let filters = json!({"filters": [{"selector": "n = 4", "action": "deny"}]});
+    assert!(site.send("PUT /v1/topics/in/feed", &[JSON], filters.to_string()).status < 300);
     for (headers, body) in [
         (XML, "<!DOCTYPE html><title>Back soon</title>".to_owned()),
         (XML, "x".repeat(20_001)),
-        (LINES, "{\"n\": 1}\n{\"n\":\n{\"n\": 3}\n".into()),
+        (LINES, "{\"n\": 1}\n{\"n\":\n{\"n\": 4}\n{\"n\": 3}\n".into()),
         (XML, rss("1", &[("a", "A")])),
     ] {
         web.answer("/feed", 200, &[headers], body);
@@ -259,7 +261,7 @@ fn each_broken_version_is_reported_once_and_a_broken_item_costs_no_other() {
     let causes = details(&site, 4);
     assert_eq!(site.reports(4)[0]["event"]["body"], "<rss><channel><item>");
     assert_eq!(causes[1..3], ["the document is a web page", "the document is over the limit of 20000 bytes"]);
-    assert!(causes[3].starts_with("1 of its items left out; event 2:") && causes.len() == 4, "{causes:?}");
+    assert!(causes[3].starts_with("2 of its items left out; event 2:") && causes.len() == 4, "{causes:?}");
     let events = site.events(3);
     assert_eq!((number(&events[0]), number(&events[1]), text(&events[2]["id"])), (1, 3, "a"));
 }
@@ -397,7 +399,8 @@ fn public_feeds_and_indexes_give_what_posting_them_gives_and_only_once() {
             let mut body = std::fs::read(file).unwrap();
             // A byte more would break UTF-16.
             body.extend(if body.contains(&0) { &[][..] } else { ending });
-            web.answer(&format!("/{number}"), 200, &[("content-type", "text/html")], body);
+            let tag = format!("\"{}\"", ending.len());
+            web.answer(&format!("/{number}"), 200, &[("content-type", "text/html"), ("etag", &tag)], body);
         }
     };
     serve_all(b"");
@@ -420,14 +423,16 @@ fn public_feeds_and_indexes_give_what_posting_them_gives_and_only_once() {
         assert!(!paths.is_empty(), "{name}");
         paths.iter().for_each(|path| web.serve(path, cap.clone()));
         links.extend(paths);
-        web.serve(&format!("/{name}"), local.into_owned());
+        web.answer(&format!("/{name}"), 200, &[XML, ("etag", "\"0\"")], local.into_owned());
         config += &web.source(&format!("/{name}"), "follow_links = true");
     }
     let site = Site::start(&config.replace("interval = 0.02", "interval = 0.5"));
     let await_polls = || {
         let counts = || (0..feeds.len()).map(|number| web.visits(&format!("/{number}")).len());
         let before = Vec::from_iter(counts());
-        eventually("all are polled", || counts().zip(&before).all(|(now, before)| now >= before + 2));
+        drains("all are polled", || {
+            counts().zip(&before).filter(|(now, before)| *now < *before + 2).count() as u64
+        });
     };
     await_polls();
     serve_all(b"\n");
