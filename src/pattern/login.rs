@@ -32,7 +32,9 @@ impl Login {
 
     /// Moves the user and the password of a URL here, and gives the rest of it. No refusal repeats the URL.
     pub(crate) fn take_from(&mut self, url: &str) -> Result<String, String> {
-        let Some((scheme, rest)) = url.split_once("://") else { return Ok(url.to_owned()) };
+        // The subject of a `mailto:` may quote a URL.
+        let split = url.split_once("://").filter(|(scheme, _)| !scheme.contains(':'));
+        let Some((scheme, rest)) = split else { return Ok(url.to_owned()) };
         let (authority, tail) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
         // It would be the end of a password with a slash in it.
         if tail.contains('@') {
@@ -79,6 +81,7 @@ mod tests {
         for (url, rest, user, password) in [
             ("mqtt://h/a", "mqtt://h/a", None, None),
             ("amqp://ada:p%2F@ss#@h:1/?queue=q", "amqp://h:1/?queue=q", Some("ada"), Some("p/@ss#")),
+            ("mailto:a@h?subject=http://b@c/@d", "mailto:a@h?subject=http://b@c/@d", None, None),
             ("nats://t0ken@h", "nats://h", Some("t0ken"), None),
             ("mqtt://:a:b@[::1]/#", "mqtt://[::1]/#", None, Some("a:b")),
         ] {

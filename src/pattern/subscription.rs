@@ -343,6 +343,7 @@ mod tests {
             (r#""to": "mqtt://a:s3cret@h/a", "login": {"password": "s3cret"}"#, "another is given"),
             (r#""to": "http://h/a", "login": {"password": "s3cret"}"#, "needs a gateway's URL"),
             (r#""to": "mqtt://a:s3cret@h/{{a}}""#, "{{a}} is no variable"),
+            (r#""to": "mqtt://a:s3cret@h/%7B%7Ba%7d%7d""#, "{{a}} is no variable"),
             (r#""to": "mqtt://a:s3cret@h/a", "format": "knownow""#, "need a URL that starts with http"),
         ] {
             let refusal = refusal(&format!(r#"{{"topic": "/a", {keys}}}"#));

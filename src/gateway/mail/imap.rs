@@ -196,3 +196,17 @@ impl Source for Imap {
         Box::pin(self.bring(inlet))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stored_note_is_still_read() {
+        let stored = r#"{"of":["ada","INBOX"],"validity":7,"next":12,"first_new":10,"owed":[11]}"#;
+        assert_eq!(
+            serde_json::to_string(&serde_json::from_str::<Progress>(stored).unwrap()).unwrap(),
+            stored
+        );
+    }
+}

@@ -92,3 +92,14 @@ impl Changes {
         self.outcome.save(inlet).await
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stored_note_is_still_read() {
+        let stored = r#"{"filters":["a/+"],"has_begun":true,"settled":["id",1]}"#;
+        assert_eq!(serde_json::to_string(&serde_json::from_str::<Note>(stored).unwrap()).unwrap(), stored);
+    }
+}

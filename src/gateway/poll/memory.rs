@@ -87,6 +87,15 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_stored_note_is_still_read() {
+        let stored = serde_json::json!({
+            "reading": 1, "validators": {"etag": "e", "last_modified": "m"}, "version": 2, "read_at": 3, "not_before": 4,
+            "seen": [7], "waiting": [{"url": "http://a.example/", "tries": 5, "due": 6}],
+        });
+        assert_eq!(serde_json::json!(Memory::deserialize(&stored).unwrap()), stored);
+    }
+
+    #[test]
     fn a_document_is_read_whole_at_first_each_day_and_when_the_clock_goes_back() {
         assert!(Memory::default().needs_whole(1));
         let memory = Memory { version: Some(1), read_at: 1000, ..Memory::default() };

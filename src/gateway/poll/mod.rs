@@ -12,6 +12,7 @@ use std::time::Duration;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
 use reqwest::Url;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use serde_json::json;
@@ -38,6 +39,8 @@ pub(super) struct Poller {
     server: String,
     interval: Duration,
     follows_links: bool,
+    /// The end of the first of the polls that have failed in a row.
+    failing_since: Mutex<Option<Instant>>,
 }
 
 impl Poller {
@@ -56,7 +59,13 @@ impl Poller {
         fetch::strip(&mut url);
         let (host, port) = url.host_str().zip(url.port_or_known_default()).ok_or("`from` needs a host")?;
         let server = format!("{}://{host}:{port}", url.scheme());
-        Ok(Self { home: Home::new(url, headers), server, interval, follows_links })
+        Ok(Self {
+            home: Home::new(url, headers),
+            server,
+            interval,
+            follows_links,
+            failing_since: Mutex::default(),
+        })
     }
 
     async fn poll_for_ever(&self, inlet: &Inlet) -> Result<Infallible, String> {
@@ -64,12 +73,15 @@ impl Poller {
         let reading = digest([self.home.url.as_str(), inlet.topic(), &self.follows_links.to_string()]);
         let mut kept = Kept::load(inlet, reading).await?;
         loop {
-            sleep(kept.memory.pause(clock::now())).await;
+            // A server that keeps failing must not be asked more often than one that works.
+            let outage = self.failing_since.lock().map_or(Duration::ZERO, |since| since.elapsed());
+            sleep(kept.memory.pause(clock::now()).max(outage.min(self.interval))).await;
             let start = Instant::now();
             let polled = self.poll(&fetcher, inlet, &mut kept).await;
             kept.memory.not_before = kept.memory.not_before.max(self.home.paused_until());
             kept.save().await?;
-            polled?;
+            polled.inspect_err(|_| _ = self.failing_since.lock().get_or_insert_with(Instant::now))?;
+            *self.failing_since.lock() = None;
             inlet.got_ahead(0);
             sleep_until(start + self.interval).await;
         }

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use percent_encoding::percent_decode_str;
+
 use super::{Keys, Subscription, SubscriptionError};
 use crate::graph::topic::{MAILBOX, has_wildcard, is_mailbox, normalize_filter, normalize_topic};
 use crate::pattern::dialect::{self, Condition};
@@ -51,7 +53,9 @@ impl Subscription {
             ));
         }
         let variables = || query.as_ref().map(Query::variables).unwrap_or_default();
-        if let Some(Err(cause)) = self.gateway().map(|to| placeholders(to, Some(&variables()))) {
+        // A library that builds URLs may have encoded the braces, and gateways decode them.
+        let gateway = self.gateway().map(|to| percent_decode_str(to).decode_utf8_lossy());
+        if let Some(Err(cause)) = gateway.as_deref().map(|to| placeholders(to, Some(&variables()))) {
             return Err(SubscriptionError(format!("in `to`: {cause}")));
         }
         let transform = transform.as_ref().map(|transform| {

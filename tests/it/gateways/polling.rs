@@ -284,6 +284,17 @@ fn retry_after_is_obeyed_through_a_restart() {
 }
 
 #[test]
+fn a_failing_server_is_asked_ever_less_often() {
+    let web = Web::start();
+    web.answer("/feed", 429, &[], "");
+    let mut site = Site::new(&web.source("/feed", "").replace("0.02", "3600"));
+    site.resume();
+    eventually("it has tried six times", || web.visits("/feed").len() >= 6);
+    let times = Vec::from_iter(web.visits("/feed").iter().map(|visit| visit.time));
+    assert!(times[5] - times[4] >= times[4] - times[1]);
+}
+
+#[test]
 fn credentials_stay_with_their_origin_and_the_guard_binds_all_others() {
     // The guard passes only 127.0.0.1.
     let (home, other, private) = (Web::at("127.0.0.2"), Web::start(), Web::at("127.0.0.2"));
