@@ -135,8 +135,11 @@ impl Server {
 pub(super) fn place_of(server: &str) -> String {
     let place = server.split_once("://").map_or(server, |(_, place)| place);
     let (host, port) = place.rsplit_once(':').unwrap_or((place, ""));
-    let is_here = host.trim_matches(['[', ']']).parse().is_ok_and(|address: IpAddr| address.is_loopback());
-    format!("{}:{port}", if is_here { "localhost" } else { host })
+    format!("{}:{port}", if is_loopback(host.trim_matches(['[', ']'])) { "localhost" } else { host })
+}
+
+pub(super) fn is_loopback(host: &str) -> bool {
+    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
 /// A cause as it may be shown: on one line, and without the secrets that a server might repeat.

@@ -18,6 +18,10 @@ use crate::rules::{CORRELATION_ID, correlation_id};
 pub(super) const BATCH_MESSAGES: usize = 256;
 pub(super) const BATCH_BYTES: usize = 4 << 20;
 
+pub(super) fn has_room(messages: usize, bytes: usize) -> bool {
+    messages < BATCH_MESSAGES && bytes < BATCH_BYTES
+}
+
 /// For the caller of a request.
 pub(super) struct Answer {
     /// The request's reply address.
@@ -38,7 +42,7 @@ pub(super) struct Inlet {
 }
 
 /// The cause of a fault that is not the server's.
-pub(super) fn here(error: BrokerError) -> String {
+pub(super) fn here(error: impl std::fmt::Display) -> String {
     format!("in this broker: {error}")
 }
 

@@ -7,14 +7,15 @@ use futures_util::future::BoxFuture;
 
 use super::address::{Server, conceal, place_of};
 use super::dial::within;
+use super::inlet::here;
 use super::pool::{Connection, Key, Pool};
 use super::sources::Followed;
 use super::state::Servers;
 use super::systems::System;
+use crate::broker::Broker;
 use crate::broker::gateways::{self, Outgoing, Outlet, Unsent};
 use crate::broker::peers::Refusal;
 use crate::broker::requests::Reply;
-use crate::broker::{Broker, BrokerError};
 use crate::config::Config;
 use crate::pattern::Subscription;
 
@@ -73,7 +74,6 @@ impl Context<'_> {
         );
         let broker = self.broker.clone();
         let queued = tokio::task::spawn_blocking(move || broker.expect_echoes(entries)).await;
-        let here = |error: BrokerError| format!("in this broker: {error}");
         queued.map_err(|error| error.to_string())?.synced().await.map_err(here)
     }
 }

@@ -137,7 +137,7 @@ impl Declared {
         inlet.broker.check_intake(&self.intake).map_err(here)?;
         // A panic in a protocol's crate must not end the source for good.
         let ended = AssertUnwindSafe(self.source.follow(inlet)).catch_unwind().await;
-        ended.unwrap_or_else(|_| Err("in this broker: the source has panicked, as the log tells".into()))
+        ended.unwrap_or_else(|_| Err(here("the source has panicked, as the log tells")))
     }
 
     async fn keep_following(&self, inlet: &Inlet) {

@@ -20,6 +20,7 @@ use super::frames;
 use crate::broker::Broker;
 use crate::gateway::address::Server;
 use crate::gateway::dial::{self, Stream};
+use crate::gateway::inlet::here;
 
 const FRAME_BYTES: u32 = 128 << 10;
 /// For all that a server sends beside bodies.
@@ -43,7 +44,7 @@ struct Relay {
 impl Link {
     pub(super) async fn open(broker: &Broker, server: &Server, vhost: &str) -> Result<Self, String> {
         let stream = dial::open(broker, server).await?;
-        let (ours, theirs) = socket_pair().map_err(|error| format!("in this broker: {error}"))?;
+        let (ours, theirs) = socket_pair().map_err(here)?;
         let relay = Arc::new(Relay { allowance: SLACK_BYTES.into(), end: OnceLock::new() });
         let task = AbortOnDropHandle::new(tokio::spawn(relay.clone().run(stream, ours)));
 

@@ -16,7 +16,7 @@ use crate::gateway::Source;
 use crate::gateway::address::{Address, Server, conceal};
 use crate::gateway::blanks::unescaped;
 use crate::gateway::dial::within;
-use crate::gateway::inlet::{Answer, BATCH_BYTES, BATCH_MESSAGES, Inlet};
+use crate::gateway::inlet::{Answer, BATCH_MESSAGES, Inlet, has_room};
 use crate::gateway::pool::Connection;
 use crate::pattern::Login;
 
@@ -106,8 +106,7 @@ impl Queue {
                 let mut message = message::incoming(delivery, inlet.most_bytes());
                 message.levels = levels;
                 batch.push(message);
-                let has_room = batch.len() < BATCH_MESSAGES && bytes < BATCH_BYTES;
-                ready = if has_room { consumer.next().now_or_never() } else { None };
+                ready = if has_room(batch.len(), bytes) { consumer.next().now_or_never() } else { None };
             }
             inlet.publish(batch).await?;
             let acknowledging = channel.basic_ack(last, BasicAckOptions { multiple: true });

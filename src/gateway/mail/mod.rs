@@ -10,12 +10,10 @@ mod mime;
 mod reading;
 mod relay;
 
-use std::net::IpAddr;
-
 #[cfg(any(test, fuzzing))]
 pub(super) use self::reading::messages;
 pub(super) use self::relay::Relay;
-use super::address::{Address, Scheme, Server};
+use super::address::{Address, Scheme, Server, is_loopback};
 use super::inlet::Inlet;
 use super::options::Options;
 use super::systems::System;
@@ -59,10 +57,6 @@ const MOST_MAIL_BYTES: usize = 64 << 20;
 
 fn most_bytes(inlet: &Inlet) -> usize {
     inlet.most_bytes().min(MOST_MAIL_BYTES)
-}
-
-fn is_loopback(host: &str) -> bool {
-    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
 /// Whether a connection must go over to TLS before it signs in. It takes the option `tls`.

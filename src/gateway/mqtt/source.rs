@@ -15,7 +15,7 @@ use crate::broker::gateways::Incoming;
 use crate::broker::requests::Reply;
 use crate::gateway::Source;
 use crate::gateway::address::{Address, conceal};
-use crate::gateway::inlet::{Answer, BATCH_BYTES, BATCH_MESSAGES, Inlet};
+use crate::gateway::inlet::{Answer, Inlet, has_room};
 use crate::gateway::options::Options;
 use crate::pattern::Login;
 
@@ -96,7 +96,7 @@ impl Source for Subscriber {
 
 impl Batch {
     fn has_room(&self) -> bool {
-        self.messages.len() < BATCH_MESSAGES && self.bytes < BATCH_BYTES
+        has_room(self.messages.len(), self.bytes)
     }
 }
 

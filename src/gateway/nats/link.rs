@@ -1,6 +1,5 @@
 //! One connection, which ends at its first fault.
 
-use std::io;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,6 +15,7 @@ use super::relay::{self, Relay};
 use crate::broker::Broker;
 use crate::gateway::address::Server;
 use crate::gateway::dial::{self, Stream};
+use crate::gateway::inlet::here;
 use crate::gateway::pool::Connection;
 use crate::pattern::Login;
 use crate::store::jetstream::with_credentials;
@@ -65,11 +65,10 @@ pub(super) fn signing_in(login: &Login) -> Result<ConnectOptions, String> {
 impl Link {
     pub(super) async fn open(broker: &Broker, server: &Server) -> Result<Self, String> {
         let (stream, greeting) = greet(broker, server).await?;
-        let here = |error: io::Error| format!("in this broker: {error}");
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(here)?;
         let address = listener.local_addr().map_err(here)?.to_string();
         let mut secret = [0; 16];
-        getrandom::fill(&mut secret).map_err(|error| format!("in this broker: {error}"))?;
+        getrandom::fill(&mut secret).map_err(here)?;
         let relay = Held(Arc::new(Relay::new(format!("triplewire-{}", hex::encode(secret)))));
         tokio::spawn(relay.0.clone().run(listener, stream, greeting));
 

@@ -17,6 +17,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 
 use crate::gateway::dial::Stream;
+use crate::gateway::inlet::here;
 
 const MOST_LINE_BYTES: u64 = 256 << 10;
 /// No server takes more than 64 MiB, and JetStream adds a little.
@@ -81,7 +82,7 @@ impl Relay {
         };
         let mut client = match accepted {
             Ok((client, _)) => client,
-            Err(error) => return self.fail(format!("in this broker: {error}")),
+            Err(error) => return self.fail(here(error)),
         };
         tokio::select! {
             Err(error) = self.pass(&mut client, server, &greeting) => self.fail(cause(&error)),

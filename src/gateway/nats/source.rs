@@ -18,7 +18,7 @@ use crate::broker::requests::Reply;
 use crate::gateway::Source;
 use crate::gateway::address::{Address, Server};
 use crate::gateway::dial::within;
-use crate::gateway::inlet::{Answer, BATCH_BYTES, BATCH_MESSAGES, Inlet};
+use crate::gateway::inlet::{Answer, Inlet, has_room};
 use crate::pattern::Login;
 use crate::rules::CORRELATION_ID;
 
@@ -155,7 +155,7 @@ impl Listener {
                     bytes += incoming.body.len();
                     batch.push(incoming);
                 }
-                if batch.len() >= BATCH_MESSAGES || bytes >= BATCH_BYTES {
+                if !has_room(batch.len(), bytes) {
                     break;
                 }
                 ready = messages.next().now_or_never().flatten();

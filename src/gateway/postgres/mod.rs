@@ -7,7 +7,7 @@ mod statements;
 
 use self::insert::Insert;
 use self::outbox::Outbox;
-use super::address::{Address, Scheme, Server, place_of};
+use super::address::{Address, Scheme, Server, is_loopback};
 use super::options::Options;
 use super::systems::System;
 
@@ -43,7 +43,7 @@ impl Table {
     fn at(Address { mut server, path, mut options }: Address) -> Result<(Self, Options), String> {
         server.refuse_tokens()?;
         let has_keys = server.login.authorities.is_some() || server.login.certificate.is_some();
-        let is_here = place_of(&server.name) == format!("localhost:{}", server.port);
+        let is_here = is_loopback(&server.host);
         server.is_tls = options.choice("sslmode", &SSL_MODES)?.unwrap_or(has_keys || !is_here);
         server.refuse_unused_keys()?;
         // With none, the crate would sign in as whoever runs the broker.
